@@ -1,0 +1,112 @@
+#include "runtime/group.hpp"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/machine.hpp"
+
+namespace cplab {
+
+CallRecord Call::record() const {
+  const auto size = std::ssize(group->ranks);
+  int64_t bytes = 0;
+  for (const Message& message : sends) {
+    const auto message_bytes = static_cast<int64_t>(message.data.nbytes());
+    switch (operation) {
+      case Operation::exchange:
+      case Operation::all_to_all:
+        bytes += message.peer == caller ? 0 : message_bytes;
+        break;
+      case Operation::all_gather:
+        bytes += message_bytes * (size - 1);
+        break;
+      case Operation::reduce_scatter:
+        bytes += message_bytes * (size - 1) / size;
+        break;
+      case Operation::all_reduce:
+      case Operation::all_reduce_max:
+        bytes += 2 * message_bytes * (size - 1) / size;
+        break;
+    }
+  }
+  const auto& shown = sends.empty() ? receives : sends;
+  return {operation, group->name, shown.empty() ? std::vector<int64_t>{} : shown.front().data.sizes().vec(), bytes};
+}
+
+void Work::wait() {
+  if (finish_) std::exchange(finish_, nullptr)();
+}
+
+Group::Group(std::shared_ptr<Transport> transport, std::shared_ptr<CallLog> log, Membership membership,
+             int world_rank)
+    : transport_(std::move(transport)),
+      log_(std::move(log)),
+      membership_(std::make_shared<const Membership>(std::move(membership))),
+      rank_(static_cast<int>(std::ranges::find(members(), world_rank) - members().begin())) {
+  TORCH_CHECK(rank_ < size(), "rank ", world_rank, " is not in its own ", membership_->name, " group");
+}
+
+Group Group::subgroup(std::string name, std::vector<int> world_ranks) const {
+  return {transport_, log_, {std::move(name), std::move(world_ranks)}, members()[rank_]};
+}
+
+Work Group::exchange(std::vector<Message> sends, std::vector<Message> receives) const {
+  if (sends.empty() && receives.empty()) return {};
+  return start(Operation::exchange, std::move(sends), std::move(receives));
+}
+
+Work Group::all_gather(const at::Tensor& gathered, const at::Tensor& part) const {
+  TORCH_CHECK(gathered.numel() == part.numel() * size() && gathered.dtype() == part.dtype(), "all_gather of ",
+              part.sizes(), " over ", size(), " ranks cannot fill ", gathered.sizes());
+  return start(Operation::all_gather, {{rank_, part}}, {{rank_, gathered}});
+}
+
+Work Group::reduce_scatter(const at::Tensor& sum, const at::Tensor& parts) const {
+  TORCH_CHECK(parts.numel() == sum.numel() * size() && parts.dtype() == sum.dtype(), "reduce_scatter of ",
+              parts.sizes(), " over ", size(), " ranks cannot fill ", sum.sizes());
+  return start(Operation::reduce_scatter, {{rank_, parts}}, {{rank_, sum}});
+}
+
+Work Group::all_to_all(const std::vector<at::Tensor>& received, const std::vector<at::Tensor>& sent) const {
+  TORCH_CHECK(std::ssize(received) == size() && std::ssize(sent) == size(), "all_to_all over ", size(),
+              " ranks needs as many tensors each way");
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+  for (int peer = 0; peer < size(); ++peer) {
+    sends.push_back({peer, sent[peer]});
+    receives.push_back({peer, received[peer]});
+  }
+  return start(Operation::all_to_all, std::move(sends), std::move(receives));
+}
+
+Work Group::all_reduce(const at::Tensor& values) const {
+  return start(Operation::all_reduce, {{rank_, values}}, {{rank_, values}});
+}
+
+Work Group::all_reduce_max(const at::Tensor& values) const {
+  return start(Operation::all_reduce_max, {{rank_, values}}, {{rank_, values}});
+}
+
+void Group::barrier() const {
+  all_reduce(at::empty({0})).wait();
+}
+
+Work Group::start(Operation operation, std::vector<Message> sends, std::vector<Message> receives) const {
+  for (const auto* messages : {&sends, &receives}) {
+    for (const Message& message : *messages) {
+      TORCH_CHECK(message.peer >= 0 && message.peer < size(), "no peer ", message.peer, " in a group of ", size());
+      TORCH_CHECK(message.data.is_contiguous(), name_of(operation), " needs contiguous tensors");
+    }
+  }
+  Call call{operation, membership_, rank_, std::move(sends), std::move(receives)};
+  log_->calls.push_back(call.record());
+  return Work([finish = transport_->start(std::move(call)), log = log_] {
+    const double before = thread_cpu_seconds();
+    finish();
+    log->transport_cpu_seconds += thread_cpu_seconds() - before;
+  });
+}
+
+}  // namespace cplab

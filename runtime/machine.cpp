@@ -1,0 +1,106 @@
+#include "runtime/machine.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <sstream>
+
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+/// What follows `key` on the first line of `file` that starts with it.
+std::optional<std::string> lookup(const std::filesystem::path& file, std::string_view key = "") {
+  std::ifstream stream(file);
+  for (std::string line; std::getline(stream, line);) {
+    if (line.starts_with(key)) return line.substr(key.size());
+  }
+  return std::nullopt;
+}
+
+std::optional<int64_t> lookup_number(const std::filesystem::path& file, std::string_view key = "") {
+  std::istringstream stream(lookup(file, key).value_or(""));
+  int64_t number = 0;
+  return stream >> number ? std::optional(number) : std::nullopt;
+}
+
+/// The least room under the memory limits of this process's control group and its ancestors.
+int64_t room_in_control_group() {
+  int64_t room = INT64_MAX;
+  const auto consider = [&](const std::filesystem::path& folder, const char* limit_file, const char* used_key) {
+    if (const auto limit = lookup_number(folder / limit_file)) {
+      room = std::min(room, *limit - lookup_number(folder / "memory.stat", used_key).value_or(0));
+    }
+  };
+  consider("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ");
+  std::filesystem::path group = lookup("/proc/self/cgroup", "0::/").value_or("");
+  for (; !group.empty(); group = group.parent_path()) consider("/sys/fs/cgroup" / group, "memory.max", "anon ");
+  consider("/sys/fs/cgroup", "memory.max", "anon ");
+  return room;
+}
+
+}  // namespace
+
+const std::vector<int>& usable_cores() {
+  static const std::vector<int> cores = [] {
+    cpu_set_t set;
+    if (sched_getaffinity(getpid(), sizeof set, &set) != 0) return std::vector{0};
+    std::vector<int> found;
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &set)) found.push_back(core);
+    }
+    std::ranges::stable_partition(found, [](int core) {
+      const auto siblings = fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", core);
+      return lookup_number(siblings).value_or(core) == core;
+    });
+    return found;
+  }();
+  return cores;
+}
+
+void pin_this_thread(const std::vector<int>& cores) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int core : cores) CPU_SET(core, &set);
+  sched_setaffinity(0, sizeof set, &set);  // Where a sandbox forbids this, timings are only noisier.
+}
+
+int64_t free_memory_bytes() {
+  const auto available = lookup_number("/proc/meminfo", "MemAvailable:");
+  const int64_t bytes = available ? *available * 1024 : sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(bytes, room_in_control_group());
+}
+
+void require_free_memory(const std::string& what, double bytes, const std::string& remedy) {
+  const auto free = static_cast<double>(free_memory_bytes());
+  if (bytes <= free) return;
+  throw InputError(fmt::format("{} needs about {}, past the limit of {} of free memory.", what, format_bytes(bytes),
+                               format_bytes(free)),
+                   remedy);
+}
+
+std::string cpu_name() {
+  const std::string line = lookup("/proc/cpuinfo", "model name").value_or(": unknown");
+  return std::string(trim(std::string_view(line).substr(line.find(':') + 1)));
+}
+
+double thread_cpu_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+}
+
+double wall_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace cplab

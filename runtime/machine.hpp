@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace cplab {
+
+/// The cores that this process may run on, with every physical core before any second hardware thread.
+const std::vector<int>& usable_cores();
+
+/// Confines the calling thread, and the threads that it starts later, to `cores`.
+void pin_this_thread(const std::vector<int>& cores);
+
+/// Bytes that can still be allocated, within the container's limit if there is one.
+int64_t free_memory_bytes();
+
+/// Throws an InputError that names the limit if `what` needs more than `free_memory_bytes()`.
+void require_free_memory(const std::string& what, double bytes, const std::string& remedy);
+
+std::string cpu_name();
+
+/// Processor time that the calling thread has used.
+double thread_cpu_seconds();
+
+double wall_seconds();
+
+}  // namespace cplab

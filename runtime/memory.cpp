@@ -1,0 +1,167 @@
+#include "runtime/memory.hpp"
+
+#include <c10/core/CPUAllocator.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <bit>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "runtime/machine.hpp"
+#include "support/arithmetic.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+constexpr int64_t kSmallestCached = int64_t{32} << 10;  // Below this, malloc's own cache is faster.
+constexpr int64_t kRoomCheckBytes = int64_t{64} << 20;
+
+/// Sits just before a tensor's data, so that the data pointer is all that freeing needs.
+struct alignas(kAlignment) Header {
+  std::shared_ptr<MemoryMeter> meter;
+  int64_t bytes;
+  int64_t capacity;
+};
+
+thread_local std::shared_ptr<MemoryMeter> current_meter;
+
+/// Mapped blocks, kept by capacity once they are freed.
+class BlockCache {
+ public:
+  /// Eight sizes to each doubling, so that near misses share a block and at most an eighth is wasted.
+  static int64_t capacity_for(int64_t bytes) {
+    return round_up(bytes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes))) / 8);
+  }
+
+  void* take(int64_t capacity) {
+    const std::scoped_lock lock(mutex_);
+    // The block freed last is the likeliest to be in the processor's cache.
+    if (auto found = blocks_.upper_bound(capacity); found != blocks_.begin() && (--found)->first == capacity) {
+      cached_bytes_ -= capacity;
+      return blocks_.extract(found).mapped();
+    }
+    make_room(capacity);
+    void* block = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED) throw_out_of_memory(capacity);
+    madvise(block, capacity, MADV_HUGEPAGE);
+    return block;
+  }
+
+  void give(void* block, int64_t capacity) {
+    const std::scoped_lock lock(mutex_);
+    blocks_.emplace(capacity, block);
+    cached_bytes_ += capacity;
+  }
+
+  void release() {
+    const std::scoped_lock lock(mutex_);
+    unmap_all();
+  }
+
+  [[noreturn]] static void throw_out_of_memory(int64_t bytes) {
+    throw MachineError(fmt::format("out of memory: a tensor needs {} and {} is free. Use a shorter or narrower input.",
+                                   format_bytes(static_cast<double>(bytes)),
+                                   format_bytes(static_cast<double>(free_memory_bytes()))));
+  }
+
+ private:
+  void make_room(int64_t capacity) {
+    mapped_since_check_ += capacity;
+    if (mapped_since_check_ < kRoomCheckBytes) return;
+    mapped_since_check_ = 0;
+    const int64_t needed = capacity + kRoomCheckBytes;
+    if (free_memory_bytes() >= needed + cached_bytes_) return;
+    unmap_all();
+    if (free_memory_bytes() < needed) throw_out_of_memory(capacity);
+  }
+
+  void unmap_all() {
+    for (const auto& [capacity, block] : blocks_) munmap(block, capacity);
+    blocks_.clear();
+    cached_bytes_ = 0;
+  }
+
+  std::mutex mutex_;
+  std::multimap<int64_t, void*> blocks_;
+  int64_t cached_bytes_ = 0;
+  int64_t mapped_since_check_ = 0;
+};
+
+/// Never destroyed: LibTorch's own statics free tensors after ours are gone.
+BlockCache& block_cache() {
+  static auto* const cache = new BlockCache;
+  return *cache;
+}
+
+void free_data(void* data) {
+  if (data == nullptr) return;
+  Header* header = static_cast<Header*>(data) - 1;
+  const int64_t capacity = header->capacity;
+  if (header->meter) header->meter->refund(header->bytes);
+  std::destroy_at(header);
+  if (capacity < kSmallestCached) {
+    std::free(header);
+  } else {
+    block_cache().give(header, capacity);
+  }
+}
+
+class MeteredAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t size) override {
+    if (size == 0) return {nullptr, nullptr, free_data, c10::DeviceType::CPU};
+    const auto bytes = static_cast<int64_t>(size);
+    int64_t capacity = round_up(bytes, kAlignment) + kAlignment;
+    if (capacity >= kSmallestCached) capacity = BlockCache::capacity_for(capacity);
+
+    void* block = capacity < kSmallestCached ? std::aligned_alloc(kAlignment, capacity) : block_cache().take(capacity);
+    if (block == nullptr) BlockCache::throw_out_of_memory(bytes);
+    auto* header = new (block) Header{nullptr, bytes, capacity};
+    c10::DataPtr data(header + 1, header + 1, free_data, c10::DeviceType::CPU);
+    if (current_meter) current_meter->charge(bytes);
+    header->meter = current_meter;
+    return data;
+  }
+
+  c10::DeleterFnPtr raw_deleter() const override { return free_data; }
+
+  void copy_data(void* target, const void* source, size_t count) const override {
+    default_copy_data(target, source, count);
+  }
+};
+
+}  // namespace
+
+void MemoryMeter::charge(int64_t bytes) {
+  const int64_t live = live_ += bytes;
+  if (budget_ && live > *budget_) {
+    refund(bytes);
+    throw OverBudget(fmt::format("allocating {} with {} in use goes over the budget of {}",
+                                 format_bytes(static_cast<double>(bytes)),
+                                 format_bytes(static_cast<double>(live - bytes)),
+                                 format_bytes(static_cast<double>(*budget_))));
+  }
+  for (int64_t peak = peak_; live > peak && !peak_.compare_exchange_weak(peak, live);) {
+  }
+}
+
+std::shared_ptr<MemoryMeter> exchange_meter(std::shared_ptr<MemoryMeter> meter) {
+  return std::exchange(current_meter, std::move(meter));
+}
+
+void install_allocator() {
+  static auto* const allocator = new MeteredAllocator;
+  c10::SetCPUAllocator(allocator, /*priority=*/1);
+}
+
+void release_cached_memory() {
+  block_cache().release();
+}
+
+}  // namespace cplab

@@ -1,0 +1,89 @@
+#include "runtime/threads/collectives.hpp"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+namespace cplab::threads {
+namespace {
+
+using Calls = std::vector<Call>;
+
+void copy_bytes(const at::Tensor& target, const at::Tensor& source) {
+  if (source.numel() > 0) std::memcpy(target.data_ptr(), source.data_ptr(), source.nbytes());
+}
+
+at::Tensor input(const Call& call) {
+  return call.sends.front().data.detach().flatten();
+}
+
+at::Tensor output(const Call& call) {
+  return call.receives.front().data.detach().flatten();
+}
+
+/// Fills the output of rank `to`. Sums run in rank order, so results do not depend on timing.
+void deliver(const Calls& calls, int64_t to) {
+  for (int64_t from = 0; from < std::ssize(calls); ++from) {
+    if (calls[to].operation == Operation::all_to_all) {
+      copy_bytes(calls[to].receives[from].data, calls[from].sends[to].data);
+      continue;
+    }
+    const at::Tensor source = input(calls[from]);
+    const at::Tensor target = output(calls[to]);
+    if (calls[to].operation == Operation::all_gather) {
+      copy_bytes(target.narrow(0, from * source.numel(), source.numel()), source);
+    } else if (const at::Tensor part = source.narrow(0, to * target.numel(), target.numel()); from == 0) {
+      copy_bytes(target, part);
+    } else {
+      target.add_(part);
+    }
+  }
+}
+
+void reduce_everywhere(const Calls& calls) {
+  at::Tensor total = output(calls.front());
+  for (size_t from = 1; from < calls.size(); ++from) {
+    if (calls[from].operation == Operation::all_reduce) {
+      total.add_(input(calls[from]));
+    } else {
+      at::maximum_out(total, total, input(calls[from]));
+    }
+  }
+  for (size_t to = 1; to < calls.size(); ++to) copy_bytes(output(calls[to]), total);
+}
+
+}  // namespace
+
+bool fits(const at::Tensor& sent, const at::Tensor& received) {
+  return sent.numel() == received.numel() && sent.dtype() == received.dtype();
+}
+
+Task copy_task(const at::Tensor& target, const at::Tensor& source) {
+  return [target, source] { copy_bytes(target, source); };
+}
+
+bool agree(const Calls& calls) {
+  const Call& first = calls.front();
+  if (std::ranges::any_of(calls, [&](const Call& call) { return call.operation != first.operation; })) return false;
+  return std::ranges::all_of(calls, [&](const Call& call) {
+    if (call.operation != Operation::all_to_all) return fits(call.sends.front().data, first.sends.front().data);
+    return std::ranges::all_of(call.sends, [&](const Message& sent) {
+      return fits(sent.data, calls[sent.peer].receives[call.caller].data);
+    });
+  });
+}
+
+std::vector<Task> collective_tasks(Calls calls) {
+  const auto shared = std::make_shared<const Calls>(std::move(calls));
+  const Operation operation = shared->front().operation;
+  if (operation == Operation::all_reduce || operation == Operation::all_reduce_max) {
+    return {[shared] { reduce_everywhere(*shared); }};
+  }
+  std::vector<Task> tasks;
+  for (int64_t to = 0; to < std::ssize(*shared); ++to) tasks.emplace_back([shared, to] { deliver(*shared, to); });
+  return tasks;
+}
+
+}  // namespace cplab::threads

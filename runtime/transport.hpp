@@ -1,0 +1,57 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "runtime/call_log.hpp"
+
+namespace cplab {
+
+/// Who is in a group. Two groups are the same one when both fields agree.
+struct Membership {
+  std::string name;
+  std::vector<int> ranks;  ///< World ranks.
+};
+
+/// A contiguous tensor on its way to or from `peer`, an index into the group.
+struct Message {
+  int peer;
+  at::Tensor data;
+};
+
+/// One rank's side of one operation. An exchange or all-to-all has a message per transfer; the other
+/// collectives have one send (their input) and one receive (their output), both with the caller as peer.
+struct Call {
+  Operation operation;
+  std::shared_ptr<const Membership> group;
+  int caller;  ///< Index into the group.
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+
+  CallRecord record() const;
+};
+
+/// Thrown from a wait that can never finish, or that passed its deadline.
+class Hang : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// One rank's connection to the others.
+///
+/// Calls are matched in order within a group, and a send finishes only once it has been received, so
+/// that buffering hides no hang. Ranks that disagree on an operation, a size or a dtype never match.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  /// Starts `call` and returns the function that waits for it. Its tensors are the transport's until then.
+  virtual std::function<void()> start(Call call) = 0;
+};
+
+}  // namespace cplab

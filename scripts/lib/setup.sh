@@ -1,0 +1,119 @@
+# shellcheck shell=bash
+# Finds or makes the toolchain and builds. Sourced by scripts/run, scripts/test and scripts/lint.
+#
+#   CPLAB_SETUP       conda, venv or system (default: conda where there is one, else venv)
+#   CPLAB_BUILD_ROOT  where environments and builds go (default: build/ in the checkout)
+#   CPLAB_JOBS        compilers to run at once (default: the cores, at most one per 2 GiB of memory)
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+build_root=$(realpath -m "${CPLAB_BUILD_ROOT:-$root/build}")
+
+readonly wheels=(torch==2.10.0 'cmake>=3.25' ninja pytest jsonschema)
+readonly apt_packages=(g++ ccache python3-venv libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev
+  libgtest-dev librapidcheck-dev nlohmann-json3-dev zlib1g-dev)
+
+say() { printf 'cplab: %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 3
+}
+
+# Launchers start many copies at once: one sets up and builds, and the others wait for it.
+lock() {
+  mkdir -p "$build_root" || die "cannot create $build_root. Set CPLAB_BUILD_ROOT to a writable folder."
+  exec 9>"$build_root/lock"
+  flock -n 9 || { say "waiting for another build" && flock 9; }
+}
+
+unlock() { exec 9>&-; }
+
+conda_tool() {
+  type -P micromamba || type -P mamba || type -P conda || type -P "${MAMBA_EXE:-${CONDA_EXE:-}}"
+}
+
+# True if the environment in $1 was finished, in this very place, from the recipe $2.
+is_current() { [[ -f $1/.recipe && $(<"$1/.recipe") == "$1 $2" ]]; }
+mark_current() { printf '%s %s\n' "$1" "$2" >"$1/.recipe"; }
+
+# Makes the conda environment $1 from the file $2. Fails if it was there already.
+refresh_conda_env() {
+  local prefix=$1 file=$2 tool
+  is_current "$prefix" "$(cksum <"$file")" && return 1
+  tool=$(conda_tool) || die "found no micromamba, mamba or conda to install ${file#"$root"/} with."
+  say "installing ${file#"$root"/} into $prefix with ${tool##*/}"
+  rm -rf "$prefix"
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env create --prefix "$prefix" --file "$file" >&2 ||
+    die "${tool##*/} could not create the environment. CPLAB_SETUP=venv does without it."
+  mark_current "$prefix" "$(cksum <"$file")"
+}
+
+install_distribution_packages() {
+  if ! type -P apt-get >/dev/null; then
+    say "no apt-get here: expecting this distribution's equivalents of ${apt_packages[*]}"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "${apt_packages[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  say "installing ${missing[*]}"
+  { "${as_root[@]}" apt-get update -q &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qy "${missing[@]}"; } >&2 ||
+    die "could not install packages. Ask for 'apt-get install ${missing[*]}', or install micromamba, which needs no root."
+}
+
+# Makes the venv $1. Fails if it was there already.
+refresh_venv() {
+  local prefix=$1 recipe="${wheels[*]} ${apt_packages[*]}"
+  is_current "$prefix" "$recipe" && return 1
+  install_distribution_packages
+  say "installing ${wheels[*]} into $prefix"
+  rm -rf "$prefix"
+  { python3 -m venv "$prefix" && "$prefix/bin/pip" install "${wheels[@]}"; } >&2 ||
+    die "could not install PyTorch's wheel. It needs Python 3.10 or later with the venv module."
+  mark_current "$prefix" "$recipe"
+}
+
+# Puts the toolchain on PATH and configures the build. Sets build_dir.
+configure() {
+  local route=${CPLAB_SETUP:-} prefix options=()
+  if [[ -z $route ]]; then
+    if [[ -f $build_root/env/.recipe ]] || conda_tool >/dev/null; then route=conda; else route=venv; fi
+  fi
+  build_dir=$build_root/$route
+  case $route in
+    conda)
+      prefix=$build_root/env
+      if refresh_conda_env "$prefix" "$root/environment.yml"; then rm -rf "$build_dir"; fi
+      options=("-DCMAKE_CXX_COMPILER=$prefix/bin/g++" "-DCMAKE_PREFIX_PATH=$prefix" "-DCPLAB_TORCH_ROOT=$prefix")
+      ;;
+    venv)
+      prefix=$build_root/wheels
+      if refresh_venv "$prefix"; then rm -rf "$build_dir"; fi
+      ;;
+    system) prefix= ;;
+    *) die "CPLAB_SETUP is '$route'; use conda, venv or system." ;;
+  esac
+  if [[ -n $prefix ]]; then
+    export PATH=$prefix/bin:$PATH
+    options+=("-DPython3_EXECUTABLE=$prefix/bin/python")
+  fi
+  options+=("-DCMAKE_COMPILE_WARNING_AS_ERROR=$([[ -n ${CI:-} ]] && echo ON || echo OFF)")
+
+  is_current "$build_dir" "$root ${options[*]}" && return
+  cmake --fresh -S "$root" -B "$build_dir" --preset default "${options[@]}" >&2 || die "CMake could not configure the build."
+  mark_current "$build_dir" "$root ${options[*]}"
+}
+
+jobs_that_fit() {
+  awk -v cores="$(nproc)" '/^MemAvailable/ { n = int($2 / 2097152); print (n < 1 ? 1 : n < cores ? n : cores) }' /proc/meminfo
+}
+
+# Builds the target $1, in silence if there is nothing to do.
+build() {
+  cmake --build "$build_dir" --target "$1" --parallel "${CPLAB_JOBS:-$(jobs_that_fit)}" 2>&1 </dev/null |
+    sed -u -e '/^ninja: no work to do/d' -e '/Re-checking globbed directories/d' >&2 || die "the build failed."
+}

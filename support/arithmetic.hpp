@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+namespace cplab {
+
+constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+/// Rounds towards minus infinity, where `/` rounds towards zero. `divisor` is positive.
+constexpr int64_t floor_div(int64_t value, int64_t divisor) {
+  return value >= 0 ? value / divisor : -ceil_div(-value, divisor);
+}
+
+constexpr int64_t round_up(int64_t value, int64_t multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+/// The indices [begin, begin + count).
+struct Range {
+  int64_t begin = 0;
+  int64_t count = 0;
+
+  constexpr int64_t end() const { return begin + count; }
+  bool operator==(const Range&) const = default;
+};
+
+/// Part `index` of `total` items cut into `parts` whose sizes differ by at most one.
+constexpr Range even_share(int64_t total, int64_t parts, int64_t index) {
+  const int64_t begin = ceil_div(total * index, parts);
+  return {begin, ceil_div(total * (index + 1), parts) - begin};
+}
+
+}  // namespace cplab

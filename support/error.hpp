@@ -1,0 +1,39 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace cplab {
+
+/// The user's flags or files are wrong (exit status 2). `problem` names the thing and its value,
+/// and `remedy` the way out.
+class InputError : public std::runtime_error {
+ public:
+  InputError(const std::string& problem, const std::string& remedy)
+      : std::runtime_error(problem + "\n" + remedy), problem_(problem), remedy_(remedy) {}
+
+  const std::string& problem() const { return problem_; }
+  const std::string& remedy() const { return remedy_; }
+
+ private:
+  std::string problem_;
+  std::string remedy_;
+};
+
+/// The machine cannot do what was asked (exit status 3). Never a finding about the code under test.
+class MachineError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Calls `read`, and puts `source` (a file, a flag) in front of any InputError that it throws.
+template <class Read>
+auto reading(const std::string& source, Read&& read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw InputError(source + ": " + error.problem(), error.remedy());
+  }
+}
+
+}  // namespace cplab

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
+#include <string_view>
+
+namespace cplab {
+
+/// Keeps keys in the order in which they were written.
+using Json = nlohmann::ordered_json;
+
+/// Parses a user's JSON. Comments are allowed; a repeated key or nesting past the limit is an InputError.
+Json parse_json(std::string_view text);
+
+/// The same for a file, which may not be past the size limit.
+Json read_json(const std::filesystem::path& path);
+
+}  // namespace cplab

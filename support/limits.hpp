@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+/// What cplab refuses at once. docs/commands.md lists these for users.
+namespace cplab::limits {
+
+inline constexpr int64_t kSequenceTokens = int64_t{1} << 24;
+inline constexpr int kThreadRanks = 1024;
+inline constexpr int kWorldSize = 1 << 20;
+inline constexpr int64_t kSamples = int64_t{1} << 20;
+inline constexpr int64_t kWidth = int64_t{1} << 16;  ///< Channels, heads, head size, experts.
+inline constexpr int64_t kSweepRows = 100'000;
+inline constexpr int64_t kFileBytes = int64_t{64} << 20;
+inline constexpr int kFileLevels = 64;
+
+}  // namespace cplab::limits

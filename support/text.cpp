@@ -1,0 +1,174 @@
+#include "support/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <initializer_list>
+#include <numeric>
+
+#include "support/error.hpp"
+
+namespace cplab {
+namespace {
+
+/// Three significant digits in the largest of `units`, each `step` times the last, that fits.
+std::string scaled(double value, double step, std::initializer_list<const char*> units) {
+  const auto* unit = units.begin();
+  for (; std::abs(value) >= 999.5 && unit + 1 != units.end(); ++unit) value /= step;
+  int decimals = 0;
+  if (value < 99.95) decimals = value < 9.995 ? 2 : 1;
+  return std::string(trim(fmt::format("{:.{}f} {}", value, decimals, *unit)));
+}
+
+std::string folded(std::string_view text) {
+  std::string result;
+  for (const unsigned char c : text) result += c == '_' ? '-' : static_cast<char>(std::tolower(c));
+  return result;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), size_t{0});
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == b[j - 1] ? 0 : 1)});
+      diagonal = row[j];
+      row[j] = best;
+    }
+  }
+  return row.back();
+}
+
+/// The bytes in the printable UTF-8 character that starts `text`, or 0 if none does.
+size_t printable_prefix(std::string_view text) {
+  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U; };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return lead == '\n' || (lead >= 0x20 && lead != 0x7f) ? 1 : 0;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  const size_t size = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
+  for (size_t i = 1; i < size; ++i) {
+    if ((byte(i) & 0xc0U) != 0x80) return 0;
+  }
+  const bool c1_control = lead == 0xc2 && byte(1) < 0xa0;
+  return c1_control ? 0 : size;
+}
+
+}  // namespace
+
+std::string with_commas(int64_t value) {
+  std::string text = std::to_string(value);
+  for (auto at = std::ssize(text) - 3; at > (value < 0 ? 1 : 0); at -= 3) text.insert(at, 1, ',');
+  return text;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  if (count == 1) return fmt::format("1 {}", noun);
+  return fmt::format("{} {}{}", with_commas(count), noun, noun.ends_with("ch") ? "es" : "s");
+}
+
+std::string format_bytes(double bytes) {
+  if (bytes < 1000) return fmt::format("{:.0f} B", bytes);
+  return scaled(bytes / 1024, 1024, {"KiB", "MiB", "GiB", "TiB", "PiB"});
+}
+
+std::string format_seconds(double seconds) {
+  return scaled(seconds * 1e6, 1000, {"us", "ms", "s"});
+}
+
+std::string format_rate(double per_second) {
+  return scaled(per_second, 1000, {"", "k", "M", "G", "T"});
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t size = printable_prefix(text);
+    result += size > 0 ? std::string(text.substr(0, size))
+                       : fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
+  return result;
+}
+
+std::string quote(std::string_view text) {
+  constexpr size_t kShown = 60;
+  return fmt::format("\"{}{}\"", printable(text.substr(0, kShown)), text.size() > kShown ? "..." : "");
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {
+    parts.push_back(trim(text.substr(0, at)));
+    text.remove_prefix(at + 1);
+  }
+  parts.push_back(trim(text));
+  return parts;
+}
+
+int64_t check_range(std::string_view field, int64_t value, int64_t low, int64_t high) {
+  if (value >= low && value <= high) return value;
+  const std::string why =
+      value > high ? "past the limit of " + with_commas(high) : "below the minimum of " + with_commas(low);
+  throw InputError(fmt::format("{} is {}, {}.", field, with_commas(value), why),
+                   fmt::format("Give a number from {} to {}.", with_commas(low), with_commas(high)));
+}
+
+int64_t parse_size(std::string_view field, std::string_view text) {
+  text = trim(text);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const std::string suffix = folded(text.substr(end - text.data()));
+  const size_t power = suffix.empty() ? 0 : std::string_view("?kmg").find(suffix);
+  if (error == std::errc::invalid_argument || suffix.size() > 1 || suffix == "?" || power > 3) {
+    throw InputError(fmt::format("{} is {}, which is not a whole number.", field, quote(text)),
+                     "Write it like 4096 or 4k; k is 1,024 and m is 1,048,576.");
+  }
+  if (error != std::errc{} || __builtin_mul_overflow(value, int64_t{1} << (10 * power), &value)) {
+    throw InputError(fmt::format("{} is {}, past the limit of 64-bit numbers.", field, quote(text)),
+                     "Give a smaller number.");
+  }
+  return value;
+}
+
+std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  std::vector<int64_t> values;
+  for (const std::string_view part : split(text, ',')) {
+    if (!values.empty() && part.size() == 3 && part.front() == '0') {
+      throw InputError(fmt::format("{} is {}, which looks like one number with commas in it.", field, quote(text)),
+                       "Commas separate values: write 500,000 as 500000.");
+    }
+    values.push_back(parse_size(field, part));
+  }
+  return values;
+}
+
+size_t parse_choice(std::string_view field, std::string_view text, const std::vector<std::string_view>& choices) {
+  const auto found = std::ranges::find(choices, folded(trim(text)), folded);
+  if (found != choices.end()) return found - choices.begin();
+  throw InputError(fmt::format("{} cannot be {}.", field, quote(text)), suggest(text, choices));
+}
+
+std::string suggest(std::string_view text, const std::vector<std::string_view>& choices) {
+  const std::string wanted = folded(text.substr(0, 100));
+  const auto distance = [&](std::string_view choice) { return edit_distance(wanted, folded(choice)); };
+  const auto nearest = std::ranges::min_element(choices, {}, distance);
+  const bool near = nearest != choices.end() && distance(*nearest) <= (wanted.size() + 2) / 4;
+  return fmt::format("{}Choose from: {}.", near ? fmt::format("Did you mean \"{}\"? ", *nearest) : "",
+                     fmt::join(choices, ", "));
+}
+
+}  // namespace cplab

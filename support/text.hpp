@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cplab {
+
+std::string with_commas(int64_t value);                     ///< "83,626"
+std::string counted(int64_t count, std::string_view noun);  ///< "1 token", "2,048 tokens"
+std::string format_bytes(double bytes);                     ///< "1.50 MiB"
+std::string format_seconds(double seconds);                 ///< "12.3 ms"
+std::string format_rate(double per_second);                 ///< "4.20 M"
+
+/// `text` as valid UTF-8 with control characters escaped, so that a terminal shows it and obeys none
+/// of it. Line feeds stay.
+std::string printable(std::string_view text);
+
+/// `text` in double quotes, cut short if it is long: for quoting input back in an error.
+std::string quote(std::string_view text);
+
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Throws an InputError that names `field` unless low <= value <= high.
+int64_t check_range(std::string_view field, int64_t value, int64_t low, int64_t high);
+
+/// A whole number, with an optional k (1,024), m (1,048,576) or g.
+int64_t parse_size(std::string_view field, std::string_view text);
+
+/// "4k,1m" or "[4096, 1048576]". Refuses "83,626,000"-style digit groups that begin with a zero.
+std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text);
+
+/// The index of `text` among `choices`, ignoring letter case and taking _ for -.
+size_t parse_choice(std::string_view field, std::string_view text, const std::vector<std::string_view>& choices);
+
+/// A remedy for the unknown `text`: the nearest of `choices` if one is near, and the whole list.
+std::string suggest(std::string_view text, const std::vector<std::string_view>& choices);
+
+}  // namespace cplab
