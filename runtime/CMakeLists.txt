@@ -5,6 +5,7 @@ cplab_library(runtime TORCH
     launch.cpp
     machine.cpp
     memory.cpp
+    message.cpp
     microbatches.cpp
     threads/collectives.cpp
     threads/hub.cpp

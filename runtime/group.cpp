@@ -32,7 +32,8 @@ CallRecord Call::record() const {
     }
   }
   const auto& shown = sends.empty() ? receives : sends;
-  return {operation, group->name, shown.empty() ? std::vector<int64_t>{} : shown.front().data.sizes().vec(), bytes};
+  return {operation, group->name, shown.empty() ? std::vector<int64_t>{} : shown.front().data.sizes().vec(),
+          bytes};
 }
 
 void Work::wait() {
@@ -96,7 +97,8 @@ void Group::barrier() const {
 Work Group::start(Operation operation, std::vector<Message> sends, std::vector<Message> receives) const {
   for (const auto* messages : {&sends, &receives}) {
     for (const Message& message : *messages) {
-      TORCH_CHECK(message.peer >= 0 && message.peer < size(), "no peer ", message.peer, " in a group of ", size());
+      TORCH_CHECK(message.peer >= 0 && message.peer < size(), "no peer ", message.peer, " in a group of ",
+                  size());
       TORCH_CHECK(message.data.is_contiguous(), name_of(operation), " needs contiguous tensors");
     }
   }

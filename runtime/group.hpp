@@ -28,7 +28,8 @@ class [[nodiscard]] Work {
 /// contiguous tensors.
 class Group {
  public:
-  Group(std::shared_ptr<Transport> transport, std::shared_ptr<CallLog> log, Membership membership, int world_rank);
+  Group(std::shared_ptr<Transport> transport, std::shared_ptr<CallLog> log, Membership membership,
+        int world_rank);
 
   int rank() const { return rank_; }
   int size() const { return static_cast<int>(members().size()); }

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "runtime/machine.hpp"
+#include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/threads/hub.hpp"
 #include "support/error.hpp"
@@ -67,7 +68,8 @@ std::vector<RankOutcome> launch(const std::vector<int>& world_ranks, const Launc
   check_range("the number of thread ranks", std::ssize(world_ranks), 1, limits::kThreadRanks);
 
   // A new thread takes its count of workers from this setting when it first calls LibTorch.
-  const auto restore = c10::make_scope_exit([before = at::get_num_threads()] { at::set_num_threads(before); });
+  const auto restore =
+      c10::make_scope_exit([before = at::get_num_threads()] { at::set_num_threads(before); });
   at::set_num_threads(options.threads_per_rank);
 
   threads::Hub hub(world_ranks, std::chrono::duration<double>(options.timeout_seconds));
@@ -107,11 +109,6 @@ std::vector<RankOutcome> launch(int count, const LaunchOptions& options,
 
 const RankOutcome& root_cause(const std::vector<RankOutcome>& outcomes) {
   return *std::ranges::max_element(outcomes, {}, &RankOutcome::status);
-}
-
-std::string message_of(const std::exception& error) {
-  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
-  return torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
 }
 
 }  // namespace cplab

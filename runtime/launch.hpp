@@ -46,7 +46,4 @@ std::vector<RankOutcome> launch(int count, const LaunchOptions& options,
 /// The first of the ranks whose status best explains the launch.
 const RankOutcome& root_cause(const std::vector<RankOutcome>& outcomes);
 
-/// An exception's message, without the backtrace that LibTorch adds.
-std::string message_of(const std::exception& error);
-
 }  // namespace cplab

@@ -33,18 +33,26 @@ std::optional<int64_t> lookup_number(const std::filesystem::path& file, std::str
   return stream >> number ? std::optional(number) : std::nullopt;
 }
 
-/// The least room under the memory limits of this process's control group and its ancestors.
+/// The folders of this process's control group and its ancestors.
+std::vector<std::filesystem::path> control_groups() {
+  std::vector<std::filesystem::path> folders{"/sys/fs/cgroup"};
+  for (const auto& part : std::filesystem::path(lookup("/proc/self/cgroup", "0::/").value_or(""))) {
+    folders.push_back(folders.back() / part);
+  }
+  return folders;
+}
+
+/// The least room under any of their memory limits.
 int64_t room_in_control_group() {
   int64_t room = INT64_MAX;
-  const auto consider = [&](const std::filesystem::path& folder, const char* limit_file, const char* used_key) {
+  const auto consider = [&](const std::filesystem::path& folder, const char* limit_file,
+                            const char* used_key) {
     if (const auto limit = lookup_number(folder / limit_file)) {
       room = std::min(room, *limit - lookup_number(folder / "memory.stat", used_key).value_or(0));
     }
   };
   consider("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ");
-  std::filesystem::path group = lookup("/proc/self/cgroup", "0::/").value_or("");
-  for (; !group.empty(); group = group.parent_path()) consider("/sys/fs/cgroup" / group, "memory.max", "anon ");
-  consider("/sys/fs/cgroup", "memory.max", "anon ");
+  for (const std::filesystem::path& folder : control_groups()) consider(folder, "memory.max", "anon ");
   return room;
 }
 
@@ -67,6 +75,16 @@ const std::vector<int>& usable_cores() {
   return cores;
 }
 
+int parallel_capacity() {
+  auto capacity = std::ssize(usable_cores());
+  for (const std::filesystem::path& folder : control_groups()) {
+    std::ifstream limit(folder / "cpu.max");
+    if (int64_t quota = 0, period = 0; limit >> quota >> period)
+      capacity = std::clamp<int64_t>(quota / period, 1, capacity);
+  }
+  return static_cast<int>(capacity);
+}
+
 void pin_this_thread(const std::vector<int>& cores) {
   cpu_set_t set;
   CPU_ZERO(&set);
@@ -83,8 +101,8 @@ int64_t free_memory_bytes() {
 void require_free_memory(const std::string& what, double bytes, const std::string& remedy) {
   const auto free = static_cast<double>(free_memory_bytes());
   if (bytes <= free) return;
-  throw InputError(fmt::format("{} needs about {}, past the limit of {} of free memory.", what, format_bytes(bytes),
-                               format_bytes(free)),
+  throw InputError(fmt::format("{} needs about {}, past the limit of {} of free memory.", what,
+                               format_bytes(bytes), format_bytes(free)),
                    remedy);
 }
 

@@ -9,6 +9,9 @@ namespace cplab {
 /// The cores that this process may run on, with every physical core before any second hardware thread.
 const std::vector<int>& usable_cores();
 
+/// How many threads can run at once: the usable cores, or fewer under a container's CPU quota.
+int parallel_capacity();
+
 /// Confines the calling thread, and the threads that it starts later, to `cores`.
 void pin_this_thread(const std::vector<int>& cores);
 

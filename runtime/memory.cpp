@@ -42,7 +42,8 @@ class BlockCache {
   void* take(int64_t capacity) {
     const std::scoped_lock lock(mutex_);
     // The block freed last is the likeliest to be in the processor's cache.
-    if (auto found = blocks_.upper_bound(capacity); found != blocks_.begin() && (--found)->first == capacity) {
+    if (auto found = blocks_.upper_bound(capacity);
+        found != blocks_.begin() && (--found)->first == capacity) {
       cached_bytes_ -= capacity;
       return blocks_.extract(found).mapped();
     }
@@ -65,9 +66,9 @@ class BlockCache {
   }
 
   [[noreturn]] static void throw_out_of_memory(int64_t bytes) {
-    throw MachineError(fmt::format("out of memory: a tensor needs {} and {} is free. Use a shorter or narrower input.",
-                                   format_bytes(static_cast<double>(bytes)),
-                                   format_bytes(static_cast<double>(free_memory_bytes()))));
+    throw MachineError(fmt::format(
+        "out of memory: a tensor needs {} and {} is free. Use a shorter or narrower input.",
+        format_bytes(static_cast<double>(bytes)), format_bytes(static_cast<double>(free_memory_bytes()))));
   }
 
  private:
@@ -120,7 +121,8 @@ class MeteredAllocator final : public c10::Allocator {
     int64_t capacity = round_up(bytes, kAlignment) + kAlignment;
     if (capacity >= kSmallestCached) capacity = BlockCache::capacity_for(capacity);
 
-    void* block = capacity < kSmallestCached ? std::aligned_alloc(kAlignment, capacity) : block_cache().take(capacity);
+    void* block =
+        capacity < kSmallestCached ? std::aligned_alloc(kAlignment, capacity) : block_cache().take(capacity);
     if (block == nullptr) BlockCache::throw_out_of_memory(bytes);
     auto* header = new (block) Header{nullptr, bytes, capacity};
     c10::DataPtr data(header + 1, header + 1, free_data, c10::DeviceType::CPU);
@@ -142,10 +144,9 @@ void MemoryMeter::charge(int64_t bytes) {
   const int64_t live = live_ += bytes;
   if (budget_ && live > *budget_) {
     refund(bytes);
-    throw OverBudget(fmt::format("allocating {} with {} in use goes over the budget of {}",
-                                 format_bytes(static_cast<double>(bytes)),
-                                 format_bytes(static_cast<double>(live - bytes)),
-                                 format_bytes(static_cast<double>(*budget_))));
+    throw OverBudget(fmt::format(
+        "allocating {} with {} in use goes over the budget of {}", format_bytes(static_cast<double>(bytes)),
+        format_bytes(static_cast<double>(live - bytes)), format_bytes(static_cast<double>(*budget_))));
   }
   for (int64_t peak = peak_; live > peak && !peak_.compare_exchange_weak(peak, live);) {
   }

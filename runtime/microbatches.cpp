@@ -20,8 +20,8 @@ MicrobatchCalculator::MicrobatchCalculator(const BatchSizes& sizes) : sizes_(siz
     check_range("ramp_up's increment", ramp->increment, 1, limits::kSamples);
     check_range("ramp_up's samples", ramp->samples, 0, int64_t{1} << 40);
     if ((sizes.global - ramp->start) % ramp->increment != 0) {
-      throw InputError(fmt::format("ramp_up cannot get from {} to {} in steps of {}.", ramp->start, sizes.global,
-                                   ramp->increment),
+      throw InputError(fmt::format("ramp_up cannot get from {} to {} in steps of {}.", ramp->start,
+                                   sizes.global, ramp->increment),
                        fmt::format("Use an increment that divides {}.", sizes.global - ramp->start));
     }
   }
@@ -36,9 +36,10 @@ void MicrobatchCalculator::update(int64_t consumed_samples) {
   }
   const int64_t unit = sizes_.micro * sizes_.dp;
   if (batch < unit || (batch % unit != 0 && !sizes_.round_down)) {
-    throw InputError(fmt::format("global_batch is {}{}, which micro_batch x dp = {} x {} does not divide.", batch,
-                                 batch == sizes_.global ? "" : " at this point of ramp_up", sizes_.micro, sizes_.dp),
-                     fmt::format("Use a multiple of {}, such as {}.", unit, round_up(batch, unit)));
+    throw InputError(
+        fmt::format("global_batch is {}{}, which micro_batch x dp = {} x {} does not divide.", batch,
+                    batch == sizes_.global ? "" : " at this point of ramp_up", sizes_.micro, sizes_.dp),
+        fmt::format("Use a multiple of {}, such as {}.", unit, round_up(batch, unit)));
   }
   scheduled_ = batch;
 }
@@ -49,7 +50,8 @@ void MicrobatchRegistry::initialise(const MicrobatchCalculator& calculator) {
 }
 
 const MicrobatchCalculator& MicrobatchRegistry::calculator() const {
-  if (!calculator_) throw std::logic_error("this registry holds no microbatch calculator: it was never initialised");
+  if (!calculator_)
+    throw std::logic_error("this registry holds no microbatch calculator: it was never initialised");
   return *calculator_;
 }
 

@@ -18,7 +18,8 @@ struct BatchSizes {
   int64_t micro = 1;
   int64_t dp = 1;
   std::optional<RampUp> ramp_up;
-  bool round_down = false;  ///< Shrink a global batch that micro x dp does not divide, instead of refusing it.
+  bool round_down =
+      false;  ///< Shrink a global batch that micro x dp does not divide, instead of refusing it.
 };
 
 /// How many microbatches each DP replica runs in a step. Bad sizes are InputErrors.

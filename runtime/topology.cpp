@@ -19,9 +19,10 @@ RankGrid make_grid(RankOrder order, std::vector<std::pair<Axis, int>> axes) {
 void require_divides(int world_size, std::string_view name, int tp, int size, int pp) {
   const int64_t product = int64_t{tp} * size * pp;
   if (world_size % product == 0) return;
-  throw InputError(fmt::format("world_size is {}, which tp x {} x pp = {} x {} x {} = {} does not divide.",
-                               world_size, name, tp, size, pp, product),
-                   fmt::format("Use a world of {}, or change tp, {} or pp.", round_up(world_size, product), name));
+  throw InputError(
+      fmt::format("world_size is {}, which tp x {} x pp = {} x {} x {} = {} does not divide.", world_size,
+                  name, tp, size, pp, product),
+      fmt::format("Use a world of {}, or change tp, {} or pp.", round_up(world_size, product), name));
 }
 
 }  // namespace

@@ -39,7 +39,8 @@ std::string_view InputFile::read() {
   int status = Z_OK;
   gzerror(file_.get(), &status);
   if (status == Z_ERRNO) throw_system_error();
-  if (status != Z_OK) throw InputError("its gzip data is damaged or cut short.", "Copy or compress it again.");
+  if (status != Z_OK)
+    throw InputError("its gzip data is damaged or cut short.", "Copy or compress it again.");
 
   std::string_view bytes(raw_.data(), size);
   if (encoding_ == Encoding::unknown) {
@@ -59,7 +60,9 @@ void InputFile::transcode_utf16(std::string_view bytes) {
   const size_t high = encoding_ == Encoding::utf16_big ? 0 : 1;
   text_.clear();
   for (size_t i = 0; i < bytes.size(); i += 2) {
-    const auto byte = [&](size_t at) { return static_cast<char32_t>(static_cast<unsigned char>(bytes[i + at])); };
+    const auto byte = [&](size_t at) {
+      return static_cast<char32_t>(static_cast<unsigned char>(bytes[i + at]));
+    };
     const char32_t unit = byte(high) << 8U | byte(1 - high);
     if (unit >= 0xd800 && unit < 0xdc00) {
       high_surrogate_ = unit - 0xd800;

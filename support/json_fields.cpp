@@ -70,9 +70,11 @@ std::string Field::path_of(std::string_view key) const {
 
 void Field::wrong_type(std::string_view wanted, std::string_view example) const {
   std::string found = value_->is_array() ? "a list" : "an object";
-  if (value_->is_primitive()) found = value_->is_string() ? quote(value_->get<std::string>()) : value_->dump();
-  throw InputError(fmt::format("{} must be {}, but is {}.", path_.empty() ? "the file" : path_, wanted, found),
-                   fmt::format("Write it like {}.", example));
+  if (value_->is_primitive())
+    found = value_->is_string() ? quote(value_->get<std::string>()) : value_->dump();
+  throw InputError(
+      fmt::format("{} must be {}, but is {}.", path_.empty() ? "the file" : path_, wanted, found),
+      fmt::format("Write it like {}.", example));
 }
 
 }  // namespace cplab

@@ -24,7 +24,8 @@ Json parse_json(std::string_view text) {
   const auto inspect = [&](int depth, Json::parse_event_t event, const Json& value) {
     using Event = Json::parse_event_t;
     if ((event == Event::object_start || event == Event::array_start) && depth >= limits::kFileLevels) {
-      throw InputError(fmt::format("it is nested past the limit of {} levels.", limits::kFileLevels), "Flatten it.");
+      throw InputError(fmt::format("it is nested past the limit of {} levels.", limits::kFileLevels),
+                       "Flatten it.");
     }
     if (event == Event::object_start) open_objects.emplace_back();
     if (event == Event::object_end) open_objects.pop_back();
@@ -54,8 +55,9 @@ Json read_json(const std::filesystem::path& path) {
   for (auto piece = file.read(); !piece.empty(); piece = file.read()) {
     text += piece;
     if (std::ssize(text) > limits::kFileBytes) {
-      throw InputError(fmt::format("it is past the limit of {} MiB for a JSON file.", limits::kFileBytes >> 20),
-                       "Check that this is the file that you meant.");
+      throw InputError(
+          fmt::format("it is past the limit of {} MiB for a JSON file.", limits::kFileBytes >> 20),
+          "Check that this is the file that you meant.");
     }
   }
   return parse_json(text);

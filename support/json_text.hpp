@@ -3,12 +3,18 @@
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 namespace cplab {
 
 /// Keeps keys in the order in which they were written.
 using Json = nlohmann::ordered_json;
+
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
 
 /// Parses a user's JSON. Comments are allowed; a repeated key or nesting past the limit is an InputError.
 Json parse_json(std::string_view text);

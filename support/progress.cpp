@@ -23,7 +23,8 @@ void Progress::next(const std::string& item) {
 }
 
 void Progress::stage(const std::string& stage) {
-  if (bar_ || std::chrono::steady_clock::now() - last_line_ > std::chrono::seconds(2)) show(item_ + ": " + stage);
+  if (bar_ || std::chrono::steady_clock::now() - last_line_ > std::chrono::seconds(2))
+    show(item_ + ": " + stage);
 }
 
 void Progress::show(const std::string& text) {

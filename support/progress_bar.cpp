@@ -23,7 +23,8 @@ class TerminalBar final : public ProgressBar {
 
  private:
   static constexpr const char* kWipeLine = "\r\033[K";
-  indicators::ProgressBar bar_{option::BarWidth{16}, option::ShowElapsedTime{true}, option::Stream{std::cerr}};
+  indicators::ProgressBar bar_{option::BarWidth{16}, option::ShowElapsedTime{true},
+                               option::Stream{std::cerr}};
 };
 
 }  // namespace

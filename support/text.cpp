@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <numeric>
 
+#include "support/arithmetic.hpp"
 #include "support/error.hpp"
 
 namespace cplab {
@@ -125,6 +126,14 @@ int64_t check_range(std::string_view field, int64_t value, int64_t low, int64_t 
                    fmt::format("Give a number from {} to {}.", with_commas(low), with_commas(high)));
 }
 
+void require_multiple(std::string_view field, int64_t value, std::string_view divisor_field,
+                      int64_t divisor) {
+  if (value % divisor == 0) return;
+  throw InputError(
+      fmt::format("{} is {}, which is not a multiple of {} {}.", field, value, divisor_field, divisor),
+      fmt::format("Set {} to a multiple of {}, such as {}.", field, divisor, round_up(value, divisor)));
+}
+
 int64_t parse_size(std::string_view field, std::string_view text) {
   text = trim(text);
   int64_t value = 0;
@@ -148,15 +157,17 @@ std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text) 
   std::vector<int64_t> values;
   for (const std::string_view part : split(text, ',')) {
     if (!values.empty() && part.size() == 3 && part.front() == '0') {
-      throw InputError(fmt::format("{} is {}, which looks like one number with commas in it.", field, quote(text)),
-                       "Commas separate values: write 500,000 as 500000.");
+      throw InputError(
+          fmt::format("{} is {}, which looks like one number with commas in it.", field, quote(text)),
+          "Commas separate values: write 500,000 as 500000.");
     }
     values.push_back(parse_size(field, part));
   }
   return values;
 }
 
-size_t parse_choice(std::string_view field, std::string_view text, const std::vector<std::string_view>& choices) {
+size_t parse_choice(std::string_view field, std::string_view text,
+                    const std::vector<std::string_view>& choices) {
   const auto found = std::ranges::find(choices, folded(trim(text)), folded);
   if (found != choices.end()) return found - choices.begin();
   throw InputError(fmt::format("{} cannot be {}.", field, quote(text)), suggest(text, choices));

@@ -26,6 +26,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// Throws an InputError that names `field` unless low <= value <= high.
 int64_t check_range(std::string_view field, int64_t value, int64_t low, int64_t high);
 
+/// Throws an InputError that names both fields unless `divisor` divides `value`.
+void require_multiple(std::string_view field, int64_t value, std::string_view divisor_field, int64_t divisor);
+
 /// A whole number, with an optional k (1,024), m (1,048,576) or g.
 int64_t parse_size(std::string_view field, std::string_view text);
 
@@ -33,7 +36,8 @@ int64_t parse_size(std::string_view field, std::string_view text);
 std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text);
 
 /// The index of `text` among `choices`, ignoring letter case and taking _ for -.
-size_t parse_choice(std::string_view field, std::string_view text, const std::vector<std::string_view>& choices);
+size_t parse_choice(std::string_view field, std::string_view text,
+                    const std::vector<std::string_view>& choices);
 
 /// A remedy for the unknown `text`: the nearest of `choices` if one is near, and the whole list.
 std::string suggest(std::string_view text, const std::vector<std::string_view>& choices);

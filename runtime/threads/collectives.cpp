@@ -66,9 +66,11 @@ Task copy_task(const at::Tensor& target, const at::Tensor& source) {
 
 bool agree(const Calls& calls) {
   const Call& first = calls.front();
-  if (std::ranges::any_of(calls, [&](const Call& call) { return call.operation != first.operation; })) return false;
+  if (std::ranges::any_of(calls, [&](const Call& call) { return call.operation != first.operation; }))
+    return false;
   return std::ranges::all_of(calls, [&](const Call& call) {
-    if (call.operation != Operation::all_to_all) return fits(call.sends.front().data, first.sends.front().data);
+    if (call.operation != Operation::all_to_all)
+      return fits(call.sends.front().data, first.sends.front().data);
     return std::ranges::all_of(call.sends, [&](const Message& sent) {
       return fits(sent.data, calls[sent.peer].receives[call.caller].data);
     });
@@ -82,7 +84,8 @@ std::vector<Task> collective_tasks(Calls calls) {
     return {[shared] { reduce_everywhere(*shared); }};
   }
   std::vector<Task> tasks;
-  for (int64_t to = 0; to < std::ssize(*shared); ++to) tasks.emplace_back([shared, to] { deliver(*shared, to); });
+  for (int64_t to = 0; to < std::ssize(*shared); ++to)
+    tasks.emplace_back([shared, to] { deliver(*shared, to); });
   return tasks;
 }
 

@@ -25,7 +25,9 @@ class Hub::Connection final : public Transport {
   std::function<void()> start(Call call) override {
     CallRecord record = call.record();
     auto pending = hub_->start(std::move(call));
-    return [hub = hub_, pending = std::move(pending), record = std::move(record)] { hub->wait(*pending, record); };
+    return [hub = hub_, pending = std::move(pending), record = std::move(record)] {
+      hub->wait(*pending, record);
+    };
   }
 
  private:

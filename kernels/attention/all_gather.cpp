@@ -1,0 +1,56 @@
+#include "kernels/attention/all_gather.hpp"
+
+#include "kernels/autograd.hpp"
+
+namespace cplab {
+namespace {
+
+/// The shape of every rank's keys and values: [ranks, 2, slots, kv heads, dim].
+std::vector<int64_t> gathered_shape(const Qkv& inputs, const Group& group) {
+  return {group.size(), 2, inputs.k.size(0), inputs.k.size(1), inputs.k.size(2)};
+}
+
+/// Calls `visit(step, the rank whose keys it takes, inputs)` for each step.
+template <class Visit>
+void visit_steps(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+                 const Visit& visit) {
+  const at::Tensor gathered = inputs.k.new_empty(gathered_shape(inputs, group));
+  Work gathering = group.all_gather(gathered, at::stack({inputs.k, inputs.v}));
+  for (const RingStep& step : steps) {
+    const int source = (group.rank() - step.hop + group.size()) % group.size();
+    if (step.hop > 0) gathering.wait();
+    visit(step, source, step.hop > 0 ? Qkv{inputs.q, gathered[source][0], gathered[source][1]} : inputs);
+  }
+  gathering.wait();
+}
+
+Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+                const BlockKernels& kernels) {
+  const Untracked untracked;
+  Partial running;
+  visit_steps(inputs, steps, group, [&](const RingStep& step, int /*source*/, const Qkv& visiting) {
+    attend_blocks(running, visiting, step.blocks, kernels);
+  });
+  return finish(running, inputs.q);
+}
+
+}  // namespace
+
+at::Tensor all_gather_attention(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+                                const BlockKernels& kernels) {
+  const Partial result = forward(inputs, steps, group, kernels);
+  return attach_pullback(result.out, {inputs.q, inputs.k, inputs.v}, [=](const at::Tensor& grad) {
+    const auto options = inputs.q.options().dtype(at::kFloat);
+    const at::Tensor grad_q = at::zeros(inputs.q.sizes(), options);
+    const at::Tensor all_grads = at::zeros(gathered_shape(inputs, group), options);
+    visit_steps(inputs, steps, group, [&](const RingStep& step, int source, const Qkv& visiting) {
+      add_block_gradients({grad_q, all_grads[source][0], all_grads[source][1]}, visiting, step.blocks, result,
+                          grad, kernels);
+    });
+    const at::Tensor own = at::empty_like(all_grads[0]);
+    group.reduce_scatter(own, all_grads).wait();
+    return Tensors{grad_q, own[0], own[1]};
+  });
+}
+
+}  // namespace cplab

@@ -1,0 +1,87 @@
+#include "kernels/attention/ring.hpp"
+
+#include <ATen/ATen.h>
+
+#include "kernels/autograd.hpp"
+
+namespace cplab {
+namespace {
+
+/// Keys and values, or their gradients, on their way round the ring.
+class Transfer {
+ public:
+  /// Sends `k` and `v` to the rank `distance` ahead, and receives those of the rank as far behind.
+  Transfer(const at::Tensor& k, const at::Tensor& v, int distance, const Group& group) : k_(k), v_(v) {
+    if (distance % group.size() == 0) return;
+    const int ahead = (group.rank() + distance) % group.size();
+    const int behind = (group.rank() - distance + group.size()) % group.size();
+    k_ = k.new_empty(k.sizes());
+    v_ = v.new_empty(v.sizes());
+    work_ = group.exchange({{ahead, k.contiguous()}, {ahead, v.contiguous()}}, {{behind, k_}, {behind, v_}});
+  }
+
+  /// Waits, and returns what arrived alongside `q`.
+  Qkv arrive(const at::Tensor& q) && {
+    work_.wait();
+    return {q, std::move(k_), std::move(v_)};
+  }
+
+ private:
+  at::Tensor k_;
+  at::Tensor v_;
+  Work work_;
+};
+
+/// Calls `visit(step index, inputs)` for each step, with that step's keys and values.
+template <class Visit>
+void circulate(Qkv inputs, const std::vector<RingStep>& steps, const Group& group, const Visit& visit) {
+  for (size_t i = 0; i < steps.size(); ++i) {
+    Transfer next(inputs.k, inputs.v, i + 1 < steps.size() ? steps[i + 1].hop - steps[i].hop : 0, group);
+    visit(i, inputs);
+    inputs = std::move(next).arrive(inputs.q);
+  }
+}
+
+Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+                const BlockKernels& kernels) {
+  const Untracked untracked;
+  Partial running;
+  circulate(inputs, steps, group, [&](size_t i, const Qkv& visiting) {
+    attend_blocks(running, visiting, steps[i].blocks, kernels);
+  });
+  return finish(running, inputs.q);
+}
+
+Tensors backward(const Qkv& inputs, const Partial& result, const at::Tensor& grad_out,
+                 const std::vector<RingStep>& steps, const Group& group, const BlockKernels& kernels) {
+  const auto zeros = [](const at::Tensor& like) {
+    return at::zeros(like.sizes(), like.options().dtype(at::kFloat));
+  };
+  const at::Tensor grad_q = zeros(inputs.q);
+  std::optional<Transfer> earlier;  // What the ranks before this one found for the visiting keys.
+  circulate(inputs, steps, group, [&](size_t i, const Qkv& visiting) {
+    const Qkv grads{grad_q, zeros(inputs.k), zeros(inputs.v)};
+    add_block_gradients(grads, visiting, steps[i].blocks, result, grad_out, kernels);
+    if (earlier) {
+      const Qkv sums = std::move(*earlier).arrive(grad_q);
+      grads.k.add_(sums.k);
+      grads.v.add_(sums.v);
+    }
+    const int next_hop = i + 1 < steps.size() ? steps[i + 1].hop : group.size();
+    earlier.emplace(grads.k, grads.v, next_hop - steps[i].hop, group);
+  });
+  const Qkv grads = std::move(earlier.value()).arrive(grad_q);
+  return {grads.q, grads.k, grads.v};
+}
+
+}  // namespace
+
+at::Tensor ring_attention(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+                          const BlockKernels& kernels) {
+  const Partial result = forward(inputs, steps, group, kernels);
+  return attach_pullback(result.out, {inputs.q, inputs.k, inputs.v}, [=](const at::Tensor& grad) {
+    return backward(inputs, result, grad, steps, group, kernels);
+  });
+}
+
+}  // namespace cplab

@@ -1,0 +1,21 @@
+#include "kernels/attention/rope.hpp"
+
+#include <ATen/ATen.h>
+
+namespace cplab {
+
+Rope::Rope(const at::Tensor& positions, int64_t dim, double base) {
+  // In float32 an angle at position one million is off by a twentieth of a radian.
+  const at::Tensor exponents = at::arange(0, dim, 2, positions.options().dtype(at::kDouble)) / -dim;
+  const at::Tensor angles = at::outer(positions.to(at::kDouble), at::pow(base, exponents)).unsqueeze(1);
+  cos_ = angles.cos().to(at::kFloat);
+  sin_ = angles.sin().to(at::kFloat);
+}
+
+at::Tensor Rope::operator()(const at::Tensor& x) const {
+  const auto halves = x.chunk(2, -1);
+  return at::cat({halves[0] * cos_ - halves[1] * sin_, halves[1] * cos_ + halves[0] * sin_}, -1)
+      .to(x.scalar_type());
+}
+
+}  // namespace cplab

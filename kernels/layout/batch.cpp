@@ -1,0 +1,36 @@
+#include "kernels/layout/batch.hpp"
+
+#include <algorithm>
+
+#include "kernels/layout/shard.hpp"
+
+namespace cplab {
+namespace {
+
+auto& find_field(auto& fields, std::string_view name) {
+  const auto found = std::ranges::find(fields, name, &BatchField::name);
+  TORCH_CHECK(found != fields.end(), "the batch has no field ", name);
+  return found->value;
+}
+
+}  // namespace
+
+const at::Tensor& Batch::at(std::string_view name) const {
+  return find_field(fields, name);
+}
+
+at::Tensor& Batch::at(std::string_view name) {
+  return find_field(fields, name);
+}
+
+Batch shard_batch(const Batch& batch, LayoutKind kind, int cp, int rank) {
+  const Layout layout(kind, cp,
+                      batch.packed ? batch.packing : Packing::of_rows({batch.packing.slots_of(0)}, 1));
+  Batch local = batch;
+  for (BatchField& field : local.fields) {
+    if (field.sequence_axis) field.value = shard(field.value, *field.sequence_axis, layout, rank);
+  }
+  return local;
+}
+
+}  // namespace cplab

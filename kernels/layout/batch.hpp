@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/layout/layout.hpp"
+
+namespace cplab {
+
+/// A tensor of a batch. It declares its sequence axis, so that sharding never guesses from a name or a
+/// shape; metadata has none, and stays whole.
+struct BatchField {
+  std::string name;
+  at::Tensor value;
+  std::optional<int64_t> sequence_axis;
+};
+
+/// One microbatch, whole or one rank's shard.
+struct Batch {
+  std::vector<BatchField> fields;
+  Packing packing;  ///< Always of the whole microbatch.
+
+  /// Packed: the sequence axis runs through all the documents. Otherwise each document is a row, and the
+  /// sequence axis runs along one.
+  bool packed = false;
+
+  const at::Tensor& at(std::string_view name) const;
+  at::Tensor& at(std::string_view name);
+};
+
+Batch shard_batch(const Batch& batch, LayoutKind kind, int cp, int rank);
+
+}  // namespace cplab

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "kernels/hyena/halo.hpp"
+#include "kernels/layout/layout.hpp"
+#include "kernels/tensors.hpp"
+#include "runtime/group.hpp"
+
+/// The part of a Mamba-2 block that mixes tokens: a short causal convolution, SiLU and the scan. It
+/// returns [slots, heads, dim] for the gate, the norm and the output projection, keeps documents apart,
+/// and is differentiable.
+namespace cplab {
+
+inline constexpr int64_t kMambaTaps = 4;
+
+/// The input projection's outputs. Group g serves the g-th block of heads / groups neighbouring heads.
+struct Mamba2Inputs {
+  at::Tensor x;   ///< [slots, heads, dim]
+  at::Tensor bc;  ///< [slots, groups, 2 * state size]: B, then C.
+  at::Tensor dt;  ///< [slots, heads], before its bias and softplus.
+};
+
+/// A convolution's last axis is its taps, the last of which meets the current token, and then its bias.
+struct Mamba2Weights {
+  at::Tensor x_conv;   ///< [heads, dim, kMambaTaps + 1]
+  at::Tensor bc_conv;  ///< [groups, 2 * state size, kMambaTaps + 1]
+  at::Tensor heads;    ///< [heads, 3]: dt's bias, log(-A) and the skip weight D.
+};
+
+/// Each chunk stays where it is: a halo of kMambaTaps - 1 feeds the convolution, and passed state the scan.
+at::Tensor mamba2_by_state(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const Layout& layout,
+                           const HaloPlan& halo, const Group& group);
+
+/// Megatron's way: an all-to-all gives each rank the whole sequence of some heads, and no state crosses
+/// ranks.
+at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
+                                const Layout& layout, const Group& group);
+
+}  // namespace cplab

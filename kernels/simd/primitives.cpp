@@ -1,0 +1,195 @@
+// Compiled once for each instruction set, with CPLAB_ISA as its name. It uses nothing from the standard
+// library: the linker keeps one copy of an inline function, which might be the AVX-512 one.
+#include "kernels/simd/simd.hpp"
+
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+namespace cplab::simd {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int64_t kLanes = 16;
+#elif defined(__AVX2__)
+constexpr int64_t kLanes = 8;
+#else
+constexpr int64_t kLanes = 4;
+#endif
+
+/// Eight independent sums keep two multiply-add units with a latency of four cycles busy.
+constexpr int64_t kSums = 8;
+constexpr int64_t kFactors = kLanes == 16 ? 8 : 4;
+constexpr int64_t kRowVectors = kSide / kLanes;
+constexpr int64_t kRowsAtOnce = kSums / kRowVectors;
+
+using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
+
+Vector load(const float* from) {
+  Vector value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+void store(float* to, Vector value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+Vector broadcast(float value) {
+  return value - Vector{};
+}
+
+float total(Vector value) {
+  using Quad = float __attribute__((vector_size(4 * sizeof(float))));
+  Quad quads[kLanes / 4];
+  __builtin_memcpy(quads, &value, sizeof value);
+  for (int64_t i = 1; i < kLanes / 4; ++i) quads[0] += quads[i];
+  return (quads[0][0] + quads[0][2]) + (quads[0][1] + quads[0][3]);
+}
+
+/// sums[s] += factors[f] * (the vector s + f whole vectors into `in`), for all s and f. Lags that are a
+/// whole vector apart meet the same unaligned loads, so 15 loads feed 64 multiply-adds.
+[[gnu::always_inline]] inline void slide(Vector (&sums)[kSums], const Vector (&factors)[kFactors],
+                                         const float* in) {
+#pragma GCC unroll 16
+  for (int64_t at = 0; at < kSums + kFactors - 1; ++at) {
+    const Vector value = load(in + at * kLanes);
+#pragma GCC unroll 8
+    for (int64_t f = 0; f < kFactors; ++f) {
+      if (at - f >= 0 && at - f < kSums) sums[at - f] += factors[f] * value;
+    }
+  }
+}
+
+void multiply(float* out, const float* a, const float* b, int64_t n) {
+  int64_t t = 0;
+  for (; t + kLanes <= n; t += kLanes) store(out + t, load(a + t) * load(b + t));
+  for (; t < n; ++t) out[t] = a[t] * b[t];
+}
+
+void blend(float* out, float keep, const float* in, float add, int64_t n) {
+  int64_t t = 0;
+  for (; t + kLanes <= n; t += kLanes) store(out + t, keep * load(out + t) + add * load(in + t));
+  for (; t < n; ++t) out[t] = keep * out[t] + add * in[t];
+}
+
+void correlate(float* out, const float* in, const float* taps, int64_t k, int64_t n) {
+  for (int64_t t = 0; t < n; t += kSums * kLanes) {
+    Vector sums[kSums] = {};
+    int64_t j = 0;
+    for (; j + kFactors * kLanes <= k; j += kFactors * kLanes) {
+#pragma GCC unroll 1
+      for (int64_t lag = j; lag < j + kLanes; ++lag) {
+        Vector factors[kFactors];
+        for (int64_t f = 0; f < kFactors; ++f) factors[f] = broadcast(taps[lag + f * kLanes]);
+        slide(sums, factors, in + t + lag);
+      }
+    }
+    for (; j < k; ++j) {
+      for (int64_t s = 0; s < kSums; ++s) sums[s] += taps[j] * load(in + t + j + s * kLanes);
+    }
+    for (int64_t s = 0; s < kSums; ++s) store(out + t + s * kLanes, sums[s]);
+  }
+}
+
+void sum_lags(double* sums, const float* in, const float* weights, int64_t k, int64_t n) {
+  int64_t j = 0;
+  for (; j + kSums * kLanes <= k; j += kSums * kLanes) {
+    for (int64_t lag = j; lag < j + kLanes; ++lag) {
+      Vector partial[kSums] = {};
+      for (int64_t t = 0; t < n; t += kFactors * kLanes) {
+        Vector factors[kFactors];
+        for (int64_t f = 0; f < kFactors; ++f) factors[f] = load(weights + t + f * kLanes);
+        slide(partial, factors, in + t + lag);
+      }
+      for (int64_t s = 0; s < kSums; ++s) sums[lag + s * kLanes] += total(partial[s]);
+    }
+  }
+  for (; j < k; j += kSums) {
+    Vector partial[kSums] = {};
+    for (int64_t t = 0; t < n; t += kLanes) {
+      for (int64_t s = 0; s < kSums; ++s) partial[s] += load(weights + t) * load(in + t + j + s);
+    }
+    for (int64_t s = 0; s < kSums; ++s) {
+      if (j + s < k) sums[j + s] += total(partial[s]);
+    }
+  }
+}
+
+/// sums[r] += sum over i < count of scalars[r * row_step + i * step] * (row i of `rows`).
+[[gnu::always_inline]] inline void combine_rows(Vector (&sums)[kRowsAtOnce][kRowVectors],
+                                                const float* scalars, int64_t row_step, int64_t step,
+                                                const float* rows, int64_t count) {
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t r = 0; r < kRowsAtOnce; ++r) {
+      for (int64_t v = 0; v < kRowVectors; ++v) {
+        sums[r][v] += scalars[r * row_step + i * step] * load(rows + i * kSide + v * kLanes);
+      }
+    }
+  }
+}
+
+void multiply_rows(float* out, const float* in, const float* matrix, int64_t n, bool accumulate) {
+  for (int64_t t = 0; t < n; t += kRowsAtOnce * kSide) {
+    Vector sums[kRowsAtOnce][kRowVectors] = {};
+    combine_rows(sums, in + t, kSide, 1, matrix, kSide);
+    for (int64_t s = 0; s < kSums; ++s) {
+      const Vector sum = sums[s / kRowVectors][s % kRowVectors];
+      store(out + t + s * kLanes, accumulate ? load(out + t + s * kLanes) + sum : sum);
+    }
+  }
+}
+
+void sum_outer(double* sums, const float* a, const float* b, int64_t n) {
+  float products[kSide * kSide];
+  for (int64_t row = 0; row < kSide; row += kRowsAtOnce) {
+    Vector partial[kRowsAtOnce][kRowVectors] = {};
+    combine_rows(partial, a + row, 1, kSide, b, n / kSide);
+    for (int64_t s = 0; s < kSums; ++s)
+      store(products + row * kSide + s * kLanes, partial[s / kRowVectors][s % kRowVectors]);
+  }
+  for (int64_t i = 0; i < kSide * kSide; ++i) sums[i] += products[i];
+}
+
+void sum_products(double* sums, const float* a, const float* b, int64_t n) {
+  for (int64_t column = 0; column < kSide; column += kLanes) {
+    Vector partial = {};
+    for (int64_t t = column; t < n; t += kSide) partial += load(a + t) * load(b + t);
+    for (int64_t lane = 0; lane < kLanes; ++lane) sums[column + lane] += partial[lane];
+  }
+}
+
+void scan(float* rows, int64_t count, int64_t step, double* state, const double* decay) {
+  constexpr int64_t kWideLanes = kLanes / 2;
+  constexpr int64_t kParts = kSide / kWideLanes;
+  using Wide = double __attribute__((vector_size(kWideLanes * sizeof(double))));
+  using Narrow = float __attribute__((vector_size(kWideLanes * sizeof(float))));
+
+  Wide current[kParts];
+  Wide factor[kParts];
+  __builtin_memcpy(current, state, sizeof current);
+  __builtin_memcpy(factor, decay, sizeof factor);
+  for (int64_t row = 0; row < count; ++row) {
+    for (int64_t part = 0; part < kParts; ++part) {
+      float* const place = rows + row * step + part * kWideLanes;
+      Narrow incoming;
+      __builtin_memcpy(&incoming, place, sizeof incoming);
+      const auto outgoing = __builtin_convertvector(current[part], Narrow);
+      __builtin_memcpy(place, &outgoing, sizeof outgoing);
+      current[part] = current[part] * factor[part] + __builtin_convertvector(incoming, Wide);
+    }
+  }
+  __builtin_memcpy(state, current, sizeof current);
+}
+
+}  // namespace
+
+#define CPLAB_QUOTE(name) #name
+#define CPLAB_NAME(name) CPLAB_QUOTE(name)
+
+namespace CPLAB_ISA {
+extern const Primitives kPrimitives;
+const Primitives kPrimitives{CPLAB_NAME(CPLAB_ISA), multiply,  blend,        correlate, sum_lags,
+                             multiply_rows,         sum_outer, sum_products, scan};
+}  // namespace CPLAB_ISA
+
+}  // namespace cplab::simd
+// NOLINTEND(modernize-avoid-c-arrays)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include <vector>
+
+#include "support/arithmetic.hpp"
+
+namespace cplab {
+
+using Tensors = std::vector<at::Tensor>;
+
+/// A 16-bit tensor in float32, which is fine enough to sum in. Any other comes back as it is.
+inline at::Tensor widened(const at::Tensor& tensor) {
+  return at::isReducedFloatingType(tensor.scalar_type()) ? tensor.to(at::kFloat) : tensor;
+}
+
+inline at::Tensor index_tensor(const std::vector<int64_t>& indices) {
+  return at::tensor(at::IntArrayRef(indices), at::kLong);
+}
+
+inline at::Tensor narrow(const at::Tensor& tensor, int64_t dim, Range range) {
+  return tensor.narrow(dim, range.begin, range.count);
+}
+
+}  // namespace cplab
