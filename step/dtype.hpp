@@ -1,0 +1,12 @@
+#pragma once
+
+#include "support/names.hpp"
+
+namespace cplab {
+
+enum class DType { float32, bfloat16, float16 };
+inline Names names_of(DType /*tag*/) {
+  return {"float32", "bfloat16", "float16"};
+}
+
+}  // namespace cplab

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "step/step.hpp"
+#include "step/tolerance.hpp"
+
+namespace cplab {
+
+/// The summed log-probability of one document: what Evo2 users call its score.
+struct Score {
+  std::string name;
+  int64_t tokens;
+  double sum;
+  double reference_sum;
+};
+
+struct Judgement {
+  /// What is wrong apart from the numbers: the topology, the samples consumed or the tokens held. If there is
+  /// something, no numbers are compared.
+  std::optional<std::string> broken_invariant;
+
+  std::vector<TensorCheck> checks;  ///< In the order in which the step computes them.
+  std::vector<Score> scores;        ///< For a prediction.
+
+  /// The first tensor that departs from the reference, if any does.
+  const TensorCheck* first_failure() const;
+
+  bool passed() const { return !broken_invariant && first_failure() == nullptr; }
+  std::string describe() const;
+};
+
+/// Holds what the ranks of a step observed to the single-rank reference.
+class Judge {
+ public:
+  /// `job` must outlive the judge. Without experts, whose routing follows the tested run, the reference is
+  /// computed once for all calls.
+  explicit Judge(const Job& job) : job_(&job) {}
+
+  Judgement operator()(const std::vector<Observation>& ranks);
+
+ private:
+  void compute_expectations(const NamedTensors& choices);
+
+  const Job* job_;
+  std::map<std::string, Expectation> expected_;
+};
+
+}  // namespace cplab

@@ -1,0 +1,105 @@
+#include "step/model/model.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace cplab {
+namespace {
+
+constexpr int64_t kTokensPerSlice = 2048;
+
+at::Tensor rms_norm(const at::Tensor& x, const at::Tensor& weight) {
+  const at::Tensor wide = widened(x);
+  return (wide * (wide.square().mean(-1, /*keepdim=*/true) + 1e-6).rsqrt()).to(x.scalar_type()) * weight;
+}
+
+}  // namespace
+
+Model::Model(const ModelShape& shape, const NamedTensors& parameters, Mixers& mixers, Tap tap)
+    : shape_(&shape), parameters_(&parameters), mixers_(&mixers), tap_(std::move(tap)) {}
+
+at::Tensor Model::embed(const at::Tensor& tokens) {
+  const at::Tensor& table = parameters_->at("embedding");
+  // Widened, because a lookup's gradient is summed token by token in the table's dtype.
+  at::Tensor x = widened(table).index_select(0, tokens).to(table.scalar_type());
+  tap_("embedding", x);
+  return x;
+}
+
+at::Tensor Model::run_layers(at::Tensor x, Range layers) {
+  for (layer_ = layers.begin; layer_ < layers.end(); ++layer_) {
+    {
+      const at::Tensor mixed = mix(rms_norm(x, weight("mixer_norm")));
+      tap_(layer_name(layer_, "mixer"), mixed);
+      x = x + at::linear(mixed, weight("mixer_out"));
+    }
+    x = x + feed_forward(rms_norm(x, weight("mlp_norm")));
+    tap_(layer_name(layer_, "output"), x);
+  }
+  return x;
+}
+
+at::Tensor Model::logits(const at::Tensor& x) const {
+  const at::Tensor scores =
+      at::linear(rms_norm(x, parameters_->at("final_norm")), parameters_->at("embedding"));
+  return widened(scores) / std::sqrt(static_cast<double>(shape_->hidden));
+}
+
+at::Tensor Model::log_probs(const at::Tensor& x, const at::Tensor& labels) const {
+  Tensors slices = x.split(kTokensPerSlice);
+  const Tensors label_slices = labels.split(kTokensPerSlice);
+  for (size_t i = 0; i < slices.size(); ++i)
+    slices[i] = label_log_probs(logits(slices[i]), label_slices.at(i));
+  return at::cat(slices);
+}
+
+at::Tensor Model::mix(const at::Tensor& x) {
+  const LayerKind kind = shape_->layers[layer_];
+  if (kind == LayerKind::attention) return attention(x);
+  return kind == LayerKind::mamba ? mamba(x) : hyena(x, hyena_kind(kind));
+}
+
+at::Tensor Model::attention(const at::Tensor& x) {
+  const Tensors qkv = at::linear(x, weight("mixer_in"))
+                          .unflatten(1, {shape_->heads + 2 * shape_->kv_heads, shape_->head_dim})
+                          .split_with_sizes({shape_->heads, shape_->kv_heads, shape_->kv_heads}, 1);
+  return mixers_->attention({qkv[0], qkv[1], qkv[2]}).flatten(1);
+}
+
+at::Tensor Model::hyena(const at::Tensor& x, HyenaKind kind) {
+  // Channels 3c, 3c + 1 and 3c + 2 become x1, x2 and v of channel c.
+  const Tensors gates =
+      mixers_->hyena({.v = at::mm(weight("mixer_in"), x.t())}, {HyenaKind::short_fir, weight("input_conv")})
+          .unflatten(0, {shape_->hidden, 3})
+          .unbind(1);
+  const HyenaWeights weights{kind, weight("filter"), weight("bias"),
+                             medium_decay_rates(weight("filter").size(0))};
+  return mixers_->hyena({gates[0], gates[1], gates[2]}, weights).t();
+}
+
+at::Tensor Model::mamba(const at::Tensor& x) {
+  const int64_t width = shape_->heads * shape_->head_dim;
+  const Tensors parts =
+      at::linear(x, weight("mixer_in"))
+          .split_with_sizes({width, width, 2 * shape_->kv_heads * kMambaStateSize, shape_->heads}, 1);
+  const at::Tensor scanned =
+      mixers_->mamba({parts[1].unflatten(1, {shape_->heads, shape_->head_dim}),
+                      parts[2].unflatten(1, {shape_->kv_heads, 2 * kMambaStateSize}), parts[3]},
+                     {weight("x_conv"), weight("bc_conv"), weight("heads")});
+  return rms_norm(scanned.flatten(1) * at::silu(parts[0]), weight("gate_norm"));
+}
+
+at::Tensor Model::feed_forward(const at::Tensor& x) {
+  if (shape_->experts == 0) return swiglu(x, weight("up"), weight("down"));
+  const MoeResult result =
+      mixers_->experts(layer_, x, {weight("router"), weight("up"), weight("down"), shape_->top_k});
+  tap_(layer_name(layer_, "experts"), result.choices);
+  balancing_loss_ = balancing_loss_ + result.balancing_loss;
+  return result.out;
+}
+
+at::Tensor label_log_probs(const at::Tensor& logits, const at::Tensor& labels) {
+  return logits.log_softmax(1).gather(1, labels.unsqueeze(1)).squeeze(1);
+}
+
+}  // namespace cplab

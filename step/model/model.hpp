@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "step/model/mixers.hpp"
+#include "step/model/parameters.hpp"
+
+namespace cplab {
+
+/// Sees each named activation, [tokens, ...], as it is computed: "embedding", and for each layer
+/// "layerN.mixer", "layerN.experts" (the choices, if it has experts) and "layerN.output".
+using Tap = std::function<void(const std::string& name, const at::Tensor& value)>;
+
+/// The weight of the experts' balancing loss beside the language-model loss.
+inline constexpr double kBalancingWeight = 0.01;
+
+/// One forward pass of a tiny pre-norm language model with tied embeddings. Activations are [tokens, hidden].
+class Model {
+ public:
+  Model(const ModelShape& shape, const NamedTensors& parameters, Mixers& mixers, Tap tap);
+
+  at::Tensor embed(const at::Tensor& tokens);
+  at::Tensor run_layers(at::Tensor x, Range layers);
+
+  /// [tokens, vocabulary], in float32 at least.
+  at::Tensor logits(const at::Tensor& x) const;
+
+  /// Each token's log-probability of its label, a slice at a time so that the logits never exist whole.
+  at::Tensor log_probs(const at::Tensor& x, const at::Tensor& labels) const;
+
+  /// Summed over the layers run so far, and over tokens.
+  const at::Tensor& balancing_loss() const { return balancing_loss_; }
+
+ private:
+  const at::Tensor& weight(std::string_view part) const { return parameters_->at(layer_name(layer_, part)); }
+
+  at::Tensor mix(const at::Tensor& x);
+  at::Tensor attention(const at::Tensor& x);
+  at::Tensor hyena(const at::Tensor& x, HyenaKind kind);
+  at::Tensor mamba(const at::Tensor& x);
+  at::Tensor feed_forward(const at::Tensor& x);
+
+  const ModelShape* shape_;
+  const NamedTensors* parameters_;
+  Mixers* mixers_;
+  Tap tap_;
+  int64_t layer_ = 0;
+  at::Tensor balancing_loss_ = at::zeros({}, at::kDouble);
+};
+
+/// logits: [tokens, vocabulary] and labels: [tokens], to [tokens].
+at::Tensor label_log_probs(const at::Tensor& logits, const at::Tensor& labels);
+
+}  // namespace cplab

@@ -1,0 +1,122 @@
+#include "step/model/parameters.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "step/random.hpp"
+
+namespace cplab {
+namespace {
+
+class Builder {
+ public:
+  Builder(const ModelShape& shape, int64_t seed) : shape_(&shape), random_(seed) {}
+
+  NamedTensors build() && {
+    all_["embedding"] = random_.normal({shape_->vocabulary, shape_->hidden});
+    all_["final_norm"] = norm(shape_->hidden);
+    for (const LayerKind kind : shape_->layers) {
+      add("mixer_norm", norm(shape_->hidden));
+      const int64_t width = add_mixer(kind);
+      add("mixer_out", matrix({shape_->hidden, width}));
+      add_feed_forward();
+      ++layer_;
+    }
+    return std::move(all_);
+  }
+
+ private:
+  void add(std::string_view part, at::Tensor value) { all_[layer_name(layer_, part)] = std::move(value); }
+  at::Tensor norm(int64_t width) { return 1 + random_.normal({width}, 0.1); }
+  at::Tensor matrix(at::IntArrayRef shape) {
+    return random_.normal(shape, 1 / std::sqrt(static_cast<double>(shape.back())));
+  }
+
+  /// Returns the width of the mixer's output.
+  int64_t add_mixer(LayerKind kind) {
+    const int64_t hidden = shape_->hidden;
+    const int64_t heads_width = shape_->heads * shape_->head_dim;
+    if (kind == LayerKind::attention) {
+      add("mixer_in", matrix({heads_width + 2 * shape_->kv_heads * shape_->head_dim, hidden}));
+      return heads_width;
+    }
+    if (kind == LayerKind::mamba) {
+      add("mixer_in",
+          matrix({2 * heads_width + 2 * shape_->kv_heads * kMambaStateSize + shape_->heads, hidden}));
+      const Mamba2Weights weights =
+          random_.mamba_weights(shape_->heads, shape_->head_dim, shape_->kv_heads, kMambaStateSize);
+      add("x_conv", weights.x_conv);
+      add("bc_conv", weights.bc_conv);
+      add("heads", weights.heads);
+      add("gate_norm", norm(heads_width));
+      return heads_width;
+    }
+    add("mixer_in", matrix({3 * hidden, hidden}));
+    add("input_conv", matrix({3 * hidden, kInputTaps}));
+    const int64_t groups = kind == LayerKind::hyena_long ? hidden : hidden / std::gcd<int64_t>(hidden, 4);
+    const HyenaWeights weights = random_.hyena_weights(hyena_kind(kind), hidden, groups);
+    add("filter", weights.filter);
+    add("bias", weights.bias);
+    return hidden;
+  }
+
+  void add_feed_forward() {
+    const int64_t hidden = shape_->hidden;
+    add("mlp_norm", norm(hidden));
+    if (shape_->experts == 0) {
+      add("up", matrix({4 * hidden, hidden}));
+      add("down", matrix({hidden, 2 * hidden}));
+      return;
+    }
+    add("router", matrix({shape_->experts, hidden}));
+    add("up", matrix({shape_->experts, 2 * hidden, hidden}));
+    add("down", matrix({shape_->experts, hidden, hidden}));
+  }
+
+  const ModelShape* shape_;
+  Random random_;
+  NamedTensors all_;
+  int64_t layer_ = 0;
+};
+
+}  // namespace
+
+std::string layer_name(int64_t layer, std::string_view part) {
+  return fmt::format("layer{}.{}", layer, part);
+}
+
+HyenaKind hyena_kind(LayerKind layer) {
+  if (layer == LayerKind::hyena_short) return HyenaKind::short_fir;
+  return layer == LayerKind::hyena_medium ? HyenaKind::medium_fir : HyenaKind::long_modal;
+}
+
+NamedTensors make_parameters(const ModelShape& shape, at::ScalarType dtype, int64_t seed) {
+  return copy_parameters(Builder(shape, seed).build(), dtype, /*trainable=*/false);
+}
+
+NamedTensors copy_parameters(const NamedTensors& parameters, at::ScalarType dtype, bool trainable) {
+  NamedTensors copies;
+  for (const auto& [name, value] : parameters) {
+    copies[name] = value.to(dtype, /*non_blocking=*/false, /*copy=*/true).requires_grad_(trainable);
+  }
+  return copies;
+}
+
+void collect_gradients(const NamedTensors& parameters, NamedTensors& sums) {
+  for (const auto& [name, parameter] : parameters) {
+    if (!parameter.grad().defined()) continue;
+    sums.at(name).add_(parameter.grad());
+    parameter.mutable_grad().reset();
+  }
+}
+
+NamedTensors zeros_like(const NamedTensors& parameters, at::ScalarType dtype) {
+  NamedTensors zeros;
+  for (const auto& [name, value] : parameters)
+    zeros[name] = at::zeros(value.sizes(), value.options().dtype(dtype));
+  return zeros;
+}
+
+}  // namespace cplab

@@ -1,0 +1,54 @@
+#include "step/plan.hpp"
+
+#include <numeric>
+
+#include "kernels/hyena/filters.hpp"
+#include "kernels/mamba/mamba2.hpp"
+#include "step/model/parameters.hpp"
+
+namespace cplab {
+namespace {
+
+/// The filters that a layer convolves by halo.
+std::vector<int64_t> halo_filters(LayerKind layer, MixerStrategy strategy) {
+  const bool local = strategy == MixerStrategy::local;
+  if (layer == LayerKind::hyena_short) return {kInputTaps, kShortTaps};
+  if (layer == LayerKind::hyena_medium && local) return {kInputTaps, kMediumTaps};
+  if (layer == LayerKind::hyena_medium || layer == LayerKind::hyena_long) return {kInputTaps};
+  if (layer == LayerKind::mamba && local) return {kMambaTaps};
+  return {};
+}
+
+}  // namespace
+
+Place::Place(const Topology& in_effect, const Group& world)
+    : topology(in_effect),
+      all(world),
+      cp(world.subgroup("cp", topology.grid().group(rank(), {Axis::cp}))),
+      dp(world.subgroup("dp", topology.grid().group(rank(), {Axis::dp}))),
+      pp(world.subgroup("pp", topology.grid().group(rank(), {Axis::pp}))),
+      ep(world.subgroup("ep", topology.expert_grid(topology.tp).group(rank(), {Axis::ep}))) {}
+
+Plan make_plan(const Scenario& scenario, const Place& place, const Packing& packing, int64_t step_tokens) {
+  const ModelShape shape = scenario.local_shape();
+  const Layout layout(scenario.layout, place.cp.size(), packing);
+  const int rank = place.cp.rank();
+  const AttentionSpec spec{scenario.attention, shape.mask, std::gcd(scenario.inner_cp, place.cp.size()),
+                           shape.heads, shape.kv_heads};
+  Plan plan{.layout = layout,
+            .chunks = layout.chunks(rank),
+            .positions = layout.positions(rank),
+            .attention = plan_attention(spec, layout, rank),
+            .passes_state = scenario.mixers == MixerStrategy::local,
+            .layers = even_share(std::ssize(shape.layers), place.pp.size(), place.pp.rank()),
+            .loss_weight = 1 / static_cast<double>(step_tokens)};
+  if (scenario.mixers == MixerStrategy::all_to_all || !layout.has_unbroken_chunks()) return plan;
+  for (const LayerKind layer : shape.layers) {
+    for (const int64_t taps : halo_filters(layer, scenario.mixers)) {
+      if (!plan.halos.contains(taps)) plan.halos[taps] = plan_halo(layout, rank, taps - 1);
+    }
+  }
+  return plan;
+}
+
+}  // namespace cplab

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include "kernels/hyena/filters.hpp"
+#include "kernels/mamba/mamba2.hpp"
+#include "kernels/tensors.hpp"
+#include "step/dtype.hpp"
+
+namespace cplab {
+
+at::ScalarType scalar_type(DType dtype);
+
+/// Seeded float32 tensors. LibTorch's default generator is shared by all threads, so nothing uses it.
+class Random {
+ public:
+  explicit Random(int64_t seed) : generator_(at::detail::createCPUGenerator(seed)) {}
+
+  at::Tensor normal(at::IntArrayRef shape, double deviation = 1);
+  at::Tensor uniform(at::IntArrayRef shape, double low, double high);
+  at::Tensor integers(at::IntArrayRef shape, int64_t below);
+
+  /// Weights that keep an operator's output near unit size. The long filter's slowest modes last for tens
+  /// of thousands of tokens, and Mamba's for hundreds, so that a state lost between ranks shows.
+  HyenaWeights hyena_weights(HyenaKind kind, int64_t channels, int64_t groups);
+  Mamba2Weights mamba_weights(int64_t heads, int64_t head_dim, int64_t groups, int64_t state_size);
+
+ private:
+  at::Generator generator_;
+};
+
+}  // namespace cplab

@@ -1,0 +1,77 @@
+#include "step/reference/run.hpp"
+
+#include "step/model/model.hpp"
+#include "step/reference/operators.hpp"
+
+namespace cplab::reference {
+namespace {
+
+class DocumentMixers final : public Mixers {
+ public:
+  DocumentMixers(const Mask& mask, const NamedTensors& choices, Range ids)
+      : mask_(mask), choices_(&choices), ids_(ids) {}
+
+  at::Tensor attention(const Qkv& inputs) override {
+    return reference::attention({rope(inputs.q, kRopeBase), rope(inputs.k, kRopeBase), inputs.v}, mask_);
+  }
+
+  at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights) override {
+    return reference::hyena(inputs, weights);
+  }
+
+  at::Tensor mamba(const Mamba2Inputs& inputs, const Mamba2Weights& weights) override {
+    return reference::mamba(inputs, weights);
+  }
+
+  MoeResult experts(int64_t layer, const at::Tensor& x, const MoeWeights& weights) override {
+    const auto [result, probabilities] =
+        reference::experts(x, weights, narrow(choices_->at(layer_name(layer, "experts")), 0, ids_));
+    return {result.out, probabilities, result.balancing_loss};
+  }
+
+ private:
+  Mask mask_;
+  const NamedTensors* choices_;
+  Range ids_;
+};
+
+}  // namespace
+
+NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTensors& parameters,
+                 at::ScalarType dtype, const NamedTensors& choices) {
+  const bool training = scenario.task == Task::train;
+  const ModelShape shape = scenario.local_shape();
+  const NamedTensors own = copy_parameters(parameters, dtype, training);
+  NamedTensors gradients = zeros_like(own, at::kDouble);
+  NamedTensors results{{"loss", at::zeros({}, at::kDouble)}, {"balancing_loss", at::zeros({}, at::kDouble)}};
+
+  for (const Document& document : dataset.documents()) {
+    if (document.ids.count == 0) continue;
+    const Tap keep = [&](const std::string& name, const at::Tensor& value) {
+      at::Tensor& all = results[name];
+      std::vector<int64_t> sizes = value.sizes().vec();
+      sizes.front() = dataset.tokens();
+      if (!all.defined()) all = at::empty(sizes, value.options());
+      narrow(all, 0, document.ids).copy_(value.detach());
+    };
+    DocumentMixers mixers(shape.mask, choices, document.ids);
+    Model model(shape, own, mixers, keep);
+    const at::Tensor hidden = model.run_layers(model.embed(document.inputs()), {0, std::ssize(shape.layers)});
+    const at::Tensor log_probs = model.log_probs(hidden, document.tokens);
+    keep("log_probs", log_probs);
+
+    const at::Tensor loss = -log_probs.sum() / dataset.tokens();
+    const at::Tensor balancing_loss = model.balancing_loss() / dataset.tokens();
+    results["loss"] += loss.detach();
+    results["balancing_loss"] += balancing_loss.detach();
+    if (!training) continue;
+    (loss + kBalancingWeight * balancing_loss).backward();
+    collect_gradients(own, gradients);
+  }
+  if (training) {
+    for (const auto& [name, gradient] : gradients) results["grad." + name] = gradient;
+  }
+  return results;
+}
+
+}  // namespace cplab::reference

@@ -1,0 +1,106 @@
+#include "step/scenario.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/error.hpp"
+#include "support/limits.hpp"
+
+namespace cplab {
+namespace {
+
+void validate_shape(const ModelShape& shape, const Topology& topology) {
+  require_multiple("heads", shape.heads, "tp", topology.tp);
+  require_multiple("heads", shape.heads, "kv_heads", shape.kv_heads);
+  if (topology.tp % shape.kv_heads != 0) require_multiple("kv_heads", shape.kv_heads, "tp", topology.tp);
+  require_multiple("head_dim", shape.head_dim, "RoPE's pairs of", 2);
+  if (shape.experts > 0) {
+    require_multiple("experts", shape.experts, "ep", topology.ep);
+    check_range("top_k", shape.top_k, 1, shape.experts);
+  }
+}
+
+}  // namespace
+
+ModelShape Scenario::local_shape() const {
+  ModelShape local = shape;
+  local.heads /= topology.tp;
+  local.kv_heads = std::max<int64_t>(shape.kv_heads / topology.tp, 1);
+  return local;
+}
+
+MicrobatchCalculator Scenario::calculator(int dp) const {
+  MicrobatchCalculator result({.global = global_batch, .micro = micro_batch, .dp = dp, .ramp_up = ramp_up});
+  result.update(consumed_samples);
+  return result;
+}
+
+std::vector<int> Scenario::computing_ranks() const {
+  return topology.grid().group(rank, {Axis::cp, Axis::dp, Axis::pp});
+}
+
+void Scenario::validate() const {
+  topology.validate();
+  check_range("cp x dp x pp, the number of thread ranks,", topology.world_size / topology.tp, 1,
+              limits::kThreadRanks);
+  check_range("rank", rank, 0, topology.world_size - 1);
+  require_multiple("cp", topology.cp, "inner_cp", inner_cp);
+  validate_shape(shape, topology);
+  validate_lengths("lengths", lengths, packed);
+  if (mixers == MixerStrategy::local && layout == LayoutKind::striped) {
+    throw InputError(
+        "mixers is \"local\", which needs neighbouring tokens on one rank, but layout is \"striped\".",
+        "Use mixers \"all-to-all\", or another layout.");
+  }
+
+  const int64_t taken = samples();
+  if (records && !packed && taken < std::ssize(lengths)) {
+    throw InputError(
+        fmt::format("the data has {}, but a step takes only {}.", counted(std::ssize(lengths), "record"),
+                    taken),
+        fmt::format("Raise global_batch to {}.", round_up(std::ssize(lengths), micro_batch * topology.dp())));
+  }
+  if (!packed)
+    validate_lengths("lengths", {lengths.begin(), lengths.begin() + std::min(taken, std::ssize(lengths))},
+                     false);
+  check_range("the number of documents in a step", taken * (packed ? std::ssize(lengths) : 1), 1,
+              limits::kSamples);
+
+  double mask_elements = 1;
+  for (const int64_t size : mask_shape) mask_elements *= static_cast<double>(size);
+  check_range("the size of mask_shape", static_cast<int64_t>(std::min(mask_elements, 1e18)), 1,
+              limits::kSequenceTokens);
+}
+
+double Scenario::estimated_bytes() const {
+  const auto real = [](auto value) { return static_cast<double>(value); };
+  const ModelShape local = local_shape();
+  const double layers = real(local.layers.size());
+  const double width = real(std::max(local.hidden, local.heads * local.head_dim));
+  const bool has_mamba = std::ranges::count(local.layers, LayerKind::mamba) > 0;
+
+  // Values alive for each token in flight: one layer's for a prediction, and all of them for training.
+  const double layer_values =
+      width * (30 + 12 * real(local.top_k) + (has_mamba ? 90 : 0)) + 4 * real(local.experts);
+  const double token_values =
+      task == Task::train ? 1.5 * layers * layer_values + 4 * real(local.vocabulary) : layer_values;
+
+  const double longest = real(std::ranges::max(lengths));
+  const double padding = real(chunks_per_document(layout, topology.cp));
+  const double total = real(std::reduce(lengths.begin(), lengths.end()));
+  const double sample_slots = packed ? total + padding * real(lengths.size()) : longest + padding;
+  const double in_flight = sample_slots * real(micro_batch) * topology.dp();
+  const double ranks = real(topology.world_size) / topology.tp;
+  const double parameters =
+      real(local.hidden) * (real(local.vocabulary) + layers * width * (12 + 6 * real(local.experts)));
+
+  const double working = std::max(8 * longest, 4 * in_flight) * token_values;
+  const double batches = 6 * 8 * in_flight * topology.cp * topology.pp;
+  const double taps =
+      (2 * layers + 1) * real(local.hidden) * (8 + 4 + 4 + 8) * sample_slots * real(samples());
+  return working + batches + taps + parameters * (16 * ranks + 40);
+}
+
+}  // namespace cplab

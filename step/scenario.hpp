@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/attention/plan.hpp"
+#include "kernels/layout/layout.hpp"
+#include "runtime/microbatches.hpp"
+#include "runtime/topology.hpp"
+#include "step/dtype.hpp"
+
+namespace cplab {
+
+enum class ModelKind { evo2, llama, mamba_hybrid, moe };
+inline Names names_of(ModelKind /*tag*/) {
+  return {"evo2-tiny", "llama-tiny", "mamba-hybrid-tiny", "moe-tiny"};
+}
+
+/// `train` runs forward and backward. `predict` runs forward, and gathers each token's log-probability.
+enum class Task { train, predict };
+inline Names names_of(Task /*tag*/) {
+  return {"train", "predict"};
+}
+
+/// How convolutions and scans cross ranks. `upstream` is what Evo2 and Megatron do: a halo for filters of
+/// up to 7 taps, and all-to-all for the longer ones and for Mamba. `local` is halos and passed state.
+enum class MixerStrategy { upstream, local, all_to_all };
+inline Names names_of(MixerStrategy /*tag*/) {
+  return {"upstream", "local", "all-to-all"};
+}
+
+/// One letter of a layer pattern, as Evo2 and Megatron's hybrid models spell them.
+enum class LayerKind : char {
+  hyena_short = 'S',
+  hyena_medium = 'D',
+  hyena_long = 'H',
+  attention = '*',
+  mamba = 'M'
+};
+
+/// Every layer is a mixer and then an MLP or, if there are experts, a mixture of them.
+struct ModelShape {
+  std::vector<LayerKind> layers;
+  int64_t vocabulary = 0;
+  int64_t hidden = 0;
+  int64_t heads = 0;     ///< Of attention and of Mamba.
+  int64_t kv_heads = 0;  ///< Also Mamba's groups.
+  int64_t head_dim = 0;
+  int64_t experts = 0;
+  int64_t top_k = 0;
+  Mask mask;
+};
+
+/// A named sequence from a user's file. Its bytes are its tokens.
+struct Record {
+  std::string name;
+  std::string sequence;
+};
+
+/// Everything that decides one step, as a plain value. scenario_json.hpp reads and validates one.
+struct Scenario {
+  ModelKind model = ModelKind::llama;
+  Task task = Task::train;
+  ModelShape shape;  ///< With the heads of all TP ranks together.
+  DType dtype = DType::float32;
+  int64_t seed = 0;
+
+  Topology topology;
+  int rank = 0;  ///< The ranks that share this one's TP coordinate are those that compute.
+  LayoutKind layout = LayoutKind::zigzag;
+  AttentionStrategy attention = AttentionStrategy::ring;
+  int inner_cp = 1;
+  MixerStrategy mixers = MixerStrategy::upstream;
+  std::optional<int64_t> memory_budget;
+
+  /// Packed: the documents of every sample. Otherwise one sample each, taken round and round.
+  std::vector<int64_t> lengths;
+  bool packed = false;
+  std::shared_ptr<const std::vector<Record>>
+      records;                      ///< One for each length; without them, tokens are drawn.
+  std::vector<int64_t> mask_shape;  ///< Of a placeholder attention mask in the batch, if any.
+
+  int64_t global_batch = 1;
+  int64_t micro_batch = 1;
+  std::optional<RampUp> ramp_up;
+  int64_t consumed_samples = 0;
+
+  /// The model that one TP rank holds.
+  ModelShape local_shape() const;
+
+  /// At this step's point of the ramp, for `dp` replicas.
+  MicrobatchCalculator calculator(int dp) const;
+
+  int64_t samples() const { return calculator(topology.dp()).running_batch(); }
+
+  /// The world ranks that compute, in order.
+  std::vector<int> computing_ranks() const;
+
+  /// Throws an InputError that names the key to change.
+  void validate() const;
+
+  /// Roughly what running it and its reference takes, erring high.
+  double estimated_bytes() const;
+};
+
+}  // namespace cplab

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "step/observation.hpp"
+#include "step/slots.hpp"
+
+namespace cplab {
+
+/// What all the ranks of a step start from.
+struct Job {
+  Scenario scenario;
+  Dataset dataset;
+  NamedTensors parameters;
+
+  explicit Job(const Scenario& given);
+};
+
+/// One rank's part of one step: its microbatches through its pipeline stage, and then the sum of losses and
+/// gradients over all ranks. Fills in `observation`, if there is one, as it goes; its copies are not metered.
+void run_step(const Job& job, const Slots& slots, const Group& world, Observation* observation);
+
+}  // namespace cplab

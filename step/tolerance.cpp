@@ -1,0 +1,64 @@
+#include "step/tolerance.hpp"
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace cplab {
+namespace {
+
+double floor_per_scale(DType dtype) {
+  if (dtype == DType::float32) return 32 * 0x1p-23;
+  return 4 * (dtype == DType::bfloat16 ? 0x1p-7 : 0x1p-10);
+}
+
+}  // namespace
+
+double magnitude(const at::Tensor& tensor) {
+  return tensor.numel() == 0 ? 0 : tensor.abs().max().item<double>();
+}
+
+Expectation expectation(const at::Tensor& reference, const at::Tensor& stock, DType dtype,
+                        std::optional<double> scale) {
+  // A stock run that overflowed must not excuse everything.
+  const double stock_error = magnitude((stock.to(at::kDouble) - reference).nan_to_num(0, 0, 0));
+  return {reference, 4 * stock_error + floor_per_scale(dtype) * (scale ? *scale : magnitude(reference))};
+}
+
+void TensorCheck::add(const Fragment& fragment, int from_rank, const at::Tensor& reference) {
+  if (fragment.values.numel() == 0 || std::isnan(max_error)) return;
+  const bool by_token = fragment.token_ids.defined();
+  const at::Tensor expected = by_token ? reference.index_select(0, fragment.token_ids) : reference;
+  TORCH_CHECK(fragment.values.sizes() == expected.sizes(), name, " is ", fragment.values.sizes(), ", not ",
+              expected.sizes());
+  const at::Tensor errors = (fragment.values.to(at::kDouble) - expected).abs().flatten();
+  const auto place = errors.argmax().item<int64_t>();  // A NaN counts as the largest.
+  const auto error = errors[place].item<double>();
+  if (error <= max_error) return;
+  max_error = error;
+  rank = from_rank;
+  if (by_token) token = fragment.token_ids[place / (errors.size(0) / expected.size(0))].item<int64_t>();
+}
+
+double TensorCheck::share_of_tolerance() const {
+  if (max_error == 0) return 0;
+  const double share = max_error / tolerance;
+  return std::isnan(share) ? std::numeric_limits<double>::infinity() : share;
+}
+
+std::string TensorCheck::describe() const {
+  const std::string where =
+      token ? fmt::format("token {} on rank {}", with_commas(*token), rank) : fmt::format("rank {}", rank);
+  if (std::isnan(max_error)) return fmt::format("{} is NaN at {}", name, where);
+  return fmt::format("{} is off by {:.3g} at {}, against a tolerance of {:.3g}", name, max_error, where,
+                     tolerance);
+}
+
+const TensorCheck& worst(const std::vector<TensorCheck>& checks) {
+  return *std::ranges::max_element(checks, {}, &TensorCheck::share_of_tolerance);
+}
+
+}  // namespace cplab

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/launch.hpp"
+#include "step/judge.hpp"
+#include "step/outcome.hpp"
+
+namespace cplab {
+
+/// One step on all its ranks, and what came of it.
+struct Trial {
+  Outcome outcome = Outcome::pass;
+  std::string message;
+  std::vector<RankOutcome> ranks;
+  std::vector<Observation> observations;  ///< For each rank, without their tensors.
+  std::optional<Judgement> judgement;     ///< If every rank finished.
+};
+
+/// Told what a slow piece of work is doing now.
+using StageListener = std::function<void(const std::string&)>;
+
+/// Launches the job's ranks under its memory budget, and judges them if they all finish.
+Trial run_trial(const Job& job, const Slots& slots, LaunchOptions options, Judge& judge,
+                const StageListener& stage = nullptr);
+
+}  // namespace cplab
