@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "reports/terminal/table.hpp"
+#include "reports/terminal/terminal.hpp"
+#include "support/text.hpp"
+
+namespace cplab::terminal {
+namespace {
+
+constexpr size_t kItemsShown = 4;
+
+/// Nothing if there is no text.
+std::string line(std::string_view label, std::string_view text) {
+  return text.empty() ? "" : labelled(fmt::format("  {:<10}", label), text);
+}
+
+/// The ranks that failed, grouped by what they said, unless all said the same.
+std::string rank_lines(const Json& run) {
+  std::vector<std::pair<std::string, std::vector<int>>> groups;
+  for (const Json& rank : run.at("ranks")) {
+    const std::string message = text_of(rank, "message");
+    if (message.empty()) continue;
+    auto group = std::ranges::find_if(groups, [&](const auto& entry) { return entry.first == message; });
+    if (group == groups.end()) group = groups.insert(group, {message, {}});
+    group->second.push_back(rank.at("rank"));
+  }
+  if (groups.size() == 1 && groups.front().second.size() == run.at("ranks").size()) return "";
+  std::string text;
+  for (size_t i = 0; i < std::min(groups.size(), kItemsShown); ++i) {
+    const auto& [message, ranks] = groups[i];
+    const std::string who =
+        ranks.size() > 2 * kItemsShown
+            ? counted(std::ssize(ranks), "rank")
+            : fmt::format("rank{} {}", ranks.size() > 1 ? "s" : "", fmt::join(ranks, ", "));
+    text += line("", fmt::format("{}: {}", who, message == text_of(run, "message") ? "this error" : message));
+  }
+  return text;
+}
+
+std::string score_lines(const Json& run) {
+  std::string text;
+  const Json scores = run.value("scores", Json::array());
+  for (size_t i = 0; i < std::min(scores.size(), kItemsShown); ++i) {
+    const Json& score = scores[i];
+    const auto number = [&](const char* key) {
+      return score.at(key).is_null() ? "NaN" : fmt::format("{:.3f}", score.at(key).get<double>());
+    };
+    text += line("", fmt::format("{}: {}, log-probability {} (reference {})", text_of(score, "name"),
+                                 counted(score.at("tokens"), "token"), number("log_prob"),
+                                 number("reference_log_prob")));
+  }
+  if (scores.size() > kItemsShown)
+    text += line("", fmt::format("and {} more in the JSON report", scores.size() - kItemsShown));
+  return text;
+}
+
+std::string run_lines(const Json& result, const char* name, bool detailed) {
+  const Json& run = result.at(name);
+  const Json& scenario = run.contains("scenario") ? run.at("scenario") : result.at("scenario");
+  std::string summary = fmt::format("{}: {}", text_of(run, "outcome"), text_of(run, "message"));
+  if (scenario.at("cp") != result.at("scenario").at("cp"))
+    summary += fmt::format(" (at CP {})", scenario.at("cp").get<int>());
+  if (run.at("outcome") == "pass" && scenario.contains("memory_budget")) {
+    summary += fmt::format("; the peak is {} of the budget of {}", format_bytes(run.at("peak_bytes")),
+                           format_bytes(scenario.at("memory_budget")));
+  }
+  if (const int64_t count = run.at("ranks").front().at("microbatches"); count > 1)
+    summary += "; " + counted(count, "microbatch");
+  return line(name, summary) + (detailed ? rank_lines(run) + score_lines(run) : "");
+}
+
+std::string explanation(const Json& result) {
+  const Json& cause = result.at("cause");
+  const Json& remedy = result.at("remedy");
+  const std::string status =
+      cause.at("status").is_null() ? "" : fmt::format(" ({})", text_of(cause, "status"));
+  return line("cause", text_of(cause, "text") + status) + line("remedy", text_of(remedy, "text")) +
+         line("affected", text_of(remedy, "affected")) + line("fixed in", text_of(remedy, "fixed_in")) +
+         line("next", text_of(remedy, "next_failure")) + line("shrunk", text_of(result, "shrunk")) +
+         line("source", trim(text_of(result, "source") + " " + text_of(result, "source_title")));
+}
+
+std::string render_case(const Json& result, bool detailed) {
+  const Json& expect = result.at("expect");
+  std::string text = fmt::format("{}: {}\n", printable(text_of(result, "id")), text_of(result, "verdict"));
+  if (result.at("title").is_string()) text += labelled("  ", text_of(result, "title"));
+  if (result.at("verdict") == "not_reproduced") {
+    text += line("expected", text_of(expect, "outcome") +
+                                 (expect.at("message").is_null() ? "" : ": " + text_of(expect, "message")));
+  }
+  text += run_lines(result, "broken", detailed) + line("reported", text_of(expect, "reported")) +
+          run_lines(result, "fixed", detailed);
+  return detailed ? text + explanation(result) : text;
+}
+
+std::string render_list(const Results& cases) {
+  Table table({"case", "shows", "title"});
+  for (const Json* item : cases)
+    table.add({text_of(*item, "id"), text_of(item->at("expect"), "outcome"), text_of(*item, "title")});
+  return table.to_text();
+}
+
+}  // namespace
+
+std::string render_cases(const Results& cases) {
+  if (!cases.front()->contains("verdict")) return render_list(cases);
+  std::string text;
+  int64_t reproduced = 0;
+  for (const Json* result : cases) {
+    const bool as_expected = result->at("verdict") == "reproduced";
+    reproduced += as_expected ? 1 : 0;
+    text += render_case(*result, /*detailed=*/cases.size() == 1 || !as_expected) + '\n';
+  }
+  return text +
+         fmt::format(
+             "{} of {} reproduced, on cplab's own kernels; this says nothing of an installed framework.\n",
+             reproduced, counted(std::ssize(cases), "case"));
+}
+
+}  // namespace cplab::terminal

@@ -1,0 +1,173 @@
+#include "repro/case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "repro/faults/faults.hpp"
+#include "step/scenario_json.hpp"
+#include "support/error.hpp"
+
+namespace cplab {
+namespace {
+
+constexpr int kSchemaVersion = 1;
+
+Names kinds() {
+  return {"all_to_all_heads",
+          "attention_semantics_dropped",
+          "backward_only",
+          "collective_desync",
+          "conv_halo_ssm_state",
+          "cp_not_applied",
+          "empty_or_masked_shard",
+          "gpu_runtime",
+          "label_shift",
+          "length_alignment",
+          "loss_normalization",
+          "lse_merge_numerics",
+          "memory_and_index_limits",
+          "padded_vs_real_boundaries",
+          "position_encoding",
+          "replica_consistency",
+          "token_order_layout",
+          "uninitialised_state",
+          "unsupported_combination",
+          "wrong_tensor_or_axis_sharded"};
+}
+
+void check_version(const Field& file) {
+  const int64_t version = file.at("schema_version").integer(1, INT64_MAX);
+  if (version == kSchemaVersion) return;
+  throw InputError(
+      fmt::format("schema_version is {}, but this cplab reads up to {}.", version, kSchemaVersion),
+      "Upgrade cplab.");
+}
+
+std::string parse_id(const Field& field) {
+  std::string id = field.text();
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  if (!id.empty() && id.size() <= 100 && std::ranges::all_of(id, allowed)) return id;
+  throw InputError(fmt::format("id cannot be {}.", quote(id)),
+                   "Use up to 100 letters, digits, hyphens, underscores and dots.");
+}
+
+/// The text of each of `keys`, or null.
+Json texts(const std::optional<Field>& object, const Names& keys) {
+  Json result;
+  for (const std::string_view key : keys) {
+    const auto field = object ? object->find(key) : std::nullopt;
+    result[std::string(key)] = field ? Json(field->text()) : Json();
+  }
+  return result;
+}
+
+void normalise_choice(Json& value, std::string_view field, const Names& choices) {
+  if (!value.is_null()) value = choices[parse_choice(field, value.get<std::string>(), choices)];
+}
+
+Json parse_notes(const Field& file) {
+  Json notes = texts(file, {"title", "source", "source_title", "kind", "shrunk"});
+  normalise_choice(notes["kind"], "kind", kinds());
+  for (const auto& [key, members] : {std::pair<const char*, Names>{"cause", {"text", "status"}},
+                                     {"remedy", {"text", "affected", "fixed_in", "next_failure"}}}) {
+    const auto object = file.find(key);
+    if (object) object->object(members);
+    notes[key] = texts(object, members);
+  }
+  normalise_choice(notes["cause"]["status"], "cause.status", {"confirmed", "inferred"});
+  notes["reported"] = texts(file.at("expect"), {"reported"})["reported"];
+  return notes;
+}
+
+Json overrides(const Field& file, std::string_view key) {
+  const auto field = file.find(key);
+  return field ? field->object(scenario_keys()).json() : Json::object();
+}
+
+Scenario scenario_with(const Case& item, const Json& overrides, const std::string& name) {
+  Json merged = item.scenario;
+  for (const auto& [key, value] : overrides.items()) set_key(merged, key, value);
+  return parse_scenario(Field(merged, overrides.empty() ? "scenario" : name), item.records);
+}
+
+void validate(const Case& item) {
+  item.base_scenario();
+  item.broken_scenario();
+  item.fixed_scenario();
+}
+
+void apply_setting(Case& item, std::string_view setting) {
+  const size_t equals = setting.find('=');
+  if (equals == std::string_view::npos)
+    throw InputError("it has no value.", "Write KEY=VALUE, as in --set cp=4.");
+  std::string key(trim(setting.substr(0, equals)));
+  std::ranges::replace(key, '-', '_');
+  Json* target = &item.scenario;
+  if (key.starts_with("broken.") || key.starts_with("fixed.")) {
+    target = key.front() == 'b' ? &item.broken : &item.fixed;
+    key.erase(0, key.find('.') + 1);
+  }
+  if (item.records && (key == "lengths" || key == "cu_seqlens")) {
+    throw InputError("--data gives the lengths too.", "Use one of the two.");
+  }
+  set_key(*target, key, value_from_text(key, trim(setting.substr(equals + 1))));
+}
+
+}  // namespace
+
+Scenario Case::base_scenario() const {
+  return scenario_with(*this, Json::object(), "scenario");
+}
+
+Scenario Case::broken_scenario() const {
+  return scenario_with(*this, broken, "broken");
+}
+
+Scenario Case::fixed_scenario() const {
+  return scenario_with(*this, fixed, "fixed");
+}
+
+Case parse_case(const Json& json) {
+  const Field file(json, "");
+  check_version(file);
+  file.object({"schema_version", "id", "title", "source", "source_title", "kind", "scenario", "broken",
+               "fixed", "faults", "expect", "shrunk", "cause", "remedy"});
+  const Field expect = file.at("expect");
+  expect.object({"outcome", "message", "reported"});
+
+  Case item{.id = parse_id(file.at("id")),
+            .expected_outcome = expect.at("outcome").choice<Outcome>(),
+            .scenario = file.at("scenario").object(scenario_keys()).json(),
+            .broken = overrides(file, "broken"),
+            .fixed = overrides(file, "fixed"),
+            .notes = parse_notes(file)};
+  if (const auto message = expect.find("message")) item.expected_message = message->text();
+  if (const auto faults = file.find("faults")) {
+    const Names names = fault_names();
+    for (const Field& fault : faults->list())
+      item.faults.emplace_back(names[parse_choice("faults", fault.text(), names)]);
+  }
+  if (item.faults.empty() && item.broken == item.fixed && item.expected_outcome != Outcome::pass) {
+    throw InputError("faults is empty, and nothing else tells the broken run from the fixed one.",
+                     "Name a fault, or give a broken or fixed object.");
+  }
+  validate(item);
+  return item;
+}
+
+Case changed(Case original, const CaseChanges& changes) {
+  Case item = std::move(original);
+  item.records = changes.records;
+  if (changes.seed) item.scenario["seed"] = *changes.seed;
+  for (const std::string& setting : changes.settings) {
+    reading("--set " + quote(setting), [&] { apply_setting(item, setting); });
+  }
+  if (changes.records || !changes.settings.empty()) item.expected_message.reset();
+  reading(item.id, [&] { validate(item); });
+  return item;
+}
+
+}  // namespace cplab

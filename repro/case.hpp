@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "step/outcome.hpp"
+#include "step/scenario.hpp"
+#include "support/json_text.hpp"
+
+namespace cplab {
+
+/// A reported failure, as its file has it. docs/cases.md describes the format.
+struct Case {
+  std::string id;
+  std::vector<std::string> faults;
+  Outcome expected_outcome = Outcome::pass;
+  std::optional<std::string> expected_message;  ///< Part of the broken run's message.
+
+  Json scenario;
+  Json broken;  ///< Keys that differ for that run.
+  Json fixed;
+  std::shared_ptr<const std::vector<Record>> records;
+
+  /// Title, source, kind, cause, remedy and the like: checked, and then only passed on to reports.
+  Json notes;
+
+  Scenario base_scenario() const;
+  Scenario broken_scenario() const;
+  Scenario fixed_scenario() const;
+};
+
+/// Throws an InputError that names the field.
+Case parse_case(const Json& json);
+
+/// What the command line changes in a case.
+struct CaseChanges {
+  std::vector<std::string> settings;  ///< KEY=VALUE, where KEY may begin with "broken." or "fixed.".
+  std::shared_ptr<const std::vector<Record>> records;
+  std::optional<int64_t> seed;
+};
+
+/// With other shapes than the report's, only the kind of outcome is expected, and not the message.
+Case changed(Case original, const CaseChanges& changes);
+
+}  // namespace cplab

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "repro/case.hpp"
+
+namespace cplab {
+
+/// The cases of repro/cases, which are compiled in, by id.
+std::vector<Case> built_in_cases();
+
+/// Each of `names` is a built-in id or the path of a case file. No names means all the built-in cases.
+std::vector<Case> select_cases(const std::vector<std::string>& names);
+
+struct CaseFile {
+  std::string_view name;
+  std::string_view text;
+};
+
+/// Defined in a file that the build writes.
+std::vector<CaseFile> embedded_case_files();
+
+}  // namespace cplab

@@ -1,0 +1,29 @@
+// Faults in how results come back together.
+#include "kernels/collectives.hpp"
+#include "kernels/layout/shard.hpp"
+#include "repro/faults/faults.hpp"
+
+namespace cplab::faults {
+
+/// Logits and tokens are gathered rank after rank, and only then shifted by one to pair each logit with the
+/// next token. At every seam between chunks, the next in that order is not the next in the sequence.
+void gather_logits_in_rank_order(Slots& slots) {
+  slots.gather = [](const Prediction& prediction) {
+    const auto& [model, hidden, shard, plan, place] = prediction;
+    const auto gathered = [&](const at::Tensor& rows) {
+      return gather_parts(rows, prediction.place->cp).transpose(0, 1).flatten(1, 2);
+    };
+    const at::Tensor logits = gathered(model->logits(hidden).unflatten(0, shard->at("tokens").sizes()));
+    const at::Tensor tokens = gathered(shard->at("tokens"));
+    const at::Tensor labels = gathered(shard->at("labels"));
+
+    // A document's last input has no token after it, and keeps its label.
+    const at::Tensor ids = gathered(shard->at("token_ids"));
+    const at::Tensor document_ends =
+        index_tensor(shard->packing.cu_seqlens) + ids.max() - shard->packing.tokens();
+    const at::Tensor targets = at::where(at::isin(ids, document_ends), labels, tokens.roll(-1, 1));
+    return trim(label_log_probs(logits.flatten(0, 1), targets.flatten()), 0, shard->packing);
+  };
+}
+
+}  // namespace cplab::faults
