@@ -1,0 +1,23 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+/// The glue to Google Benchmark's flags and reporters.
+namespace cplab::bench {
+
+/// Whether `flags` has --benchmark_NAME, and it is not turned off.
+bool has_benchmark_flag(const std::vector<std::string>& flags, std::string_view name);
+
+/// Hands it the user's flags, and forgets earlier registrations. A flag that it refuses is an InputError.
+void initialise_google_benchmark(const std::vector<std::string>& flags);
+
+/// Runs what is registered, and tells `listener` of each repetition that has finished. Google Benchmark's own
+/// console output appears only if `prints`. Returns whether its filter matched anything.
+bool run_google_benchmark(bool prints,
+                          const std::function<void(const benchmark::BenchmarkReporter::Run&)>& listener);
+
+}  // namespace cplab::bench

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/row.hpp"
+#include "bench/timing.hpp"
+#include "bench/workload.hpp"
+
+namespace cplab::bench {
+
+enum class Status { ok, skipped, over_budget, failed };
+inline Names names_of(Status /*tag*/) {
+  return {"ok", "skipped", "over_budget", "failed"};
+}
+
+/// What is known of one row.
+struct Measurement {
+  Row row;
+  Status status = Status::ok;
+  std::string reason;  ///< For any other status.
+  Timing timing = Timing::wall;
+
+  std::optional<int64_t> peak_bytes;
+  std::optional<int64_t> workspace_bytes;
+  std::optional<int64_t> sent_bytes;
+  std::optional<TensorCheck> worst_check;
+  std::string coverage;
+
+  std::vector<double> samples;       ///< Seconds for one step.
+  std::vector<double> copy_samples;  ///< Of a plain copy of as many bytes, taken right after each sample.
+
+  void record(const Rehearsal& rehearsal);
+
+  /// A row that has failed carries no speed.
+  void fail(Status failure, std::string why);
+
+  bool timed() const { return !samples.empty(); }
+};
+
+/// A `bench` result. `peers` are the rows of the same problem, which its ratios are taken against.
+Json to_json(const Measurement& measurement, const std::vector<const Measurement*>& peers);
+
+}  // namespace cplab::bench

@@ -1,0 +1,51 @@
+#include "bench/workload.hpp"
+#include "step/scenario_json.hpp"
+#include "step/trial.hpp"
+
+namespace cplab::bench {
+namespace {
+
+class ModelWorkload final : public Workload {
+ public:
+  explicit ModelWorkload(const Scenario& scenario) : job_(scenario) {}
+
+  Rehearsal rehearse(const LaunchOptions& options) override {
+    job_.scenario.memory_budget = options.memory_budget;
+    Judge judge(job_);
+    const Trial trial = run_trial(job_, slots_, options, judge);
+    Rehearsal rehearsal{.ranks = trial.ranks, .coverage = "every tensor"};
+    if (trial.judgement) rehearsal.checks = trial.judgement->checks;
+    if (trial.outcome != Outcome::pass) rehearsal.problem = trial.message;
+    return rehearsal;
+  }
+
+  void step(const Group& world) override { run_step(job_, slots_, world, /*observation=*/nullptr); }
+
+ private:
+  Job job_;
+  Slots slots_;
+};
+
+}  // namespace
+
+Scenario scenario_of(const Row& row, int64_t seed) {
+  const bool packed = !row.shape.doc_lengths.empty();
+  Json keys{{"model", name_of(row.shape.model)},
+            {"task", name_of(row.backward() ? Task::train : Task::predict)},
+            {"dtype", name_of(row.dtype)},
+            {"seed", seed},
+            {"cp", row.cp},
+            {"layout", name_of(row.shape.layout)},
+            {"mask", name_of(row.shape.mask.kind)},
+            {"packed", packed},
+            {"lengths", packed ? row.shape.doc_lengths : std::vector{row.seq_len}},
+            {"micro_batch", row.shape.batch}};
+  if (row.shape.mask.kind == MaskKind::window) keys["window"] = row.shape.mask.window;
+  return parse_scenario(Field(keys, ""));
+}
+
+WorkloadMaker model_workloads(int64_t seed) {
+  return [seed](const Row& row) { return std::make_unique<ModelWorkload>(scenario_of(row, seed)); };
+}
+
+}  // namespace cplab::bench

@@ -1,0 +1,170 @@
+#include <algorithm>
+
+#include "bench/problem.hpp"
+#include "bench/workload.hpp"
+#include "kernels/layout/shard.hpp"
+
+namespace cplab::bench {
+namespace {
+
+/// Padding is filled with this rather than with zeros, so that any of it that leaks shows.
+constexpr int kPaddingValue = 3;
+
+class OperatorWorkload final : public Workload {
+ public:
+  OperatorWorkload(const Row& row, std::shared_ptr<Problem> problem)
+      : row_(row), problem_(std::move(problem)), layout_(row.layout()), ranks_(row.cp) {}
+
+  Rehearsal rehearse(const LaunchOptions& options) override {
+    const Packing& packing = layout_.packing();
+    const auto padded = [&](const Operand& operand, int fill) {
+      const bool as_it_is = !operand.token_axis || packing.slots() == packing.tokens();
+      return as_it_is ? operand.value : pad(operand.value, *operand.token_axis, packing, fill);
+    };
+    Whole whole{.token_ids = pad(at::arange(packing.tokens()), 0, packing, -1)};
+    for (const Operand& operand : problem_->op().operands)
+      whole.operands.push_back(padded(operand, kPaddingValue));
+    if (row_.backward()) whole.output_grad = padded(problem_->output_grad(), 0);
+
+    std::vector<Findings> findings(row_.cp);
+    Rehearsal rehearsal{.coverage = problem_->coverage()};
+    rehearsal.ranks = launch(row_.cp, options, [&](const Rank& rank) {
+      findings[rank.world.rank()] = rehearse_rank(rank, whole);
+    });
+    if (const RankOutcome& cause = root_cause(rehearsal.ranks); cause.status != RankStatus::ok) {
+      rehearsal.problem = cause.message;
+      return rehearsal;
+    }
+    rehearsal.workspace_bytes =
+        std::ranges::max_element(findings, {}, &Findings::workspace_bytes)->workspace_bytes;
+    rehearsal.checks = judge(findings);
+    if (const TensorCheck& check = worst(rehearsal.checks); !check.passed())
+      rehearsal.problem = check.describe();
+    return rehearsal;
+  }
+
+  void step(const Group& world) override {
+    const RankState& state = ranks_[world.rank()];
+    run(state, world);
+    state.clear_gradients();
+  }
+
+ private:
+  /// Padded, and not yet sharded.
+  struct Whole {
+    at::Tensor token_ids;
+    Tensors operands;
+    at::Tensor output_grad;
+  };
+
+  struct RankState {
+    RankKernel kernel;
+    Tensors prepared;
+    at::Tensor output_grad;
+
+    void clear_gradients() const {
+      for (const at::Tensor& tensor : prepared) tensor.mutable_grad().reset();
+    }
+  };
+
+  struct Findings {
+    std::vector<Fragment> fragments;
+    int64_t workspace_bytes = 0;
+  };
+
+  at::Tensor run(const RankState& state, const Group& world) const {
+    at::Tensor output = state.kernel.run(state.prepared, world);
+    if (row_.backward()) output.backward(state.output_grad);
+    return output.detach();
+  }
+
+  bool is_sharded(const Operand& operand) const {
+    return operand.token_axis && !problem_->op().takes_whole_inputs;
+  }
+
+  Findings rehearse_rank(const Rank& rank, const Whole& whole) {
+    const int index = rank.world.rank();
+    const std::vector<Operand>& operands = problem_->op().operands;
+    RankState& state = ranks_[index];
+    Tensors leaves;
+    Tensors prepared;  // Still tied to the leaves, for the gradients to be taken the rest of the way.
+    {
+      const Unmetered unmetered;
+      state.kernel = problem_->op().kernel(row_, layout_, index);
+      for (size_t i = 0; i < operands.size(); ++i) {
+        const at::Tensor own = is_sharded(operands[i])
+                                   ? shard(whole.operands[i], operands[i].token_axis.value(), layout_, index)
+                                   : whole.operands[i];
+        leaves.push_back(own.detach().requires_grad_(row_.backward() && !operands[i].is_constant));
+      }
+      prepared = state.kernel.prepare(leaves);
+    }
+    for (const at::Tensor& tensor : prepared) {
+      state.prepared.push_back(
+          tensor.detach().clone(at::MemoryFormat::Contiguous).requires_grad_(tensor.requires_grad()));
+    }
+    if (row_.backward())
+      state.output_grad = shard(whole.output_grad, operands.front().token_axis.value(), layout_, index);
+
+    const at::Tensor output = run(state, rank.world);
+    Findings findings{.workspace_bytes = rank.memory->peak_bytes() - rank.memory->live_bytes()};
+
+    const Unmetered unmetered;
+    for (size_t i = 0; i < prepared.size(); ++i) {
+      if (const at::Tensor& grad = state.prepared[i].grad(); grad.defined())
+        prepared[i].backward(grad, /*retain_graph=*/true);
+    }
+    const at::Tensor own_ids = whole.token_ids.take(index_tensor(layout_.indices(index)));
+    findings.fragments.push_back(fragment("output", output, operands.front(), own_ids));
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (!leaves[i].requires_grad()) continue;
+      const at::Tensor grad = leaves[i].grad().defined() ? leaves[i].grad() : at::zeros_like(leaves[i]);
+      findings.fragments.push_back(fragment("grad." + operands[i].name, grad, operands[i],
+                                            is_sharded(operands[i]) ? own_ids : whole.token_ids));
+    }
+    state.clear_gradients();
+    return findings;
+  }
+
+  /// A fragment with no token ids is one rank's term of a sum.
+  Fragment fragment(std::string name, const at::Tensor& tensor, const Operand& like,
+                    const at::Tensor& ids) const {
+    const at::Tensor values = problem_->sample(tensor, like);
+    if (!like.token_axis) return {std::move(name), values};
+    const at::Tensor real = (ids >= 0).nonzero().squeeze(1);
+    const bool is_shard = is_sharded(like) || name == "output";
+    return {std::move(name), values.index_select(0, real), is_shard ? ids.take(real) : at::Tensor()};
+  }
+
+  std::vector<TensorCheck> judge(const std::vector<Findings>& findings) const {
+    std::vector<TensorCheck> checks;
+    for (size_t i = 0; i < findings.front().fragments.size(); ++i) {
+      const Fragment& first = findings.front().fragments[i];
+      const auto& [reference, tolerance] = problem_->expected().at(first.name);
+      TensorCheck& check = checks.emplace_back(TensorCheck{first.name, reference.numel(), tolerance});
+      if (first.token_ids.defined()) {
+        for (int rank = 0; rank < row_.cp; ++rank) check.add(findings[rank].fragments[i], rank, reference);
+        continue;
+      }
+      const at::Tensor sum = at::zeros_like(reference);
+      for (const Findings& rank : findings) sum.add_(rank.fragments[i].values);
+      check.add({first.name, sum}, 0, reference);
+    }
+    return checks;
+  }
+
+  Row row_;
+  std::shared_ptr<Problem> problem_;
+  Layout layout_;
+  std::vector<RankState> ranks_;
+};
+
+}  // namespace
+
+WorkloadMaker operator_workloads(const Row& any, int64_t seed) {
+  return [problem = std::make_shared<Problem>(any, seed)](const Row& row) {
+    return std::make_unique<OperatorWorkload>(row, problem);
+  };
+}
+
+}  // namespace cplab::bench

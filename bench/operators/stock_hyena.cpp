@@ -1,0 +1,119 @@
+// The Hyena strategies on stock convolutions. The exchanges are the same as the tuned kernels'.
+#include <algorithm>
+
+#include "bench/operators/hyena.hpp"
+#include "bench/operators/stock_convolution.hpp"
+#include "kernels/autograd.hpp"
+
+namespace cplab::bench {
+namespace {
+
+/// The prepared tensors are x1, x2, v, the long filter's rates and residues if there are any, and then the
+/// convolution's.
+class StockHyena {
+ public:
+  StockHyena(const Row& row, const Layout& layout, int rank)
+      : op_(row.op),
+        layout_(layout),
+        by_all_to_all_(row.strategy == Strategy::all_to_all),
+        passes_state_(row.strategy == Strategy::state && layout.cp() > 1),
+        channels_(by_all_to_all_ ? even_share(row.shape.channels, layout.cp(), rank)
+                                 : Range{0, row.shape.channels}),
+        chunks_(by_all_to_all_ ? layout.coarsened(1).chunks(0) : layout.chunks(rank)),
+        halo_(row.strategy == Strategy::halo ? plan_halo(layout, rank, taps_of(op_) - 1) : HaloPlan{}),
+        lags_(op_ == Op::hyena_long ? std::max<int64_t>(std::ranges::max(input_lengths()), 1) : taps_of(op_)),
+        convolution_(channels_.count, input_lengths(), lags_, row.backward()) {}
+
+  Tensors prepare(const Tensors& operands) const {
+    Tensors all(operands.begin(), operands.begin() + 3);
+    const HyenaWeights weights = weights_in(operands, op_);
+    at::Tensor filter;
+    if (op_ == Op::hyena_long) {
+      const Modes modes = modes_of(weights, operands[0].size(0)).channels(channels_);
+      filter = ModePowers(modes.rate, lags_).expand(modes.residue) +
+               at::constant_pad_nd(modes.bias.to(at::kFloat).unsqueeze(1), {0, lags_ - 1});
+      if (passes_state_) all.insert(all.end(), {modes.rate, modes.residue});
+    } else {
+      filter = narrow(fir_taps(weights, operands[0].size(0)), 0, channels_).flip(1);
+    }
+    std::ranges::copy(convolution_.prepare(filter), std::back_inserter(all));
+    return all;
+  }
+
+  at::Tensor run(const Tensors& prepared, const Group& cp) const {
+    const auto local = [&](const Gated& inputs, Range /*channels*/, const std::vector<Chunk>& /*chunks*/) {
+      return inputs.gate(convolve(widened(inputs.input()), prepared, cp).to(inputs.v.scalar_type()));
+    };
+    return by_all_to_all_ ? convolve_by_all_to_all(gated_in(prepared), local, layout_, cp)
+                          : local(gated_in(prepared), {}, {});
+  }
+
+ private:
+  /// Padding comes last in a document, so a causal convolution can simply run over it.
+  std::vector<int64_t> input_lengths() const {
+    std::vector<int64_t> lengths;
+    for (size_t i = 0; i < chunks_.size(); ++i)
+      lengths.push_back(chunks_[i].slots + (halo_.empty() ? 0 : halo_.columns[i].count));
+    return lengths;
+  }
+
+  at::Tensor convolve(const at::Tensor& z, const Tensors& prepared, const Group& cp) const {
+    std::vector<int64_t> sizes;
+    for (const Chunk& chunk : chunks_) sizes.push_back(chunk.slots);
+    const Tensors inputs = sizes.size() == 1 ? Tensors{z} : z.split_with_sizes(sizes, 1);
+    const at::Tensor halo = halo_.empty() ? at::Tensor() : exchange_halo(z, cp);
+    const auto filter = std::span(prepared).subspan(passes_state_ ? 5 : 3);
+
+    Tensors outputs;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!halo.defined()) {
+        outputs.push_back(convolution_(inputs[i], filter));
+      } else {
+        const Range columns = halo_.columns[i];
+        outputs.push_back(convolution_(at::cat({narrow(halo, 1, columns), inputs[i]}, 1), filter)
+                              .narrow(1, columns.count, sizes[i]));
+      }
+    }
+    if (passes_state_) add_earlier_chunks(outputs, inputs, {prepared[3], prepared[4]}, cp);
+    return outputs.size() == 1 ? outputs.front() : at::cat(outputs, 1);
+  }
+
+  at::Tensor exchange_halo(const at::Tensor& z, const Group& cp) const {
+    const at::Tensor tails = z.index_select(1, index_tensor(halo_.sent_slots));
+    return attach_pullback(fetch_halo(tails, halo_, cp), {tails}, [this, cp](const at::Tensor& grad) {
+      return Tensors{return_halo(grad, halo_, cp)};
+    });
+  }
+
+  void add_earlier_chunks(Tensors& outputs, const Tensors& inputs, const Modes& modes,
+                          const Group& cp) const {
+    std::vector<ModePowers> powers;
+    Tensors left;
+    for (const at::Tensor& input : inputs)
+      left.push_back(powers.emplace_back(modes.rate, input.size(1)).reduce(input));
+    const at::Tensor weights =
+        entering_modal_states(at::stack(left), modes, layout_, cp) * modes.residue * (-modes.rate).exp();
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] = outputs[i] + powers[i].expand(weights[static_cast<int64_t>(i)]);
+  }
+
+  Op op_;
+  Layout layout_;
+  bool by_all_to_all_;
+  bool passes_state_;
+  Range channels_;
+  std::vector<Chunk> chunks_;
+  HaloPlan halo_;
+  int64_t lags_;
+  StockConvolution convolution_;
+};
+
+}  // namespace
+
+RankKernel stock_hyena_kernel(const Row& row, const Layout& layout, int rank) {
+  const auto hyena = std::make_shared<const StockHyena>(row, layout, rank);
+  return {.prepare = [hyena](const Tensors& operands) { return hyena->prepare(operands); },
+          .run = [hyena](const Tensors& prepared, const Group& cp) { return hyena->run(prepared, cp); }};
+}
+
+}  // namespace cplab::bench

@@ -1,0 +1,104 @@
+#include "bench/problem.hpp"
+
+#include <fmt/format.h>
+
+#include "bench/sampling.hpp"
+
+namespace cplab::bench {
+namespace {
+
+Operator make_operator(const Row& row, Random& random) {
+  if (row.is_hyena()) return hyena_operator(row, random);
+  if (row.op == Op::attention) return attention_operator(row, random);
+  if (row.op == Op::mamba2) return mamba_operator(row, random);
+  return row.op == Op::merge ? merge_operator(row, random) : shard_operator(row, random);
+}
+
+at::Tensor tokens_first(const at::Tensor& tensor, const Operand& like) {
+  return like.token_axis ? tensor.movedim(*like.token_axis, 0) : tensor;
+}
+
+}  // namespace
+
+Problem::Problem(const Row& row, int64_t seed) : row_(row) {
+  Random random(seed);
+  op_ = make_operator(row, random);
+  for (Operand& operand : op_.operands) {
+    if (!operand.is_constant) operand.value = operand.value.to(scalar_type(row.dtype));
+  }
+  output_grad_ = op_.operands.front();
+  if (row.backward())
+    output_grad_.value = random.normal(output_grad_.value.sizes()).to(scalar_type(row.dtype));
+  units_ = spread_units(op_.units, units_to_check(op_.units, output_grad_.value.numel()));
+}
+
+at::Tensor Problem::checked_units(const at::Tensor& tensor, const Operand& like) const {
+  const int64_t axis = like.unit_axis;
+  return tensor.detach()
+      .unflatten(axis, {op_.units, tensor.size(axis) / op_.units})
+      .index_select(axis, index_tensor(units_))
+      .flatten(axis, axis + 1);
+}
+
+at::Tensor Problem::sample(const at::Tensor& tensor, const Operand& like) const {
+  return tokens_first(checked_units(tensor, like), like);
+}
+
+std::string Problem::coverage() const {
+  if (std::ssize(units_) == op_.units) return "every value";
+  return fmt::format("every token of {} of {}", units_.size(), counted(op_.units, op_.unit_name));
+}
+
+std::map<std::string, at::Tensor> Problem::run_reference(bool in_float64) const {
+  const std::vector<int64_t> lengths = row_.lengths();
+  // Weights are shared by the documents, so their gradients are summed in float64 whatever the run's dtype.
+  Tensors leaves;
+  std::vector<Tensors> by_document;
+  for (const Operand& operand : op_.operands) {
+    const at::Tensor& leaf =
+        leaves.emplace_back(checked_units(operand.value, operand).to(at::kDouble).detach());
+    leaf.requires_grad_(row_.backward() && !operand.is_constant);
+    by_document.push_back(operand.token_axis ? leaf.split_with_sizes(lengths, *operand.token_axis)
+                                             : Tensors(lengths.size(), leaf));
+  }
+  Tensors outputs;
+  for (size_t document = 0; document < lengths.size(); ++document) {
+    if (lengths[document] == 0) continue;
+    Tensors inputs;
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      inputs.push_back(
+          by_document[i][document].to(in_float64 ? at::kDouble : op_.operands[i].value.scalar_type()));
+    }
+    outputs.push_back(tokens_first(op_.reference(inputs), output_grad_));
+  }
+
+  const at::Tensor output = at::cat(outputs);
+  std::map<std::string, at::Tensor> results{{"output", output.detach()}};
+  if (!row_.backward()) return results;
+  output.backward(sample(output_grad_.value, output_grad_).to(output.scalar_type()));
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    if (leaves[i].requires_grad())
+      results["grad." + op_.operands[i].name] = tokens_first(leaves[i].grad(), op_.operands[i]);
+  }
+  return results;
+}
+
+const std::map<std::string, Expectation>& Problem::expected() {
+  if (!expected_.empty()) return expected_;
+  const auto exact = run_reference(/*in_float64=*/true);
+  const auto stock = run_reference(/*in_float64=*/false);
+
+  std::optional<double> gradient_scale;
+  for (const auto& [name, value] : exact) {
+    if (name != "output" && op_.gradients_share_scale && row_.dtype == DType::float32) {
+      gradient_scale = std::max(gradient_scale.value_or(0), magnitude(value));
+    }
+  }
+  for (const auto& [name, value] : exact) {
+    expected_[name] =
+        expectation(value, stock.at(name), row_.dtype, name == "output" ? std::nullopt : gradient_scale);
+  }
+  return expected_;
+}
+
+}  // namespace cplab::bench

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "bench/operators/operator.hpp"
+#include "step/tolerance.hpp"
+
+namespace cplab::bench {
+
+/// An operator with its seeded inputs, and what its results should be.
+class Problem {
+ public:
+  Problem(const Row& row, int64_t seed);
+
+  const Operator& op() const { return op_; }
+
+  /// The gradient of the output, for a backward pass.
+  const Operand& output_grad() const { return output_grad_; }
+
+  /// The checked units of a tensor that is shaped like `like`, with any tokens first.
+  at::Tensor sample(const at::Tensor& tensor, const Operand& like) const;
+
+  std::string coverage() const;
+
+  /// For "output" and each "grad.NAME", as `sample` arranges them. Computed on first use.
+  const std::map<std::string, Expectation>& expected();
+
+ private:
+  at::Tensor checked_units(const at::Tensor& tensor, const Operand& like) const;
+  std::map<std::string, at::Tensor> run_reference(bool in_float64) const;
+
+  Row row_;
+  Operator op_;
+  Operand output_grad_;
+  std::vector<int64_t> units_;
+  std::map<std::string, Expectation> expected_;
+};
+
+}  // namespace cplab::bench

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reports/report.hpp"
+#include "runtime/launch_options.hpp"
+#include "support/names.hpp"
+
+/// Flags whose values cplab parses itself, so that "4k" works everywhere and every error names the way out.
+namespace cplab::cli {
+
+/// Calls `take` with the flag's value, if it is given.
+CLI::Option* add_flag_value(CLI::App& app, const std::string& flag, const std::string& type,
+                            const std::string& help, const std::function<void(const std::string&)>& take);
+
+/// The same for a list, with commas between the values however they were given: "1,2", "1 2" or the flag
+/// twice.
+CLI::Option* add_flag_list(CLI::App& app, const std::string& flag, const std::string& type,
+                           const std::string& help, const std::function<void(const std::string&)>& take);
+
+struct Bounds {
+  int64_t low;
+  int64_t high;
+};
+
+/// `target` is an integer, or an optional one.
+template <class Target>
+CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, Bounds bounds,
+                        const std::string& help) {
+  return add_flag_value(app, flag, "N", help, [=, &target](const std::string& text) {
+    target = check_range(flag, parse_size(flag, text), bounds.low,
+                         bounds.high);  // NOLINT(*-narrowing-conversions)
+  });
+}
+
+template <class Enum>
+CLI::Option* add_choice(CLI::App& app, const std::string& flag, Enum& target) {
+  const std::string help =
+      fmt::format("{} (default: {})", fmt::join(names_of(target), ", "), name_of(target));
+  return add_flag_value(app, flag, "NAME", help,
+                        [=, &target](const std::string& text) { target = parse_name<Enum>(flag, text); });
+}
+
+/// A value given twice counts once.
+template <class Value>
+void add_once(std::vector<Value>& values, Value value) {
+  if (std::ranges::find(values, value) == values.end()) values.push_back(value);
+}
+
+template <class Number>
+CLI::Option* add_numbers(CLI::App& app, const std::string& flag, std::vector<Number>& target, Bounds bounds,
+                         const std::string& help) {
+  const std::string with_default = fmt::format("{} (default: {})", help, fmt::join(target, ","));
+  return add_flag_list(app, flag, "N,...", with_default, [=, &target](const std::string& text) {
+    target.clear();
+    for (const int64_t value : parse_sizes(flag, text))
+      add_once(target, static_cast<Number>(check_range(flag, value, bounds.low, bounds.high)));
+  });
+}
+
+template <class Enum>
+std::vector<Enum> parse_names(const std::string& flag, const std::string& text) {
+  std::vector<Enum> values;
+  for (const std::string_view name : split(text, ',')) add_once(values, parse_name<Enum>(flag, name));
+  return values;
+}
+
+template <class Enum>
+CLI::Option* add_choices(CLI::App& app, const std::string& flag, std::vector<Enum>& target) {
+  std::vector<std::string> defaults;
+  for (const Enum value : target) defaults.push_back(name_of(value));
+  const std::string help =
+      fmt::format("{} (default: {})", fmt::join(names_of(Enum{}), ", "), fmt::join(defaults, ","));
+  return add_flag_list(app, flag, "NAME,...", help,
+                       [=, &target](const std::string& text) { target = parse_names<Enum>(flag, text); });
+}
+
+/// The flags of every command that runs ranks.
+class RankFlags {
+ public:
+  LaunchOptions launch;
+  std::optional<int64_t> seed;
+  bool fail_on_skip = false;
+
+  void declare(CLI::App& app);
+
+  /// Notes them in the report's environment. Throws a MachineError if this build cannot honour them.
+  void begin(Report& report) const;
+
+ private:
+  std::string transport_ = "threads";
+  std::string device_ = "cpu";
+};
+
+}  // namespace cplab::cli

@@ -1,0 +1,43 @@
+#include "cli/command.hpp"
+#include "cli/flags.hpp"
+#include "repro/layout_result.hpp"
+#include "support/limits.hpp"
+
+namespace cplab::cli {
+
+Action layout_command(CLI::App& app, Output& /*output*/) {
+  struct Flags {
+    Topology topology;
+    std::optional<int64_t> world_size;
+    std::optional<int64_t> seq_len;
+    std::vector<int64_t> documents;
+    LayoutKind layout = LayoutKind::zigzag;
+  };
+  const auto flags = std::make_shared<Flags>();
+  Topology& topology = flags->topology;
+  add_number(app, "--cp", topology.cp, {1, limits::kThreadRanks}, "The CP size")->required();
+  auto* seq_len = add_number(app, "--seq-len", flags->seq_len, {1, limits::kSequenceTokens},
+                             "Tokens in one sequence (default: 4 x CP)");
+  add_flag_list(app, "--cu-seqlens", "0,8,24", "A pack's running totals of tokens",
+                [flags](const std::string& text) {
+                  flags->documents =
+                      lengths_from_cu_seqlens("--cu-seqlens", parse_sizes("--cu-seqlens", text));
+                })
+      ->excludes(seq_len);
+  add_choice(app, "--layout", flags->layout);
+  add_number(app, "--world-size", flags->world_size, {1, limits::kWorldSize},
+             "All ranks (default: TP x CP x PP)");
+  add_number(app, "--tp", topology.tp, {1, limits::kThreadRanks}, "The tensor-parallel size (default: 1)");
+  add_number(app, "--pp", topology.pp, {1, limits::kThreadRanks}, "The pipeline-parallel size (default: 1)");
+  add_choice(app, "--rank-order", topology.order);
+
+  return [flags](Report& report, const Output& /*output*/) {
+    Topology world = flags->topology;
+    world.world_size = static_cast<int>(flags->world_size.value_or(int64_t{world.tp} * world.cp * world.pp));
+    world.validate();
+    if (flags->documents.empty()) flags->documents = {flags->seq_len.value_or(4 * int64_t{world.cp})};
+    report.add(describe_layout(Layout::of_documents(flags->layout, world.cp, flags->documents), world));
+  };
+}
+
+}  // namespace cplab::cli

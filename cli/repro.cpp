@@ -1,0 +1,45 @@
+#include "cli/command.hpp"
+#include "cli/flags.hpp"
+#include "repro/catalogue.hpp"
+#include "repro/fasta.hpp"
+#include "repro/runner.hpp"
+#include "support/error.hpp"
+
+namespace cplab::cli {
+
+Action repro_command(CLI::App& app, Output& /*output*/) {
+  struct Flags {
+    std::vector<std::string> names;
+    CaseChanges changes;
+    bool list = false;
+    RankFlags ranks;
+  };
+  const auto flags = std::make_shared<Flags>();
+  app.add_option("cases", flags->names, "Ids or case files (default: every built-in case)")
+      ->type_name("ID|FILE");
+  app.add_option("--set", flags->changes.settings,
+                 "Change a scenario key, as in --set cp=3 --set lengths=1003")
+      ->option_text("KEY=VALUE")
+      ->allow_extra_args(false);
+  add_flag_value(
+      app, "--data", "FILE", "Take the sequences from a FASTA file", [flags](const std::string& path) {
+        flags->changes.records =
+            std::make_shared<const std::vector<Record>>(reading(path, [&] { return read_fasta(path); }));
+      });
+  app.add_flag("--list", flags->list, "Describe the cases without running them");
+  flags->ranks.declare(app);
+
+  return [flags](Report& report, const Output& output) {
+    flags->changes.seed = flags->ranks.seed;
+    std::vector<Case> cases = select_cases(flags->names);
+    for (Case& item : cases) item = changed(item, flags->changes);
+    if (flags->list) {
+      for (const Case& item : cases) report.add(describe_case(item));
+      return;
+    }
+    flags->ranks.begin(report);
+    run_cases(cases, flags->ranks.launch, output.quiet, report);
+  };
+}
+
+}  // namespace cplab::cli
