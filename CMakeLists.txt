@@ -31,3 +31,8 @@ add_subdirectory(reports)
 add_subdirectory(repro)
 add_subdirectory(bench)
 add_subdirectory(cli)
+
+if(CPLAB_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

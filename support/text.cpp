@@ -177,7 +177,7 @@ std::string suggest(std::string_view text, const std::vector<std::string_view>& 
   const std::string wanted = folded(text.substr(0, 100));
   const auto distance = [&](std::string_view choice) { return edit_distance(wanted, folded(choice)); };
   const auto nearest = std::ranges::min_element(choices, {}, distance);
-  const bool near = nearest != choices.end() && distance(*nearest) <= (wanted.size() + 2) / 4;
+  const bool near = nearest != choices.end() && distance(*nearest) <= (wanted.size() + 3) / 4;
   return fmt::format("{}Choose from: {}.", near ? fmt::format("Did you mean \"{}\"? ", *nearest) : "",
                      fmt::join(choices, ", "));
 }

@@ -49,18 +49,36 @@ class StockHyena {
   }
 
  private:
-  /// Padding comes last in a document, so a causal convolution can simply run over it.
   std::vector<int64_t> input_lengths() const {
     std::vector<int64_t> lengths;
     for (size_t i = 0; i < chunks_.size(); ++i)
-      lengths.push_back(chunks_[i].slots + (halo_.empty() ? 0 : halo_.columns[i].count));
+      lengths.push_back(chunks_[i].tokens + (halo_.empty() ? 0 : halo_.columns[i].count));
     return lengths;
   }
 
-  at::Tensor convolve(const at::Tensor& z, const Tensors& prepared, const Group& cp) const {
+  /// Each chunk's real tokens. A view's backward pass costs a copy, so none is taken that is not needed.
+  Tensors split(const at::Tensor& z) const {
     std::vector<int64_t> sizes;
     for (const Chunk& chunk : chunks_) sizes.push_back(chunk.slots);
-    const Tensors inputs = sizes.size() == 1 ? Tensors{z} : z.split_with_sizes(sizes, 1);
+    Tensors pieces = sizes.size() == 1 ? Tensors{z} : z.split_with_sizes(sizes, 1);
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      if (chunks_[i].tokens < sizes[i]) pieces[i] = pieces[i].narrow(1, 0, chunks_[i].tokens);
+    }
+    return pieces;
+  }
+
+  at::Tensor join(const Tensors& pieces) const {
+    Tensors padded;
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      padded.push_back(pieces[i]);
+      if (const int64_t padding = chunks_[i].slots - chunks_[i].tokens; padding > 0)
+        padded.push_back(at::zeros({channels_.count, padding}));
+    }
+    return padded.size() == 1 ? padded.front() : at::cat(padded, 1);
+  }
+
+  at::Tensor convolve(const at::Tensor& z, const Tensors& prepared, const Group& cp) const {
+    const Tensors inputs = split(z);
     const at::Tensor halo = halo_.empty() ? at::Tensor() : exchange_halo(z, cp);
     const auto filter = std::span(prepared).subspan(passes_state_ ? 5 : 3);
 
@@ -68,14 +86,13 @@ class StockHyena {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!halo.defined()) {
         outputs.push_back(convolution_(inputs[i], filter));
-      } else {
-        const Range columns = halo_.columns[i];
-        outputs.push_back(convolution_(at::cat({narrow(halo, 1, columns), inputs[i]}, 1), filter)
-                              .narrow(1, columns.count, sizes[i]));
+        continue;
       }
+      const at::Tensor extended = at::cat({narrow(halo, 1, halo_.columns[i]), inputs[i]}, 1);
+      outputs.push_back(convolution_(extended, filter).narrow(1, halo_.columns[i].count, chunks_[i].tokens));
     }
     if (passes_state_) add_earlier_chunks(outputs, inputs, {prepared[3], prepared[4]}, cp);
-    return outputs.size() == 1 ? outputs.front() : at::cat(outputs, 1);
+    return join(outputs);
   }
 
   at::Tensor exchange_halo(const at::Tensor& z, const Group& cp) const {

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include <cmath>
 #include <limits>
 #include <optional>
 
@@ -87,6 +88,22 @@ Qkv call_backward(const Qkv& narrow, const Band& band, const Partial& result, co
   return {from_kernel(q), from_kernel(k), from_kernel(v)};
 }
 
+/// For a block in which each query sees one key: its own, or the block's only one. Where that key is all that
+/// a query sees anywhere, its output is that key's value, and dq and dk are zero. The kernel subtracts two
+/// rounded sums there and returns noise; subtracting before the sum gives the zero.
+Qkv single_key_backward(const Qkv& inputs, const Partial& result, const at::Tensor& grad_out) {
+  const auto grouped = [&](const at::Tensor& x) { return widened(x).unflatten(1, {inputs.k.size(1), -1}); };
+  const at::Tensor q = grouped(inputs.q);
+  const at::Tensor k = grouped(inputs.k);
+  const at::Tensor grad = grouped(grad_out);
+  const auto dot = [](const at::Tensor& a, const at::Tensor& b) { return (a * b).sum(-1, /*keepdim=*/true); };
+  const double scale = 1 / std::sqrt(static_cast<double>(q.size(3)));
+  const at::Tensor weight = (dot(q, k) * scale - grouped(result.lse).unsqueeze(3)).exp();
+  const at::Tensor grad_score = weight * dot(grad, grouped(inputs.v) - grouped(result.out)) * scale;
+  return {(grad_score * k).flatten(1, 2), (grad_score * q).sum_to_size(k.sizes()).squeeze(2),
+          (weight * grad).sum_to_size(k.sizes()).squeeze(2)};
+}
+
 }  // namespace
 
 Partial flash_forward(const Qkv& inputs, const Band& band) {
@@ -99,6 +116,8 @@ Partial flash_forward(const Qkv& inputs, const Band& band) {
 }
 
 Qkv flash_backward(const Qkv& inputs, const Band& band, const Partial& result, const at::Tensor& grad_out) {
+  if (inputs.k.size(0) == 1 || band.nearest == band.farthest)
+    return single_key_backward(inputs, result, grad_out);
   if (is_native(band)) return call_backward(inputs, band, result, grad_out);
   Qkv grads = Qkv::zeros_like(inputs);
   for (const Block& tile : tiles_of(inputs, band)) {

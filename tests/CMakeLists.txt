@@ -1,0 +1,36 @@
+find_package(GTest REQUIRED CONFIG)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_executable(cplab_tests
+  bench/operators_test.cpp
+  bench/sweep_test.cpp
+  kernels/attention_test.cpp
+  kernels/hyena_test.cpp
+  kernels/layout_test.cpp
+  kernels/simd_test.cpp
+  main.cpp
+  repro/case_test.cpp
+  repro/faults_test.cpp
+  runtime/memory_test.cpp
+  runtime/microbatches_test.cpp
+  runtime/topology_test.cpp
+  runtime/transport_test.cpp
+  step/judge_test.cpp
+  step/scenario_test.cpp
+  step/step_test.cpp
+  support/text_test.cpp)
+target_link_libraries(cplab_tests PRIVATE cplab_repro cplab_bench GTest::gmock rapidcheck)
+target_compile_definitions(cplab_tests PRIVATE CPLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(cplab_tests PRIVATE -O0) # Their time goes to the libraries.
+target_precompile_headers(cplab_tests PRIVATE
+  "${PROJECT_SOURCE_DIR}/cmake/pch.hpp" <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h> <rapidcheck/gtest.h>)
+gtest_discover_tests(cplab_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 900)
+
+# The command line is tested from outside, as users meet it. These need pytest and jsonschema.
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(path IN LISTS cli_tests)
+  cmake_path(GET path STEM name)
+  add_test(NAME cli.${name} COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${path}")
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "CPLAB=$<TARGET_FILE:cplab>" TIMEOUT 1800)
+endforeach()

@@ -1,0 +1,62 @@
+#include "bench/sweep.hpp"
+
+#include <set>
+
+#include "bench/measurement.hpp"
+#include "tests/helpers.hpp"
+
+namespace cplab::bench {
+namespace {
+
+TEST(Sweep, EveryCombinationIsARowWithItsOwnName) {
+  const auto rows = rows_of(
+      {.ops = {Op::attention, Op::merge}, .all_strategies = true, .kernels = {Kernel::tuned, Kernel::stock}});
+  std::set<std::string> names;
+  for (const Row& row : rows) names.insert(row.name());
+  EXPECT_EQ(rows.size(), (4 + 1) * 2 * 4 * 3);
+  EXPECT_EQ(names.size(), rows.size());
+  EXPECT_EQ(rows[1].name(),
+            "attention/ring/tuned/fwd/float32/cp:2/seq_len:2048/heads:2/kv_heads:2/head_dim:128/mask:causal/"
+            "layout:zigzag");
+}
+
+TEST(Sweep, TooManyRowsAreRefused) {
+  EXPECT_THAT(refusal([] { rows_of({.cps = std::vector(1000, 1), .seq_lens = Ints(101, 8)}); }),
+              HasSubstr("limit of 100,000"));
+}
+
+TEST(Sweep, AttentionFlopsCountTheUnmaskedArea) {
+  Row row{.op = Op::attention, .seq_len = 10, .shape = {.batch = 3, .heads = 2, .head_dim = 8}};
+  EXPECT_EQ(row.flops(), 4 * 3 * 55 * 2 * 8);
+  row.pass = Pass::forward_backward;
+  row.shape.mask = {MaskKind::window, 2};
+  EXPECT_EQ(row.flops(), 3.5 * 4 * 3 * 19 * 2 * 8);
+}
+
+TEST(Sweep, RatiosComeFromTheRightPeers) {
+  const auto measured = [](Kernel kernel, int cp, std::vector<double> samples) {
+    return Measurement{.row = {.op = Op::hyena_long, .kernel = kernel, .cp = cp, .seq_len = 100},
+                       .samples = std::move(samples)};
+  };
+  const Measurement single = measured(Kernel::tuned, 1, {8, 9, 100});
+  const Measurement split = measured(Kernel::tuned, 4, {2, 3, 4});
+  const Measurement stock = measured(Kernel::stock, 4, {10, 6, 40});
+  const Json json = to_json(split, {&single, &split, &stock});
+  EXPECT_EQ(json["seconds"], 3);
+  EXPECT_EQ(json["efficiency"], 0.75);
+  EXPECT_EQ(json["speedup"], 5);
+  EXPECT_TRUE(to_json(stock, {&single, &split, &stock})["efficiency"].is_null());
+}
+
+TEST(Sweep, ARowThatFailsItsCheckCarriesNoSpeed) {
+  Measurement measurement{.samples = {1}};
+  measurement.record({.ranks = {{}}, .checks = {{"output", 1, 1e-6, 0.5}}, .problem = "output is off"});
+  const Json json = to_json(measurement, {});
+  EXPECT_EQ(json["status"], "failed");
+  EXPECT_EQ(json["verified"], false);
+  EXPECT_EQ(json["max_error"], 0.5);
+  EXPECT_TRUE(json["seconds"].is_null() && json["tokens_per_second"].is_null() && json["samples"].empty());
+}
+
+}  // namespace
+}  // namespace cplab::bench

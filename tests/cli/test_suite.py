@@ -1,0 +1,40 @@
+"""The main job, whole: the nine cases at their reported shapes, and the sweep."""
+
+BROKEN = {
+    "evo2-odd-length": ("error", "shape '[1, 4, 20906]' is invalid for input of size 83626"),
+    "evo2-zigzag-scores": ("mismatch", "log_probs is off"),
+    "evo2-long-sequence-memory": ("over_budget", "budget of 256 MiB"),
+    "swift-packed-length": ("error", "shape '[1, 8, 4095]' is invalid for input of size 32766"),
+    "bridge-1d-mask": ("error", "Dimension out of range (expected to be in range of [-1, 0], but got 1)"),
+    "mamba-missing-calculator": ("error", "never initialised"),
+    "aligner-cp-ignored": ("mismatch", "rank 27's CP group is [27]"),
+    "aligner-moe-cp": ("error", "refuses EP 2 together with CP 2"),
+    "aligner-lse-padding": ("error", "tensor a (144) must match the size of tensor b (160)"),
+}
+
+
+def test_no_arguments_reproduce_every_case_and_sweep(cplab):
+    done = cplab()
+    report = cplab.validated((cplab.folder / "out/report.json").read_text())
+    assert report["status"] == "pass"
+    assert "[1/" in done.stderr
+    assert "efficiency" in done.stdout
+
+    cases = {result["id"]: result for result in report["results"] if result["type"] == "case"}
+    for name, (outcome, message) in BROKEN.items():
+        broken, fixed = cases[name]["broken"], cases[name]["fixed"]
+        assert (cases[name]["verdict"], broken["outcome"], fixed["outcome"]) == (
+            "reproduced",
+            outcome,
+            "pass",
+        )
+        assert message in broken["message"]
+        assert 0 < fixed["max_error"] <= fixed["tolerance"]
+    assert [rank["microbatches"] for rank in cases["mamba-missing-calculator"]["fixed"]["ranks"]] == [16, 16]
+    held = [cases["aligner-cp-ignored"][run]["ranks"][3]["held_tokens"] for run in ("broken", "fixed")]
+    assert held == [1024, 128]
+
+    rows = [result for result in report["results"] if result["type"] == "bench"]
+    assert len(rows) == 5 * 4 * 3
+    assert {row["cp"] for row in rows} == {1, 2, 4, 8}
+    assert all(row["verified"] and len(row["samples"]) == 9 for row in rows)

@@ -1,0 +1,124 @@
+// Each fault against what upstream's own code did at the same shapes.
+#include "repro/faults/faults.hpp"
+
+#include "tests/helpers.hpp"
+
+namespace cplab {
+namespace {
+
+Trial broken(Json keys, const std::vector<std::string>& faults) {
+  if (!keys.contains("model")) keys["model"] = "llama-tiny";
+  return trial_of(keys, slots_with(faults));
+}
+
+void expect_error(const Trial& trial, const Json& error) {
+  EXPECT_EQ(name_of(trial.outcome), "error");
+  EXPECT_EQ(trial.message, error["message"].get<std::string>());
+}
+
+TEST(Faults, TheViewSharderFailsOnEveryRankAsMegatronsDoes) {
+  for (const Json& item : golden("zigzag", "kind", "error")) {
+    const Trial trial = broken(
+        {{"cp", item["cp"]}, {"lengths", Ints(item["batch"].get<size_t>(), item["seq_len"].get<int64_t>())}},
+        {"view-shard-without-padding"});
+    expect_error(trial, item["error"]);
+    for (const RankOutcome& rank : trial.ranks) EXPECT_EQ(rank.message, trial.message);
+  }
+}
+
+TEST(Faults, TheViewSharderIsRightOnLengthsThatDivide) {
+  for (const std::string_view layout : names_of(LayoutKind{})) {
+    for (const bool packed : {false, true}) {
+      const Trial trial = broken({{"cp", 3}, {"lengths", {12, 30}}, {"layout", layout}, {"packed", packed}},
+                                 {"view-shard-without-padding"});
+      EXPECT_EQ(trial.outcome, Outcome::pass) << trial.message;
+    }
+  }
+}
+
+TEST(Faults, ARepackedPackFailsOrLosesItsBoundariesAsSwiftsDoes) {
+  for (const Json& item : golden("failures", "id", "swift_6195")) {
+    if (item["cached_dataset"] == false) continue;
+    const Trial trial = broken({{"cp", item["cp"]}, {"lengths", item["doc_lengths"]}, {"packed", true}},
+                               {"view-shard-without-padding", "erase-document-boundaries"});
+    if (item["error"].is_null()) {
+      EXPECT_THAT(trial.message, HasSubstr("layer0.mixer is off"));
+    } else {
+      expect_error(trial, item["error"]);
+    }
+  }
+}
+
+TEST(Faults, RankOrderMispairsAsManyTokensAsBionemoDoes) {
+  for (const Json& item : golden("failures", "id", "evo2_v2.7_seam_scores")) {
+    // Every base differs from every other, so a wrong pairing always changes a score.
+    const auto records = std::make_shared<const std::vector<Record>>(1, Record{"x", "ABCDEFGHIJKLMNOP"});
+    const Json keys{{"model", "evo2-tiny"}, {"task", "predict"}, {"cp", item["cp"]}};
+    const Job job(parse_scenario(Field(keys, ""), records));
+    const auto scores = [&](const Slots& slots) {
+      std::vector<Observation> seen(item["cp"].get<size_t>());
+      on_ranks(item["cp"],
+               [&](const Rank& rank) { run_step(job, slots, rank.world, &seen[rank.world.rank()]); });
+      return std::ranges::find(seen[0].fragments, "log_probs", &Fragment::name)->values;
+    };
+    const at::Tensor permuted = scores({}).take(index_tensor(item["gathered_order"]));
+    const at::Tensor mispaired =
+        (scores(slots_with({"gather-logits-in-rank-order"})) - permuted).abs() > 1e-4;
+    EXPECT_EQ(mispaired.sum().item<double>(), item["sum_log_prob"].get<double>() / -30);
+  }
+}
+
+TEST(Faults, OnlyAMiddleStageSplitsTheMask) {
+  Json keys{{"cp", 2}, {"pp", 3}, {"lengths", {5, 6}}, {"packed", true}, {"mask_shape", {1}}};
+  const Trial trial = broken(keys, {"split-every-field"});
+  for (const Json& item : golden("failures", "id", "bridge_4228")) {
+    if (item["pp_stage"] == "only") continue;
+    const size_t stage =
+        parse_choice("stage", item["pp_stage"].get<std::string>(), {"first", "middle", "last"});
+    EXPECT_EQ(trial.ranks[2 * stage].status, item["error"].is_null() ? RankStatus::hang : RankStatus::error);
+    if (!item["error"].is_null()) expect_error(trial, item["error"]);
+  }
+  for (const int pp : {1, 2}) {
+    keys["pp"] = pp;
+    EXPECT_EQ(broken(keys, {"split-every-field"}).outcome, Outcome::pass);
+  }
+}
+
+TEST(Faults, ThePaddedLseFailsAtTheReportedLengthsAndHidesAtOthers) {
+  for (const Json& item : golden("failures", "id", "lse_merge")) {
+    // Where a rank's whole LSE is padded too, upstream halves the padded length and this ring does not.
+    if (item["padded_local_lse"] != item["seq_len"].get<int>() / 2) continue;
+    const Trial trial =
+        broken({{"cp", 2}, {"heads", 8}, {"lengths", {item["seq_len"]}}}, {"unsliced-padded-lse"});
+    if (item["merge_error"].is_null()) {
+      EXPECT_EQ(trial.outcome, Outcome::pass) << trial.message;
+      continue;
+    }
+    expect_error(trial, item["merge_error"]);
+    EXPECT_NE(trial.ranks.back().status, RankStatus::error) << "the last rank never merges half its queries";
+  }
+}
+
+TEST(Faults, ADroppedCpSizeSwapsTheCpAndDpGroups) {
+  const Trial trial =
+      broken({{"world_size", 64}, {"tp", 8}, {"cp", 8}, {"rank", 27}, {"lengths", {32}}, {"global_batch", 8}},
+             {"drop-cp-setting"});
+  EXPECT_EQ(trial.outcome, Outcome::mismatch);
+  EXPECT_THAT(trial.message, HasSubstr("rank 27's CP group is [27], not [3, 11, 19, 27, 35, 43, 51, 59], and "
+                                       "it holds the whole sequence of 32"));
+  EXPECT_THAT(trial.observations[3].topology.grid().group(27, {Axis::dp}),
+              ElementsAre(3, 11, 19, 27, 35, 43, 51, 59));
+}
+
+TEST(Faults, TheOldGuardRefusesOnlyEpWithCp) {
+  const auto outcome = [](int cp, int ep) {
+    return broken({{"model", "moe-tiny"}, {"cp", cp}, {"ep", ep}, {"lengths", {8}}}, {"refuse-ep-with-cp"})
+        .outcome;
+  };
+  EXPECT_EQ(outcome(2, 2), Outcome::error);
+  EXPECT_EQ(outcome(2, 1), Outcome::pass);
+  EXPECT_EQ(outcome(1, 2), Outcome::pass);
+}
+
+}  // namespace
+}  // namespace cplab
