@@ -98,6 +98,16 @@ void initialise_google_benchmark(const std::vector<std::string>& flags) {
   if (argc > 1) throw InputError(fmt::format("Google Benchmark does not know {}.", quote(argv[1])), kRemedy);
 }
 
+// NOLINTBEGIN(readability-redundant-string-cstr): version 1.7 takes no std::string.
+void register_benchmark(const std::string& name, const std::function<void(benchmark::State&)>& body) {
+  benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Unit(benchmark::kMillisecond);
+}
+
+void skip_benchmark(benchmark::State& state, const std::string& reason) {
+  state.SkipWithError(reason.c_str());
+}
+// NOLINTEND(readability-redundant-string-cstr)
+
 bool run_google_benchmark(bool prints, const std::function<void(const Run&)>& listener) {
   Listener reporter(prints, listener);
   const size_t matched = benchmark::RunSpecifiedBenchmarks(&reporter);

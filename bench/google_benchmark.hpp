@@ -15,6 +15,11 @@ bool has_benchmark_flag(const std::vector<std::string>& flags, std::string_view 
 /// Hands it the user's flags, and forgets earlier registrations. A flag that it refuses is an InputError.
 void initialise_google_benchmark(const std::vector<std::string>& flags);
 
+/// One that reports its own time.
+void register_benchmark(const std::string& name, const std::function<void(benchmark::State&)>& body);
+
+void skip_benchmark(benchmark::State& state, const std::string& reason);
+
 /// Runs what is registered, and tells `listener` of each repetition that has finished. Google Benchmark's own
 /// console output appears only if `prints`. Returns whether its filter matched anything.
 bool run_google_benchmark(bool prints,

@@ -39,9 +39,7 @@ class Session {
             enter(heat, index, fmt::format("round {} of {}", round + 1, rounds));
             heat.take_turn(index, state);
           };
-          benchmark::RegisterBenchmark(heat.rows()[index]->row.name().c_str(), turn)
-              ->UseManualTime()
-              ->Unit(benchmark::kMillisecond);
+          register_benchmark(heat.rows()[index]->row.name(), turn);
         }
       }
     }

@@ -1,5 +1,9 @@
 #include "bench/heat.hpp"
 
+#include <utility>
+
+#include "bench/google_benchmark.hpp"
+
 namespace cplab::bench {
 namespace {
 
@@ -23,8 +27,7 @@ void Heat::take_turn(size_t index, benchmark::State& state) {
   }
   if (measurement.status != Status::ok) {
     entry.workload.reset();
-    state.SkipWithError(
-        measurement.reason.c_str());  // NOLINT(readability-redundant-string-cstr): for version 1.7
+    skip_benchmark(state, measurement.reason);
     return;
   }
 
@@ -43,7 +46,7 @@ void Heat::take_turn(size_t index, benchmark::State& state) {
     });
     if (const RankOutcome& cause = root_cause(outcomes); cause.status != RankStatus::ok) {
       measurement.fail(Status::failed, cause.message);
-      state.SkipWithError(measurement.reason.c_str());  // NOLINT(readability-redundant-string-cstr)
+      skip_benchmark(state, measurement.reason);
       return;
     }
     state.SetIterationTime(seconds);

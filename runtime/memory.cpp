@@ -42,10 +42,9 @@ class BlockCache {
   void* take(int64_t capacity) {
     const std::scoped_lock lock(mutex_);
     // The block freed last is the likeliest to be in the processor's cache.
-    if (auto found = blocks_.upper_bound(capacity);
-        found != blocks_.begin() && (--found)->first == capacity) {
+    if (const auto [first, last] = blocks_.equal_range(capacity); first != last) {
       cached_bytes_ -= capacity;
-      return blocks_.extract(found).mapped();
+      return blocks_.extract(std::prev(last)).mapped();
     }
     make_room(capacity);
     void* block = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -20,7 +20,7 @@ std::optional<std::string> wrong_topology(const Topology& requested, const Obser
   const auto cp_group = [&](const Topology& topology) {
     return topology.grid().group(seen.rank, {Axis::cp});
   };
-  const std::string sizes =
+  std::string sizes =
       fmt::format("{} took effect where {} was requested", describe(seen.topology), describe(requested));
   if (cp_group(seen.topology) == cp_group(requested)) return sizes;
   const std::string held =

@@ -51,7 +51,7 @@ void Scenario::validate() const {
   validate_lengths("lengths", lengths, packed);
   if (mixers == MixerStrategy::local && layout == LayoutKind::striped) {
     throw InputError(
-        "mixers is \"local\", which needs neighbouring tokens on one rank, but layout is \"striped\".",
+        R"(mixers is "local", which needs neighbouring tokens on one rank, but layout is "striped".)",
         "Use mixers \"all-to-all\", or another layout.");
   }
 

@@ -9,7 +9,7 @@ namespace cplab {
 Names scenario_keys();
 
 /// Fills in the defaults and validates. `records`, if given, take the place of `lengths`.
-Scenario parse_scenario(const Field& scenario,
+Scenario parse_scenario(const Field& object,
                         const std::shared_ptr<const std::vector<Record>>& records = nullptr);
 
 /// With every default written out. Parsing it gives the same scenario, less any records' contents.

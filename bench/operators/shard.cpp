@@ -10,8 +10,11 @@ RankKernel shard_kernel(const Row& row, const Layout& layout, int rank) {
     return {
         .run = [=](const Tensors& whole, const Group& /*cp*/) { return shard(whole[0], 0, layout, rank); }};
   }
-  return {.run = [indices = index_tensor(layout.indices(rank))](const Tensors& whole, const Group& /*cp*/) {
-    return whole[0].index_select(0, indices);
+  return {.run = [runs = layout.runs(rank)](const Tensors& whole, const Group& /*cp*/) {
+    Tensors slices;
+    for (const Run& run : runs)
+      slices.push_back(whole[0].slice(0, run.whole, run.whole + run.count * run.stride, run.stride));
+    return at::cat(slices);
   }};
 }
 

@@ -4,7 +4,6 @@
 
 #include "kernels/autograd.hpp"
 #include "kernels/hyena/tiles.hpp"
-#include "runtime/parallel.hpp"
 
 namespace cplab {
 namespace {
@@ -44,8 +43,10 @@ struct Problem {
   void load(float* tile, int64_t channel, size_t chunk, Range wanted) const {
     tiles::load_gated(tile, inputs.x2, inputs.v, channel, (*chunks)[chunk],
                       {wanted.begin - (k - 1), wanted.count + k - 1});
-    if (const Range columns = halo_of(chunk); wanted.begin == 0 && columns.count > 0) {
-      std::copy_n(halo.at(channel, columns.begin), columns.count, tile + k - 1 - columns.count);
+    const Range columns = halo_of(chunk);
+    const int64_t before_chunk = k - 1 - wanted.begin;
+    if (const int64_t count = std::min(columns.count, before_chunk); count > 0) {
+      std::copy_n(halo.at(channel, columns.end() - count), count, tile + before_chunk - count);
     }
   }
 };
@@ -54,16 +55,32 @@ void forward_channels(const Problem& problem, const Rows& out, Range channels) {
   const simd::Primitives& simd = simd::active();
   const Scratch input = problem.make_tile();
   const Scratch convolved = problem.make_tile();
+  const Rows& x1 = problem.inputs.x1;
+  const Rows& x2 = problem.inputs.x2;
+  const Rows& v = problem.inputs.v;
   for (int64_t channel = channels.begin; channel < channels.end(); ++channel) {
+    const float* taps = problem.taps.at(channel, 0);
     for (size_t index = 0; index < problem.chunks->size(); ++index) {
       const Chunk& chunk = (*problem.chunks)[index];
-      for (int64_t first = 0; first < chunk.tokens; first += tiles::kTokens) {
-        const tiles::Tile tile(chunk, first);
+      const auto edge = [&](const tiles::Tile& tile) {
+        if (tile.slots.count == 0) return;
         problem.load(input.data(), channel, index, tile.padded);
-        simd.correlate(convolved.data(), input.data(), problem.taps.at(channel, 0), problem.k,
-                       tile.padded.count);
-        tiles::store_gated(out, problem.inputs.x1, channel, tile.slots, convolved.data());
-      }
+        simd.correlate(convolved.data(), input.data(), taps, problem.k, tile.padded.count);
+        tiles::store_gated(out, x1, channel, tile.slots, convolved.data());
+      };
+      // The fused loop takes whole blocks and, to bypass the caches, a start on a cache line.
+      const auto to = chunk.tokens >= tiles::kTokens ? out.destination() : simd::Destination::cache;
+      const int64_t start = channel * out.tensor().size(1) + chunk.offset;
+      const int64_t head = to == simd::Destination::memory ? round_up(start, simd::kLine) - start : 0;
+      const int64_t body = (chunk.tokens - head) / simd::kBlock * simd::kBlock;
+      const int64_t slot = chunk.offset + head;
+
+      edge({chunk, 0, head});
+      problem.load(input.data(), channel, index, {head, 0});
+      simd.gated_correlate(
+          {out.at(channel, slot), x1.at(channel, slot), x2.at(channel, slot), v.at(channel, slot)},
+          input.data(), taps, problem.k, body, to);
+      edge({chunk, head + body});
       out.clear(channel, tiles::padding_of(chunk));
     }
   }
@@ -126,7 +143,7 @@ at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::v
   const Untracked untracked;
   const Problem problem(inputs, taps, chunks, halo);
   const Rows out = Rows::empty_like(inputs.v);
-  parallel_for(inputs.v.size(0), 1, [&](Range channels) { forward_channels(problem, out, channels); });
+  tiles::for_channels(inputs.v.size(0), [&](Range channels) { forward_channels(problem, out, channels); });
   return out.tensor();
 }
 
@@ -136,7 +153,7 @@ FirGrads fir_backward(const Gated& inputs, const at::Tensor& taps, const std::ve
   const Problem problem(inputs, taps, chunks, halo);
   const Gradients grads{Rows(grad_out), GatedRows::empty_like(inputs), Rows::empty_like(taps),
                         Rows::empty_like(halo.values)};
-  parallel_for(inputs.v.size(0), 1, [&](Range channels) { backward_channels(problem, grads, channels); });
+  tiles::for_channels(inputs.v.size(0), [&](Range channels) { backward_channels(problem, grads, channels); });
   return {grads.inputs.tensors(), grads.taps.tensor(), grads.halo.tensor()};
 }
 

@@ -5,7 +5,6 @@
 #include "kernels/autograd.hpp"
 #include "kernels/hyena/modal_blocks.hpp"
 #include "kernels/hyena/tiles.hpp"
-#include "runtime/parallel.hpp"
 
 namespace cplab {
 namespace {
@@ -193,7 +192,7 @@ void walk_all(const Gated& inputs, const Modes& modes, const std::vector<Chunk>&
   int64_t longest = 1;
   for (const Chunk& chunk : chunks) longest = std::max(longest, chunk.tokens);
 
-  parallel_for(inputs.v.size(0), 1, [&](Range channels) {
+  tiles::for_channels(inputs.v.size(0), [&](Range channels) {
     Walk walk(rows, mode_grads != nullptr ? longest : 0);
     for (int64_t channel = channels.begin; channel < channels.end(); ++channel) {
       walk.begin_channel(channel, arrays[channel]);

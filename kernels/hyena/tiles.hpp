@@ -3,17 +3,31 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
 #include <vector>
 
 #include "kernels/hyena/gated.hpp"
 #include "kernels/layout/layout.hpp"
 #include "kernels/simd/dispatch.hpp"
+#include "runtime/parallel.hpp"
 
 /// What the tuned convolutions share. They walk one channel at a time in tiles that fit the L1 cache, and
 /// apply the gates as a tile comes in and goes out, so every tensor crosses the memory bus once.
 namespace cplab::tiles {
 
-inline constexpr int64_t kTokens = 1024;
+inline constexpr int64_t kTokens = simd::kWindow;
+
+/// A result of this size, with the inputs beside it, would not stay in a core's share of the caches.
+inline constexpr int64_t kValuesBeyondCache = int64_t{1} << 21;
+
+/// Shares the channels among the rank's threads, and sees their writes through to memory.
+inline void for_channels(int64_t count, const std::function<void(Range)>& body) {
+  parallel_for(count, 1, [&](Range channels) {
+    body(channels);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  });
+}
 
 /// Scratch floats, aligned for any vector width and charged to the rank's meter.
 class Scratch {
@@ -36,6 +50,7 @@ class Rows {
     if (tensor_.stride(1) != 1) tensor_ = tensor_.contiguous();
     data_ = tensor_.data_ptr<float>();
     stride_ = tensor_.stride(0);
+    if (tensor_.numel() >= kValuesBeyondCache) destination_ = simd::Destination::memory;
   }
 
   /// Uninitialised rows of the same shape, or none if `like` is undefined.
@@ -44,6 +59,7 @@ class Rows {
   }
 
   const at::Tensor& tensor() const { return tensor_; }
+  simd::Destination destination() const { return destination_; }
 
   /// Null if the tensor is undefined.
   float* at(int64_t channel, int64_t slot) const {
@@ -58,6 +74,7 @@ class Rows {
   at::Tensor tensor_;
   float* data_ = nullptr;
   int64_t stride_ = 0;
+  simd::Destination destination_ = simd::Destination::cache;
 };
 
 struct GatedRows {
@@ -82,8 +99,8 @@ struct Tile {
   Range slots;   ///< Its real tokens, as slots of the rank.
   Range padded;  ///< As tokens of the chunk, rounded up to whole blocks.
 
-  Tile(const Chunk& chunk, int64_t first)
-      : slots{chunk.offset + first, std::min(kTokens, chunk.tokens - first)},
+  Tile(const Chunk& chunk, int64_t first, int64_t most = kTokens)
+      : slots{chunk.offset + first, std::min(most, chunk.tokens - first)},
         padded{first, round_up(slots.count, simd::kBlock)} {}
 };
 
@@ -103,11 +120,12 @@ inline void require_fit(const Gated& inputs, const std::vector<Chunk>& chunks) {
 }
 
 /// out = gate * values. A null gate is 1.
-inline void apply_gate(float* out, const float* gate, const float* values, int64_t count) {
+inline void apply_gate(float* out, const float* gate, const float* values, int64_t count,
+                       simd::Destination to) {
   if (gate == nullptr) {
     std::copy_n(values, count, out);
   } else {
-    simd::active().multiply(out, gate, values, count);
+    simd::active().multiply(out, gate, values, count, to);
   }
 }
 
@@ -119,14 +137,16 @@ inline void load_gated(float* tile, const Rows& gate, const Rows& values, int64_
   const int64_t count = std::clamp<int64_t>(chunk.tokens - wanted.begin - before, 0, wanted.count - before);
   const int64_t slot = chunk.offset + wanted.begin + before;
   std::fill_n(tile, before, 0.0F);
-  if (count > 0) apply_gate(tile + before, gate.at(channel, slot), values.at(channel, slot), count);
+  if (count > 0)
+    apply_gate(tile + before, gate.at(channel, slot), values.at(channel, slot), count,
+               simd::Destination::cache);
   std::fill(tile + before + count, tile + wanted.count, 0.0F);
 }
 
 /// Writes gate * tile to `slots` of `out`, if there is an `out`.
 inline void store_gated(const Rows& out, const Rows& gate, int64_t channel, Range slots, const float* tile) {
   if (float* target = out.at(channel, slots.begin))
-    apply_gate(target, gate.at(channel, slots.begin), tile, slots.count);
+    apply_gate(target, gate.at(channel, slots.begin), tile, slots.count, out.destination());
 }
 
 /// From the gradient of x2 * v to those of x2 and v.

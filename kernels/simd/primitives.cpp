@@ -1,6 +1,12 @@
-// Compiled once for each instruction set, with CPLAB_ISA as its name. It uses nothing from the standard
+// Compiled once for each instruction set, with CPLAB_ISA as its name. It calls nothing in the standard
 // library: the linker keeps one copy of an inline function, which might be the AVX-512 one.
 #include "kernels/simd/simd.hpp"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#include <utility>
 
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 namespace cplab::simd {
@@ -32,6 +38,25 @@ void store(float* to, Vector value) {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
+void store(float* place, Vector value, [[maybe_unused]] Destination to) {
+#if defined(__AVX512F__)
+  if (to == Destination::memory) return _mm512_stream_ps(place, value);
+#elif defined(__AVX2__)
+  if (to == Destination::memory) return _mm256_stream_ps(place, value);
+#endif
+  store(place, value);
+}
+
+/// Starts fetching what comes some way after row[t]. Past the row's end that is harmless.
+void read_ahead(const float* row, int64_t t) {
+  constexpr int64_t kDistance = 384;
+  __builtin_prefetch(row + t + kDistance);
+}
+
+Vector gated(const float* gate, int64_t t, Vector value) {
+  return gate != nullptr ? load(gate + t) * value : value;
+}
+
 Vector broadcast(float value) {
   return value - Vector{};
 }
@@ -58,35 +83,108 @@ float total(Vector value) {
   }
 }
 
-void multiply(float* out, const float* a, const float* b, int64_t n) {
+void multiply(float* out, const float* a, const float* b, int64_t n, Destination to) {
   int64_t t = 0;
-  for (; t + kLanes <= n; t += kLanes) store(out + t, load(a + t) * load(b + t));
+  for (; to == Destination::memory && t < n && reinterpret_cast<uintptr_t>(out + t) % sizeof(Vector) != 0;
+       ++t)
+    out[t] = a[t] * b[t];
+  for (; t + kLanes <= n; t += kLanes) store(out + t, load(a + t) * load(b + t), to);
   for (; t < n; ++t) out[t] = a[t] * b[t];
 }
 
 void blend(float* out, float keep, const float* in, float add, int64_t n) {
   int64_t t = 0;
-  for (; t + kLanes <= n; t += kLanes) store(out + t, keep * load(out + t) + add * load(in + t));
+  for (; t + kLanes <= n; t += kLanes) {
+    read_ahead(out, t);
+    read_ahead(in, t);
+    store(out + t, keep * load(out + t) + add * load(in + t));
+  }
   for (; t < n; ++t) out[t] = keep * out[t] + add * in[t];
+}
+
+/// sums = the first kSums vectors of the correlation of `in` with the taps.
+[[gnu::always_inline]] inline void correlate_block(Vector (&sums)[kSums], const float* in, const float* taps,
+                                                   int64_t k) {
+  int64_t j = 0;
+  for (; j + kFactors * kLanes <= k; j += kFactors * kLanes) {
+#pragma GCC unroll 1
+    for (int64_t lag = j; lag < j + kLanes; ++lag) {
+      Vector factors[kFactors];
+      for (int64_t f = 0; f < kFactors; ++f) factors[f] = broadcast(taps[lag + f * kLanes]);
+      slide(sums, factors, in + lag);
+    }
+  }
+  for (; j < k; ++j) {
+    for (int64_t s = 0; s < kSums; ++s) sums[s] += taps[j] * load(in + j + s * kLanes);
+  }
 }
 
 void correlate(float* out, const float* in, const float* taps, int64_t k, int64_t n) {
   for (int64_t t = 0; t < n; t += kSums * kLanes) {
     Vector sums[kSums] = {};
-    int64_t j = 0;
-    for (; j + kFactors * kLanes <= k; j += kFactors * kLanes) {
-#pragma GCC unroll 1
-      for (int64_t lag = j; lag < j + kLanes; ++lag) {
-        Vector factors[kFactors];
-        for (int64_t f = 0; f < kFactors; ++f) factors[f] = broadcast(taps[lag + f * kLanes]);
-        slide(sums, factors, in + t + lag);
-      }
-    }
-    for (; j < k; ++j) {
-      for (int64_t s = 0; s < kSums; ++s) sums[s] += taps[j] * load(in + t + j + s * kLanes);
-    }
+    correlate_block(sums, in + t, taps, k);
     for (int64_t s = 0; s < kSums; ++s) store(out + t + s * kLanes, sums[s]);
   }
+}
+
+/// The vector that starts `Lag` values before recent[0]; recent[i] is the i-th whole vector before that.
+template <int64_t Lag, int64_t... Lane>
+Vector delayed(const Vector* recent, std::integer_sequence<int64_t, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(recent[Lag / kLanes + 1], recent[Lag / kLanes],
+                                 (kLanes - Lag % kLanes + Lane)...);
+}
+
+/// A short filter runs at the speed of the memory only if nothing else touches it: the taps and the last
+/// inputs stay in registers, and each vector goes out as soon as it is summed.
+template <int64_t... Lag>
+void stream_short(GatedRow row, const float* before, const float* taps, int64_t n, Destination to,
+                  std::integer_sequence<int64_t, Lag...> /*lags*/) {
+  constexpr int64_t kTaps = sizeof...(Lag);
+  constexpr int64_t kKept = (kTaps - 1) / kLanes + 1;
+  const Vector factors[] = {broadcast(taps[kTaps - 1 - Lag])...};
+  float history[kKept * kLanes] = {};
+  __builtin_memcpy(history + kKept * kLanes - (kTaps - 1), before, (kTaps - 1) * sizeof(float));
+  Vector recent[kKept + 1];
+  for (int64_t i = 0; i < kKept; ++i) recent[i] = load(history + (kKept - 1 - i) * kLanes);
+
+  for (int64_t t = 0; t < n; t += kLanes) {
+    for (int64_t i = kKept; i > 0; --i) recent[i] = recent[i - 1];
+    recent[0] = gated(row.x2, t, load(row.v + t));
+    const Vector sum =
+        (... + (factors[Lag] * delayed<Lag>(recent, std::make_integer_sequence<int64_t, kLanes>())));
+    store(row.y + t, gated(row.x1, t, sum), to);
+  }
+}
+
+/// With a long filter the arithmetic takes the time, and the memory is read ahead beneath it.
+void stream_long(GatedRow row, float* window, const float* taps, int64_t k, int64_t n, Destination to) {
+  for (int64_t first = 0; first < n; first += kBlock) {
+    if (first > 0 && first % kWindow == 0)
+      __builtin_memmove(window, window + kWindow, (k - 1) * sizeof(float));
+    float* const in = window + first % kWindow;
+    for (int64_t t = 0; t < kBlock; t += kLanes)
+      store(in + k - 1 + t, gated(row.x2, first + t, load(row.v + first + t)));
+    for (int64_t t = first; t < first + kBlock; t += kLine) {
+      if (row.x1 != nullptr) read_ahead(row.x1, t);
+      if (row.x2 != nullptr) read_ahead(row.x2, t);
+      read_ahead(row.v, t);
+    }
+    for (int64_t t = first; t < first + kBlock; t += kSums * kLanes) {
+      Vector sums[kSums] = {};
+      correlate_block(sums, in + t - first, taps, k);
+      for (int64_t s = 0; s < kSums; ++s)
+        store(row.y + t + s * kLanes, gated(row.x1, t + s * kLanes, sums[s]), to);
+    }
+  }
+}
+
+void gated_correlate(const GatedRow& row, float* window, const float* taps, int64_t k, int64_t n,
+                     Destination to) {
+  // The short filters of Evo2 and Mamba-2.
+  if (k == 3) return stream_short(row, window, taps, n, to, std::make_integer_sequence<int64_t, 3>());
+  if (k == 4) return stream_short(row, window, taps, n, to, std::make_integer_sequence<int64_t, 4>());
+  if (k == 7) return stream_short(row, window, taps, n, to, std::make_integer_sequence<int64_t, 7>());
+  stream_long(row, window, taps, k, n, to);
 }
 
 void sum_lags(double* sums, const float* in, const float* weights, int64_t k, int64_t n) {
@@ -187,8 +285,9 @@ void scan(float* rows, int64_t count, int64_t step, double* state, const double*
 
 namespace CPLAB_ISA {
 extern const Primitives kPrimitives;
-const Primitives kPrimitives{CPLAB_NAME(CPLAB_ISA), multiply,  blend,        correlate, sum_lags,
-                             multiply_rows,         sum_outer, sum_products, scan};
+const Primitives kPrimitives{CPLAB_NAME(CPLAB_ISA), multiply, blend,         correlate,
+                             gated_correlate,       sum_lags, multiply_rows, sum_outer,
+                             sum_products,          scan};
 }  // namespace CPLAB_ISA
 
 }  // namespace cplab::simd

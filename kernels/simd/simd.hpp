@@ -12,17 +12,40 @@ inline constexpr int64_t kBlock = 128;
 /// The side of the square matrices below.
 inline constexpr int64_t kSide = 16;
 
+/// Floats in a cache line.
+inline constexpr int64_t kLine = 16;
+
+/// Where a result goes. `memory` bypasses the caches, which saves reading each line before it is overwritten:
+/// worth it for a result too large to stay there. A fence must follow before another thread reads it.
+enum class Destination { cache, memory };
+
+/// Rows of y = x1 * conv(x2 * v). A null gate is 1.
+struct GatedRow {
+  float* y;
+  const float* x1;
+  const float* x2;
+  const float* v;
+};
+
+/// The scratch that `gated_correlate` needs beyond its k values.
+inline constexpr int64_t kWindow = 1024;
+
 struct Primitives {
   const char* name;
 
   /// out[t] = a[t] * b[t] for t < n.
-  void (*multiply)(float* out, const float* a, const float* b, int64_t n);
+  void (*multiply)(float* out, const float* a, const float* b, int64_t n, Destination to);
 
   /// out[t] = keep * out[t] + add * in[t] for t < n.
   void (*blend)(float* out, float keep, const float* in, float add, int64_t n);
 
   /// out[t] = sum over j < k of taps[j] * in[t + j], for t < n, a multiple of kBlock.
   void (*correlate)(float* out, const float* in, const float* taps, int64_t k, int64_t n);
+
+  /// The same with its gates, straight from and to memory, and reading ahead while it computes. `window`
+  /// starts with the k - 1 values of x2 * v before the row. To go to `memory`, y must start on a cache line.
+  void (*gated_correlate)(const GatedRow& row, float* window, const float* taps, int64_t k, int64_t n,
+                          Destination to);
 
   /// sums[j] += sum over t < n of weights[t] * in[t + j], for j < k: the gradient of `correlate`'s taps.
   /// n is a multiple of kBlock, and `in` is readable for kBlock values past the last one used.

@@ -45,7 +45,8 @@ def toolchain_flags(compiler: str) -> tuple[str, ...]:
     listing = probe.stderr.partition("<...> search starts here:")[2].partition("End of search list")[0]
     folders = [Path(line.strip()).resolve() for line in listing.strip().splitlines()]
     libraries = [f"-isystem{folder}" for folder in folders if "c++" in folder.parts]
-    others = [f"-idirafter{folder}" for folder in folders if "c++" not in folder.parts]
+    # GCC's intrinsics and limits.h are left out: clang has its own.
+    others = [f"-idirafter{folder}" for folder in folders if not {"c++", "gcc"} & set(folder.parts)]
     return ("-nostdlibinc", "-nostdinc++", *libraries, *others)
 
 
@@ -85,6 +86,7 @@ def precompile(headers: tuple[str, ...], flags: tuple[str, ...], output: Path) -
     source.write_text("".join(f"#include <{header}>\n" for header in headers))
     command = [
         "clang++",
+        "--no-default-config",
         "-xc++-header",
         "-fpch-instantiate-templates",
         *flags,

@@ -136,6 +136,14 @@ TEST(Operators, ALargeProblemSaysWhatWasChecked) {
   EXPECT_EQ(rehearsal.coverage, "every token of 8 of 16 filter groups");
 }
 
+TEST(Operators, ResultsThatBypassTheCachesMatchOnOddLengths) {
+  for (const Op op : {Op::hyena_short, Op::hyena_medium, Op::hyena_long}) {
+    Row row = row_of(op, strategies_of(op).front(), 2, {9001, 5, 7777});
+    row.shape.channels = 256;
+    EXPECT_EQ(rehearse(row).problem, std::nullopt) << row.name();
+  }
+}
+
 TEST(Operators, AWrongResultFailsTheCheck) {
   const Row causal = row_of(Op::attention, Strategy::ring, 2, {64});
   Row windowed = causal;

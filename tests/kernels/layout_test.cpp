@@ -92,7 +92,7 @@ TEST(Layout, ATensorOfAnotherLengthIsRefused) {
 RC_GTEST_PROP(Layout, ShardingHasAnExactInverse, ()) {
   const Layout layout = draw_layout();
   const Packing& packing = layout.packing();
-  const int64_t dim = draw<int64_t>(0, 2);
+  const auto dim = draw<int64_t>(0, 2);
   Ints shape{draw<int64_t>(1, 3), draw<int64_t>(1, 3), draw_from<int64_t>({1, 17})};
   shape[dim] = packing.tokens();
   const at::Tensor tokens = at::arange(c10::multiply_integers(shape))
@@ -117,7 +117,7 @@ RC_GTEST_PROP(Layout, ShardingHasAnExactInverse, ()) {
 
 RC_GTEST_PROP(Layout, RegroupingPutsTokensInOrderAndBack, ()) {
   const Layout layout = draw_layout();
-  const int64_t features = draw<int64_t>(1, 9);
+  const auto features = draw<int64_t>(1, 9);
   const at::Tensor whole = at::arange(layout.packing().slots() * features).view({-1, features});
   on_ranks(layout.cp(), [&](const Rank& rank) {
     const Regrouping regrouping(layout, rank.world);

@@ -24,7 +24,7 @@ TEST_P(Simd, ElementwiseLoopsStopAtTheirEnd) {
     const at::Tensor a = random_.normal({n + 1});
     const at::Tensor b = random_.normal({n + 1});
     const at::Tensor out = at::zeros({n + 1});
-    simd_->multiply(floats(out), floats(a), floats(b), n);
+    simd_->multiply(floats(out), floats(a), floats(b), n, simd::Destination::cache);
     simd_->blend(floats(out), 0.25F, floats(b), 2, n);
     EXPECT_LT(distance(out.narrow(0, 0, n), (a * b / 4 + 2 * b).narrow(0, 0, n)), 1e-6);
     EXPECT_EQ(out[n].item<float>(), 0);
@@ -44,6 +44,36 @@ TEST_P(Simd, CorrelationAndItsGradientHoldForAnyTaps) {
     const at::Tensor sums = at::ones({k}, at::kDouble);
     simd_->sum_lags(sums.data_ptr<double>(), floats(in), floats(weights), k, kCount);
     EXPECT_LT(distance(sums, 1 + windows.t().mv(weights.to(at::kDouble))), 5e-5) << k;
+  }
+}
+
+TEST_P(Simd, BypassingTheCachesTakesAnyAlignment) {
+  const at::Tensor a = random_.normal({100});
+  for (int64_t offset = 0; offset < simd::kLine; ++offset) {
+    const at::Tensor out = at::zeros({200});
+    simd_->multiply(floats(out) + offset, floats(a), floats(a), 100, simd::Destination::memory);
+    EXPECT_TRUE(out.equal(at::constant_pad_nd(a * a, {offset, 100 - offset})));
+  }
+}
+
+TEST_P(Simd, TheFusedCorrelationAppliesItsGates) {
+  constexpr int64_t kLong = 2 * simd::kWindow + simd::kBlock;
+  for (const int64_t k : {1, 3, 4, 7, 128}) {
+    const Tensors x = random_.normal({3, kLong}).unbind();
+    const at::Tensor taps = random_.normal({k});
+    const at::Tensor before = random_.normal({k - 1});
+    for (const bool gates : {false, true}) {
+      const at::Tensor y = at::empty({kLong});
+      simd_->gated_correlate(
+          {floats(y), gates ? floats(x[0]) : nullptr, gates ? floats(x[1]) : nullptr, floats(x[2])},
+          floats(at::constant_pad_nd(before, {0, simd::kWindow + 1})), floats(taps), k, kLong,
+          gates ? simd::Destination::memory : simd::Destination::cache);
+      const at::Tensor convolved = at::cat({before, gates ? x[1] * x[2] : x[2]})
+                                       .to(at::kDouble)
+                                       .unfold(0, k, 1)
+                                       .mv(taps.to(at::kDouble));
+      EXPECT_LT(distance(y, gates ? x[0] * convolved : convolved), 1e-4) << k;
+    }
   }
 }
 
