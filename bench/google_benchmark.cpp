@@ -53,8 +53,8 @@ void check_flag(const std::string& flag) {
                 parse_size("--benchmark_repetitions", flag.substr(flag.find('=') + 1)), 1, 10'000);
   }
   if (flag.starts_with("--benchmark_min_time=") &&
-      !std::regex_match(flag, std::regex(R"(.*=(\d*\.?\d+(e-?\d+)?s?|[1-9]\d*x))"))) {
-    throw InputError(fmt::format("{} is neither a time nor a count.", quote(flag)),
+      !std::regex_match(flag, std::regex(R"(.*=((\d{1,4}(\.\d*)?|\.\d+)(e-\d{1,2})?s?|[1-9]\d{0,8}x))"))) {
+    throw InputError(fmt::format("{} is neither a time nor a count that can be used.", quote(flag)),
                      "Write it like --benchmark_min_time=0.1s.");
   }
   for (const char* name :
@@ -71,7 +71,9 @@ void check_flag(const std::string& flag) {
 bool has_benchmark_flag(const std::vector<std::string>& flags, std::string_view name) {
   const std::string bare = fmt::format("--benchmark_{}", name);
   return std::ranges::any_of(flags, [&](const std::string& flag) {
-    return flag == bare || (flag.starts_with(bare + "=") && flag != bare + "=false" && flag != bare + "=0");
+    return flag == bare ||
+           (flag.starts_with(bare + "=") &&
+            !std::regex_match(flag, std::regex(".*=(0|f|n|false|no|off)", std::regex::icase)));
   });
 }
 

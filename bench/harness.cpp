@@ -77,6 +77,7 @@ class Session {
         heats_.emplace_back(std::exchange(rows, {}), *options_);
         resident = 0;
       }
+      measurement.heat = heats_.size();
       rows.push_back(&measurement);
       if (measurement.status == Status::ok) resident += row.resident_bytes();
     }

@@ -31,7 +31,7 @@ void add_speed(Json& json, const Measurement& measurement, const std::vector<con
   if (const Measurement* single = find_peer(peers, row, row.kernel, 1))
     json["efficiency"] = median(single->samples) / (row.cp * seconds);
   if (const Measurement* stock = find_peer(peers, row, Kernel::stock, row.cp);
-      stock != nullptr && row.kernel == Kernel::tuned) {
+      stock != nullptr && stock->heat == measurement.heat && row.kernel == Kernel::tuned) {
     json["speedup"] = or_null(paired_ratio(stock->samples, measurement.samples));
   }
   if (const auto flops = row.flops()) json["flops_per_second"] = *flops / seconds;

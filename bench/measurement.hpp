@@ -21,6 +21,7 @@ struct Measurement {
   Status status = Status::ok;
   std::string reason;  ///< For any other status.
   Timing timing = Timing::wall;
+  size_t heat = 0;  ///< Only rows of one heat took turns with each other.
 
   std::optional<int64_t> peak_bytes;
   std::optional<int64_t> workspace_bytes;

@@ -129,6 +129,9 @@ class OperatorWorkload final : public Workload {
   /// A fragment with no token ids is one rank's term of a sum.
   Fragment fragment(std::string name, const at::Tensor& tensor, const Operand& like,
                     const at::Tensor& ids) const {
+    // A sum is finite only if all its terms are, which covers the units that are not compared.
+    TORCH_CHECK(tensor.sum().isfinite().item<bool>() || tensor.isfinite().all().item<bool>(), name,
+                " holds a NaN or an infinity");
     const at::Tensor values = problem_->sample(tensor, like);
     if (!like.token_axis) return {std::move(name), values};
     const at::Tensor real = (ids >= 0).nonzero().squeeze(1);

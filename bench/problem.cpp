@@ -29,7 +29,7 @@ Problem::Problem(const Row& row, int64_t seed) : row_(row) {
   output_grad_ = op_.operands.front();
   if (row.backward())
     output_grad_.value = random.normal(output_grad_.value.sizes()).to(scalar_type(row.dtype));
-  units_ = spread_units(op_.units, units_to_check(op_.units, output_grad_.value.numel()));
+  units_ = spread_units(op_.units, units_to_check(op_.units, row.reference_elements()));
 }
 
 at::Tensor Problem::checked_units(const at::Tensor& tensor, const Operand& like) const {

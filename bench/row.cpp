@@ -91,6 +91,7 @@ std::vector<int64_t> Row::lengths() const {
 }
 
 Layout Row::layout() const {
+  if (op == Op::merge) return Layout::of_documents(LayoutKind::contiguous, cp, lengths());
   const LayoutKind kind =
       op == Op::shard && strategy ? parse_name<LayoutKind>("strategy", name_of(*strategy)) : shape.layout;
   return Layout::of_documents(kind, cp, lengths());
@@ -109,6 +110,11 @@ int64_t Row::groups() const {
 
 int64_t Row::width() const {
   return op == Op::shard || is_hyena() ? shape.channels : shape.heads * shape.head_dim;
+}
+
+double Row::reference_elements() const {
+  return static_cast<double>(tokens()) *
+         static_cast<double>(width() * (op == Op::mamba2 ? shape.state_size : 1));
 }
 
 bool Row::same_problem(const Row& other) const {
@@ -165,7 +171,7 @@ double Row::working_bytes() const {
   const double checked =
       op == Op::shard || op == Op::merge
           ? 1
-          : static_cast<double>(units_to_check(units, tokens() * width())) / static_cast<double>(units);
+          : static_cast<double>(units_to_check(units, reference_elements())) / static_cast<double>(units);
   double reference_copies = op == Op::hyena_long && backward() ? 200 : 60;
   if (op == Op::shard || op == Op::merge) reference_copies = 16;
   if (op == Op::mamba2) reference_copies = 24 * static_cast<double>(shape.state_size);

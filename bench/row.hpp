@@ -85,6 +85,9 @@ struct Row {
   /// Values in one token of an activation.
   int64_t width() const;
 
+  /// In the largest tensor of a full reference.
+  double reference_elements() const;
+
   /// Whether two rows compute the same thing from the same inputs, and so can be compared.
   bool same_problem(const Row& other) const;
 

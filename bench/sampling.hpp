@@ -8,10 +8,11 @@
 /// on some of them. Every token is always checked, and with it every chunk and document edge.
 namespace cplab::bench {
 
-/// How many of `units` to check, when an activation has `elements` values.
-inline int64_t units_to_check(int64_t units, int64_t elements) {
-  constexpr int64_t kAffordableElements = int64_t{1} << 21;
-  return std::clamp<int64_t>(kAffordableElements * units / std::max<int64_t>(elements, 1), 1, units);
+/// How many of `units` to check, when the reference of them all has tensors of `elements` values. A second
+/// unit, at the other end and so on another rank of an all-to-all, is worth four times the usual cost.
+inline int64_t units_to_check(int64_t units, double elements) {
+  const double affordable = 0x1p21 * static_cast<double>(units) / elements;
+  return std::min(std::max<int64_t>(static_cast<int64_t>(affordable), 4 * affordable >= 2 ? 2 : 1), units);
 }
 
 /// `count` of `units`, evenly spread, with the last among them.

@@ -10,10 +10,11 @@ namespace {
 
 std::vector<std::optional<Strategy>> strategies_for(const Sweep& sweep, Op op) {
   const std::vector<Strategy> own = strategies_of(op);
+  if (!sweep.strategies.empty()) return {sweep.strategies.begin(), sweep.strategies.end()};
   if (own.empty()) return {std::nullopt};
   if (sweep.all_strategies) return {own.begin(), own.end()};
-  if (sweep.strategies.empty()) return {own.front()};
-  return {sweep.strategies.begin(), sweep.strategies.end()};
+  // Sharding's strategies are the layouts.
+  return {op == Op::shard ? parse_name<Strategy>("--layout", name_of(sweep.shape.layout)) : own.front()};
 }
 
 void validate(const Row& row) {

@@ -61,6 +61,17 @@ void declare_shape(CLI::App& app, Flags& flags) {
   add_choice(app, "--model", shape.model);
 }
 
+void note_unused_shapes(const CLI::App& app, const std::vector<bench::Row>& rows) {
+  for (const std::string flag : {"--heads", "--kv-heads", "--head-dim", "--mask", "--window", "--channels",
+                                 "--groups", "--state-size", "--model"}) {
+    std::string key = flag.substr(2);
+    std::ranges::replace(key, '-', '_');
+    const auto uses_it = [&](const bench::Row& row) { return row.shape_json().contains(key); };
+    if (app.count(flag) > 0 && std::ranges::none_of(rows, uses_it))
+      note(flag + " applies to none of these operations.");
+  }
+}
+
 }  // namespace
 
 Action bench_command(CLI::App& app, Output& /*output*/) {
@@ -90,6 +101,7 @@ Action bench_command(CLI::App& app, Output& /*output*/) {
                        "Give --json a file, or use --benchmark_out=FILE.");
     }
     const std::vector<bench::Row> rows = bench::rows_of(flags->sweep);
+    note_unused_shapes(app, rows);
     flags->ranks.begin(report);
     bench::run_benchmarks(rows, options, report);
   };

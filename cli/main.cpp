@@ -66,9 +66,9 @@ ExitStatus perform(const std::string& name, const Action& action, Output& output
   Report report(name, describe_environment(arguments));
   try {
     action(report, output);
-  } catch (const InputError&) {
-    throw;  // Nothing has run, so an earlier report stays as it is.
   } catch (const std::exception& error) {
+    // Bad input that stopped anything from running leaves an earlier report as it is.
+    if (dynamic_cast<const InputError*>(&error) != nullptr && report.results().empty()) throw;
     report.abort(message_of(error));
     publish(report, output);
     throw;

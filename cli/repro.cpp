@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "cli/command.hpp"
 #include "cli/flags.hpp"
 #include "repro/catalogue.hpp"
@@ -38,6 +40,9 @@ Action repro_command(CLI::App& app, Output& /*output*/) {
       return;
     }
     flags->ranks.begin(report);
+    const auto seed_of = [](const Case& item) { return item.base_scenario().seed; };
+    const auto [lowest, highest] = std::ranges::minmax(cases | std::views::transform(seed_of));
+    report.environment()["seed"] = lowest == highest ? Json(lowest) : Json();
     run_cases(cases, flags->ranks.launch, output.quiet, report);
   };
 }

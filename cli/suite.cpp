@@ -15,9 +15,11 @@ Action suite_command(CLI::App& app, Output& output) {
   return [ranks](Report& report, const Output& given) {
     std::vector<Case> cases = built_in_cases();
     for (Case& item : cases) item = changed(item, {.seed = ranks->seed});
+    const std::vector<bench::Row> rows = bench::rows_of({});
+    bench::require_room(rows);
     ranks->begin(report);
     run_cases(cases, ranks->launch, given.quiet, report);
-    bench::run_benchmarks(bench::rows_of({}),
+    bench::run_benchmarks(rows,
                           {.launch = ranks->launch,
                            .seed = ranks->seed.value_or(0),
                            .fail_on_skip = ranks->fail_on_skip,

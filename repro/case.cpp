@@ -161,10 +161,10 @@ Case parse_case(const Json& json) {
 Case changed(Case original, const CaseChanges& changes) {
   Case item = std::move(original);
   item.records = changes.records;
-  if (changes.seed) item.scenario["seed"] = *changes.seed;
   for (const std::string& setting : changes.settings) {
     reading("--set " + quote(setting), [&] { apply_setting(item, setting); });
   }
+  if (changes.seed) item.scenario["seed"] = *changes.seed;
   if (changes.records || !changes.settings.empty()) item.expected_message.reset();
   reading(item.id, [&] { validate(item); });
   return item;

@@ -36,7 +36,7 @@ struct Call {
   CallRecord record() const;
 };
 
-/// Thrown from a wait that can never finish, or that passed its deadline.
+/// Thrown from a wait that can never finish.
 class Hang : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -85,6 +85,14 @@ Judgement Judge::operator()(const std::vector<Observation>& ranks) {
     }
   }
 
+  for (const auto& [name, expected] : expected_) {
+    const auto check = std::ranges::find(judgement.checks, name, &TensorCheck::name);
+    const bool by_token = expected.reference.dim() > 0 && !name.starts_with("grad.");
+    if (check != judgement.checks.end() && (!by_token || check->rows_seen >= dataset.tokens())) continue;
+    return {.broken_invariant =
+                fmt::format("{} was not computed{}", name, by_token ? " for every token" : "")};
+  }
+
   if (scenario.task != Task::predict) return judgement;
   const at::Tensor tested = assemble(ranks, "log_probs", dataset.tokens()).at("log_probs").to(at::kDouble);
   for (const Document& document : dataset.documents()) {

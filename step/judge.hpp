@@ -18,8 +18,8 @@ struct Score {
 };
 
 struct Judgement {
-  /// What is wrong apart from the numbers: the topology, the samples consumed or the tokens held. If there is
-  /// something, no numbers are compared.
+  /// What is wrong apart from the numbers: the topology, the samples consumed, the tokens held or a missing
+  /// tensor. If there is something, no numbers are compared.
   std::optional<std::string> broken_invariant;
 
   std::vector<TensorCheck> checks;  ///< In the order in which the step computes them.

@@ -56,10 +56,11 @@ void Scenario::validate() const {
   }
 
   const int64_t taken = samples();
-  if (records && !packed && taken < std::ssize(lengths)) {
+  const int64_t room = records ? taken : global_batch;  // A ramp may leave drawn rows for later steps.
+  if (!packed && room < std::ssize(lengths)) {
     throw InputError(
-        fmt::format("the data has {}, but a step takes only {}.", counted(std::ssize(lengths), "record"),
-                    taken),
+        fmt::format("there are {}, but a step takes only {}.", counted(std::ssize(lengths), "sequence"),
+                    room),
         fmt::format("Raise global_batch to {}.", round_up(std::ssize(lengths), micro_batch * topology.dp())));
   }
   if (!packed)

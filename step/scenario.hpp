@@ -46,7 +46,7 @@ struct ModelShape {
   std::vector<LayerKind> layers;
   int64_t vocabulary = 0;
   int64_t hidden = 0;
-  int64_t heads = 0;     ///< Of attention and of Mamba.
+  int64_t heads = 0;     ///< Of attention. Mamba has twice as many.
   int64_t kv_heads = 0;  ///< Also Mamba's groups.
   int64_t head_dim = 0;
   int64_t experts = 0;

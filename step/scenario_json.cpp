@@ -177,7 +177,10 @@ Names scenario_keys() {
 }
 
 Scenario parse_scenario(const Field& object, const std::shared_ptr<const std::vector<Record>>& records) {
-  object.object(scenario_keys());
+  for (const auto& [key, value] : object.object(scenario_keys()).json().items()) {
+    if (value.is_null())
+      throw InputError(fmt::format("{} is null.", key), "Give it a value, or leave it out for its default.");
+  }
   Scenario scenario{.model = object.at("model").choice<ModelKind>(), .records = records};
   scenario.task = choice_or(object, "task", scenario.task);
   scenario.dtype = choice_or(object, "dtype", scenario.dtype);
@@ -250,6 +253,7 @@ void set_key(Json& scenario, const std::string& key, const Json& value) {
   if (key == "dp") scenario.erase("world_size");
   if (key == "world_size") scenario.erase("dp");
   scenario[key] = value;
+  if (value.is_null()) scenario.erase(key);
 }
 
 Json value_from_text(std::string_view key, std::string_view text) {

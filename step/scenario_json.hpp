@@ -15,7 +15,8 @@ Scenario parse_scenario(const Field& object,
 /// With every default written out. Parsing it gives the same scenario, less any records' contents.
 Json to_json(const Scenario& scenario);
 
-/// Sets a key of `scenario`, and drops any other key that says the same thing another way.
+/// Sets a key of `scenario`, and drops any other key that says the same thing another way. Null removes the
+/// key.
 void set_key(Json& scenario, const std::string& key, const Json& value);
 
 /// The JSON value that `--set key=text` means: `lengths=4k,5` is [4096, 5].

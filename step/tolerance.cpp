@@ -29,6 +29,7 @@ Expectation expectation(const at::Tensor& reference, const at::Tensor& stock, DT
 }
 
 void TensorCheck::add(const Fragment& fragment, int from_rank, const at::Tensor& reference) {
+  if (fragment.token_ids.defined()) rows_seen += fragment.token_ids.size(0);
   if (fragment.values.numel() == 0 || std::isnan(max_error)) return;
   const bool by_token = fragment.token_ids.defined();
   const at::Tensor expected = by_token ? reference.index_select(0, fragment.token_ids) : reference;

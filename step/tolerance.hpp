@@ -32,6 +32,7 @@ struct TensorCheck {
   double max_error = 0;  ///< NaN if the tested tensor held one.
   int rank = 0;          ///< Where that error is.
   std::optional<int64_t> token;
+  int64_t rows_seen = 0;  ///< Of fragments with token ids.
 
   /// Folds in one rank's fragment.
   void add(const Fragment& fragment, int from_rank, const at::Tensor& reference);

@@ -4,10 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
+#include <iostream>
 #include <numeric>
 
 #include "support/arithmetic.hpp"
@@ -101,6 +103,10 @@ std::string quote(std::string_view text) {
   return fmt::format("\"{}{}\"", printable(text.substr(0, kShown)), text.size() > kShown ? "..." : "");
 }
 
+void note(std::string_view text) {
+  std::cerr << "note: " << printable(text) << '\n';
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   const size_t first = text.find_first_not_of(kSpace);
@@ -162,6 +168,11 @@ std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text) 
           "Commas separate values: write 500,000 as 500000.");
     }
     values.push_back(parse_size(field, part));
+  }
+  const bool one_number =
+      values.size() == 2 && values[0] > 0 && text == with_commas(values[0] % 1000 * 1000 + values[1] % 1000);
+  if (one_number && !std::has_single_bit(static_cast<uint64_t>(values[1]))) {
+    note(fmt::format("{} {} is taken as two values; one number has no commas.", field, quote(text)));
   }
   return values;
 }

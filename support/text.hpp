@@ -20,6 +20,9 @@ std::string printable(std::string_view text);
 /// `text` in double quotes, cut short if it is long: for quoting input back in an error.
 std::string quote(std::string_view text);
 
+/// Tells the user, on stderr, of input that was taken in a way that they may not have meant.
+void note(std::string_view text);
+
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
@@ -32,7 +35,8 @@ void require_multiple(std::string_view field, int64_t value, std::string_view di
 /// A whole number, with an optional k (1,024), m (1,048,576) or g.
 int64_t parse_size(std::string_view field, std::string_view text);
 
-/// "4k,1m" or "[4096, 1048576]". Refuses "83,626,000"-style digit groups that begin with a zero.
+/// "4k,1m" or "[4096, 1048576]". Commas that may be those of one number get a note ("83,626") or, where
+/// they can be nothing else, an InputError ("500,000").
 std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text);
 
 /// The index of `text` among `choices`, ignoring letter case and taking _ for -.

@@ -10,6 +10,7 @@ namespace cplab::faults {
 void gather_logits_in_rank_order(Slots& slots) {
   slots.gather = [](const Prediction& prediction) {
     const auto& [model, hidden, shard, plan, place] = prediction;
+    if (hidden.numel() == 0) return at::empty({0});
     const auto gathered = [&](const at::Tensor& rows) {
       return gather_parts(rows, prediction.place->cp).transpose(0, 1).flatten(1, 2);
     };

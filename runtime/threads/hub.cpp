@@ -4,12 +4,9 @@
 
 #include <utility>
 
+#include "support/error.hpp"
+
 namespace cplab::threads {
-namespace {
-
-constexpr const char* kDeadlock = "no rank can go on";
-
-}  // namespace
 
 /// A matched transfer or collective. Any of its parties may run its tasks.
 struct Hub::Job {
@@ -45,7 +42,7 @@ std::shared_ptr<Transport> Hub::connect() {
 
 void Hub::leave() {
   const std::scoped_lock lock(mutex_);
-  if (--running_ == 0) give_up(kDeadlock);
+  if (--running_ == 0) declare_deadlock();
 }
 
 std::shared_ptr<Hub::Pending> Hub::start(Call call) {
@@ -116,11 +113,14 @@ void Hub::wait(Pending& pending, const CallRecord& call) {
   RankState& self = ranks_.at(pending.world_rank);
   while (pending.unfinished > 0) {
     if (run_a_task(pending, lock)) continue;
-    if (given_up_) throw Hang(fmt::format("waiting in {}: {}", call.describe(), *given_up_));
+    if (deadlocked_) throw Hang(fmt::format("waiting in {}: no rank can go on", call.describe()));
     self.blocked = true;
-    if (--running_ == 0) give_up(kDeadlock);
+    if (--running_ == 0) declare_deadlock();
     if (!self.wake.wait_until(lock, deadline, [&] { return !self.blocked; })) {
-      give_up(fmt::format("rank {} passed the timeout of {} s", pending.world_rank, timeout_.count()));
+      wake(pending.world_rank);
+      throw MachineError(
+          fmt::format("rank {} waited {} s in {} for a rank that is still computing. Raise --timeout.",
+                      pending.world_rank, timeout_.count(), call.describe()));
     }
   }
 }
@@ -150,8 +150,8 @@ void Hub::wake(int world_rank) {
   rank.wake.notify_one();
 }
 
-void Hub::give_up(std::string reason) {
-  if (!given_up_) given_up_ = std::move(reason);
+void Hub::declare_deadlock() {
+  deadlocked_ = true;
   for (const auto& entry : ranks_) wake(entry.first);
 }
 

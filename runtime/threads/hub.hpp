@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +19,8 @@ namespace cplab::threads {
 /// Once both sides of a transfer have been started, whichever waits first does the copying, so a rank
 /// that is still computing finds its messages delivered. The hub knows who is blocked: the moment that
 /// every live rank is, all their waits throw Hang. A rank that throws just stops being live, so the
-/// others get exactly as far as they can, and each one's own error is kept.
+/// others get exactly as far as they can, and each one's own error is kept. A wait that passes its
+/// deadline is therefore never a deadlock, but a slow machine: a MachineError.
 class Hub {
  public:
   Hub(const std::vector<int>& world_ranks, std::chrono::duration<double> timeout);
@@ -78,14 +78,14 @@ class Hub {
   void wait(Pending& pending, const CallRecord& call);
   bool run_a_task(Pending& pending, std::unique_lock<std::mutex>& lock);
   void wake(int world_rank);
-  void give_up(std::string reason);
+  void declare_deadlock();
 
   std::chrono::duration<double> timeout_;
   std::mutex mutex_;
   std::map<std::pair<std::string, std::vector<int>>, GroupState> groups_;
   std::map<int, RankState> ranks_;
   size_t running_;  ///< Ranks that are neither blocked nor gone.
-  std::optional<std::string> given_up_;
+  bool deadlocked_ = false;
 };
 
 }  // namespace cplab::threads

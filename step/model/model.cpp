@@ -78,12 +78,13 @@ at::Tensor Model::hyena(const at::Tensor& x, HyenaKind kind) {
 }
 
 at::Tensor Model::mamba(const at::Tensor& x) {
-  const int64_t width = shape_->heads * shape_->head_dim;
+  const auto [heads, head_dim] = mamba_heads(*shape_);
+  const int64_t width = heads * head_dim;
   const Tensors parts =
       at::linear(x, weight("mixer_in"))
-          .split_with_sizes({width, width, 2 * shape_->kv_heads * kMambaStateSize, shape_->heads}, 1);
+          .split_with_sizes({width, width, 2 * shape_->kv_heads * kMambaStateSize, heads}, 1);
   const at::Tensor scanned =
-      mixers_->mamba({parts[1].unflatten(1, {shape_->heads, shape_->head_dim}),
+      mixers_->mamba({parts[1].unflatten(1, {heads, head_dim}),
                       parts[2].unflatten(1, {shape_->kv_heads, 2 * kMambaStateSize}), parts[3]},
                      {weight("x_conv"), weight("bc_conv"), weight("heads")});
   return rms_norm(scanned.flatten(1) * at::silu(parts[0]), weight("gate_norm"));

@@ -43,10 +43,9 @@ class Builder {
       return heads_width;
     }
     if (kind == LayerKind::mamba) {
-      add("mixer_in",
-          matrix({2 * heads_width + 2 * shape_->kv_heads * kMambaStateSize + shape_->heads, hidden}));
-      const Mamba2Weights weights =
-          random_.mamba_weights(shape_->heads, shape_->head_dim, shape_->kv_heads, kMambaStateSize);
+      const auto [heads, head_dim] = mamba_heads(*shape_);
+      add("mixer_in", matrix({2 * heads_width + 2 * shape_->kv_heads * kMambaStateSize + heads, hidden}));
+      const Mamba2Weights weights = random_.mamba_weights(heads, head_dim, shape_->kv_heads, kMambaStateSize);
       add("x_conv", weights.x_conv);
       add("bc_conv", weights.bc_conv);
       add("heads", weights.heads);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 
@@ -14,6 +15,12 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 
 inline constexpr int64_t kInputTaps = 3;  ///< Of the convolution before every Hyena operator.
 inline constexpr int64_t kMambaStateSize = 8;
+
+/// A Mamba layer has twice the heads of attention, at half the size. With one head, the norm after the scan
+/// would undo its step size and skip weight, and leave their gradients nothing but rounding.
+inline std::array<int64_t, 2> mamba_heads(const ModelShape& shape) {
+  return {2 * shape.heads, shape.head_dim / 2};
+}
 
 std::string layer_name(int64_t layer, std::string_view part);
 

@@ -68,6 +68,7 @@ NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTe
     (loss + kBalancingWeight * balancing_loss).backward();
     collect_gradients(own, gradients);
   }
+  if (shape.experts == 0) results.erase("balancing_loss");
   if (training) {
     for (const auto& [name, gradient] : gradients) results["grad." + name] = gradient;
   }

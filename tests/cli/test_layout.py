@@ -20,6 +20,12 @@ def test_groups_are_in_megatrons_order(cplab):
     assert [27, 59] in result["groups"]["dp"]
 
 
+def test_the_manuals_example_is_current(cplab):
+    example = (cplab.root / "docs/commands.md").read_text().split("```console\n$ cplab ")[1].split("```")[0]
+    command, output = example.split("\n", 1)
+    assert cplab(*command.split()).stdout == output
+
+
 def test_the_table_shows_ranges(cplab):
     text = cplab("layout", "--cp", 2, "--seq-len", 83626).stdout
     assert "83,626 tokens, padded by 2 to 83,628" in text

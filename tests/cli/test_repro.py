@@ -119,6 +119,7 @@ def test_bad_data_is_refused(cplab, contents, problem):
         ({"expect": {"outcome": "crash"}}, ["expect.outcome cannot be", "mismatch"]),
         ({"expect": None}, ["expect is missing"]),
         ({"remedy": {"fix": "x"}}, ['unknown key "remedy.fix"', "fixed_in"]),
+        ({"scenario": CASE["scenario"] | {"cp": None}}, ["cp is null", "leave it out"]),
         ({"broken": {"cp": "one"}}, ["broken.cp must be a whole number"]),
         ({"scenario": {"model": "llama-tiny", "cu_seqlens": [0, 9, 4]}}, ["cu_seqlens is decreasing"]),
     ],

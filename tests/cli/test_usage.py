@@ -47,6 +47,13 @@ def test_bad_usage_names_the_flag_and_the_remedy(cplab, command):
     assert all(word in error for word in REFUSALS[command]), error
 
 
+def test_input_that_may_mean_something_else_gets_a_note(cplab):
+    listed = cplab("repro", "--list", "evo2-odd-length", "--set", "lengths=83,626")
+    assert 'lengths "83,626" is taken as two values' in listed.stderr
+    done = cplab("bench", "--op", "shard", "--heads", 3, "--seq-len", "64,128", "--benchmark_list_tests")
+    assert done.stderr == "note: --heads applies to none of these operations.\n"
+
+
 def test_help_lists_the_commands_and_their_flags(cplab):
     assert all(command in cplab("--help").stdout for command in ("repro", "layout", "bench", "suite"))
     assert "--seq-len" in cplab("bench", "--help").stdout

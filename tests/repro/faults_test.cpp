@@ -68,6 +68,13 @@ TEST(Faults, RankOrderMispairsAsManyTokensAsBionemoDoes) {
   }
 }
 
+TEST(Faults, RankOrderIsRightAtCpOneOnAnyBatch) {
+  for (const bool packed : {false, true}) {
+    const Json keys{{"task", "predict"}, {"lengths", {0, 0, 5, 9}}, {"micro_batch", 2}, {"packed", packed}};
+    EXPECT_EQ(broken(keys, {"gather-logits-in-rank-order"}).outcome, Outcome::pass);
+  }
+}
+
 TEST(Faults, OnlyAMiddleStageSplitsTheMask) {
   Json keys{{"cp", 2}, {"pp", 3}, {"lengths", {5, 6}}, {"packed", true}, {"mask_shape", {1}}};
   const Trial trial = broken(keys, {"split-every-field"});

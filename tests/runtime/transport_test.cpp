@@ -153,14 +153,15 @@ TEST(Transport, ARankThatThrowsLeavesNobodyWaitingAndEveryErrorIsKept) {
   for (const int rank : {0, 1, 3}) EXPECT_EQ(outcomes[rank].status, RankStatus::hang);
 }
 
-TEST(Transport, AWaitForABusyRankEndsAtItsDeadline) {
+TEST(Transport, AWaitForABusyRankEndsAtItsDeadlineAndIsNoFinding) {
   std::latch given_up(1);
-  const auto outcomes = launch(2, {.timeout_seconds = 0.05}, [&](const Rank& rank) {
+  const auto body = [&](const Rank& rank) {
     if (rank.world.rank() == 1) return given_up.wait();
     const std::shared_ptr<void> on_exit(nullptr, [&](void* /*unused*/) { given_up.count_down(); });
     rank.world.barrier();
-  });
-  EXPECT_THAT(outcomes[0].message, HasSubstr("rank 0 passed the timeout of 0.05 s"));
+  };
+  EXPECT_THAT([&] { launch(2, {.timeout_seconds = 0.05}, body); },
+              testing::ThrowsMessage<MachineError>(HasSubstr("rank 0 waited 0.05 s in all_reduce")));
 }
 
 TEST(Transport, TheLimitOfRanksRunsAndOneMoreIsRefused) {

@@ -85,6 +85,13 @@ TEST(Judge, ATokenHeldTwiceBreaksAnInvariant) {
                  Outcome::mismatch, "token 0, is held 2 times");
 }
 
+TEST(Judge, ALayerThatNeverRanBreaksAnInvariant) {
+  expect_outcome(with_slots([](Slots& slots) {
+                   slots.edit_plan = [](Plan& plan, const Place& /*place*/) { plan.layers.count = 1; };
+                 }),
+                 Outcome::mismatch, "layer1.mixer was not computed");
+}
+
 TEST(Judge, ARankThatSkipsARingStepHangs) {
   expect_outcome(with_slots([](Slots& slots) {
                    slots.edit_plan = [](Plan& plan, const Place& place) {
