@@ -20,6 +20,7 @@ cplab_library(kernels TORCH
     hyena/hyena.cpp
     hyena/modal.cpp
     hyena/modal_blocks.cpp
+    hyena/rows.cpp
     layout/batch.cpp
     layout/carry.cpp
     layout/heads.cpp

@@ -15,11 +15,12 @@ struct Halo {
 };
 
 /// One rank's gated causal convolution, each chunk on its own. taps: float32 [channels, k], the last of
-/// which meets the current token. Returns float32 [channels, slots], zero at padding. Unseen by autograd.
+/// which meets the current token. Returns [channels, slots] in the inputs' dtype, zero at padding. Unseen by
+/// autograd.
 at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                        const Halo& halo);
 
-/// All float32.
+/// Each in the dtype of what it is the gradient of.
 struct FirGrads {
   Gated inputs;
   at::Tensor taps;

@@ -18,10 +18,18 @@ Gated select_slots(const Gated& inputs, const at::Tensor& slots) {
           .v = widened(inputs.v.index_select(1, slots))};
 }
 
+/// A short chunk's slot may come up once for each chunk that it reaches, so the terms are summed in float32.
+void add_at_slots(const at::Tensor& grad, const at::Tensor& slots, const at::Tensor& terms) {
+  const auto [distinct, places] = at::_unique(slots, /*sorted=*/true, /*return_inverse=*/true);
+  const at::Tensor index = distinct.expand({grad.size(0), -1});
+  const at::Tensor sums = widened(grad.gather(1, index)).scatter_add_(1, places.expand_as(terms), terms);
+  grad.scatter_(1, index, sums.to(grad.scalar_type()));
+}
+
 /// `settle` may add to the gradients what other ranks found.
 at::Tensor fir(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                const Halo& halo, const std::function<void(const FirGrads&)>& settle) {
-  const at::Tensor out = fir_forward(inputs, taps, chunks, halo).to(inputs.v.scalar_type());
+  const at::Tensor out = fir_forward(inputs, taps, chunks, halo);
   return attach_pullback(out, {inputs.x1, inputs.x2, inputs.v, taps}, [=](const at::Tensor& grad) {
     const FirGrads grads = fir_backward(inputs, taps, chunks, halo, grad);
     if (settle) settle(grads);
@@ -39,9 +47,8 @@ at::Tensor fir_by_halo(const Gated& inputs, const at::Tensor& taps, const std::v
   const Halo halo{fetch_halo(tails.input(), plan, group), plan.columns};
   return fir(inputs, taps, chunks, halo, [=](const FirGrads& grads) {
     const at::Tensor returned = return_halo(grads.halo, plan, group);
-    const at::Tensor places = slots.expand_as(returned);
-    grads.inputs.v.scatter_add_(1, places, tails.x2.defined() ? returned * tails.x2 : returned);
-    if (tails.x2.defined()) grads.inputs.x2.scatter_add_(1, places, returned * tails.v);
+    add_at_slots(grads.inputs.v, slots, tails.x2.defined() ? returned * tails.x2 : returned);
+    if (tails.x2.defined()) add_at_slots(grads.inputs.x2, slots, returned * tails.v);
   });
 }
 

@@ -118,6 +118,18 @@ TEST(Operators, MemoryFallsWithCpAndGrowsLinearlyWithLength) {
   }
 }
 
+TEST(Operators, HyenaNeedsLittleBeyondItsInputsAndOutputsInAnyDtype) {
+  for (const Op op : {Op::hyena_short, Op::hyena_medium, Op::hyena_long}) {
+    for (const DType dtype : {DType::float32, DType::bfloat16}) {
+      Row row = row_of(op, strategies_of(op).front(), 1, {4096});
+      row.shape.channels = 256;
+      row.pass = Pass::forward;
+      row.dtype = dtype;
+      EXPECT_LT(rehearse(row).workspace_bytes.value(), 4096 * 256 / 8) << row.name();
+    }
+  }
+}
+
 TEST(Operators, PassedStateCostsTheSameAtAnyLength) {
   for (const Op op : {Op::hyena_long, Op::mamba2}) {
     const auto sent = [&](int64_t length) {

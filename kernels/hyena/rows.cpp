@@ -1,0 +1,81 @@
+#include "kernels/hyena/rows.hpp"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "runtime/parallel.hpp"
+
+namespace cplab {
+namespace {
+
+/// A result of this size, with the inputs beside it, would not stay in a core's share of the caches.
+constexpr int64_t kValuesBeyondCache = int64_t{1} << 21;
+
+}  // namespace
+
+void ChannelRow::clear(Range slots) const {
+  if (data_ != nullptr) std::fill_n(at(slots.begin), slots.count, 0.0F);
+}
+
+void GatedRows::clear(Range slots) const {
+  for (const ChannelRow* row : {x1, x2, v}) row->clear(slots);
+}
+
+void ChannelCursor::share(int64_t channels, const std::function<void(ChannelCursor&)>& body) {
+  parallel_for(channels, 1, [&](Range own) {
+    ChannelCursor cursor(own);
+    body(cursor);
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // For the stores that bypassed the caches.
+  });
+}
+
+const ChannelRow& ChannelCursor::add(const at::Tensor& tensor, bool is_output) {
+  ChannelRow& row = rows_.emplace_back();
+  if (!tensor.defined() || tensor.numel() == 0) return row;
+  row.tensor_ = tensor;
+  row.is_output_ = is_output;
+  if (tensor.scalar_type() != at::kFloat) {
+    row.converted_ = at::empty({tensor.size(1)}, at::kFloat);
+  } else if (tensor.numel() >= kValuesBeyondCache) {
+    row.destination_ = simd::Destination::memory;
+  }
+  return row;
+}
+
+void ChannelCursor::for_each(const std::function<void(int64_t)>& visit) {
+  for (int64_t channel = channels_.begin; channel < channels_.end(); ++channel) {
+    for (ChannelRow& row : rows_) {
+      if (row.converted_.defined()) {
+        if (!row.is_output_) row.converted_.copy_(row.tensor_[channel]);
+        row.data_ = row.converted_.data_ptr<float>();
+      } else if (row.tensor_.defined()) {
+        row.data_ = row.tensor_.data_ptr<float>() + channel * row.tensor_.stride(0);
+      }
+    }
+    visit(channel);
+    for (const ChannelRow& row : rows_) {
+      if (row.is_output_ && row.converted_.defined()) row.tensor_[channel].copy_(row.converted_);
+    }
+  }
+}
+
+at::Tensor as_rows(const at::Tensor& tensor) {
+  if (!tensor.defined()) return tensor;
+  return tensor.stride(1) == 1 ? tensor.detach() : tensor.detach().contiguous();
+}
+
+Gated as_rows(const Gated& gated) {
+  return {as_rows(gated.x1), as_rows(gated.x2), as_rows(gated.v)};
+}
+
+at::Tensor empty_rows(const at::Tensor& like) {
+  return like.defined() ? at::empty(like.sizes(), like.options()) : like;
+}
+
+Gated empty_rows(const Gated& like) {
+  return {empty_rows(like.x1), empty_rows(like.x2), empty_rows(like.v)};
+}
+
+}  // namespace cplab
