@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "bench/sampling.hpp"
+#include "runtime/parallel.hpp"
 
 namespace cplab::bench {
 namespace {
@@ -85,6 +88,7 @@ std::map<std::string, at::Tensor> Problem::run_reference(bool in_float64) const 
 
 const std::map<std::string, Expectation>& Problem::expected() {
   if (!expected_.empty()) return expected_;
+  const auto threads = ThreadCount::for_sequences_of(std::ranges::max(row_.lengths()));
   const auto exact = run_reference(/*in_float64=*/true);
   const auto stock = run_reference(/*in_float64=*/false);
 

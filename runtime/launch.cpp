@@ -1,8 +1,6 @@
 #include "runtime/launch.hpp"
 
-#include <ATen/Parallel.h>
 #include <c10/core/AutogradState.h>
-#include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -67,11 +65,7 @@ std::vector<RankOutcome> launch(const std::vector<int>& world_ranks, const Launc
                                 const std::function<void(const Rank&)>& body) {
   check_range("the number of thread ranks", std::ssize(world_ranks), 1, limits::kThreadRanks);
 
-  // A new thread takes its count of workers from this setting when it first calls LibTorch.
-  const auto restore =
-      c10::make_scope_exit([before = at::get_num_threads()] { at::set_num_threads(before); });
-  at::set_num_threads(options.threads_per_rank);
-
+  const ThreadCount per_rank(options.threads_per_rank);
   threads::Hub hub(world_ranks, std::chrono::duration<double>(options.timeout_seconds));
   std::vector<RankOutcome> outcomes(world_ranks.size());
   std::vector<std::exception_ptr> machine_errors(world_ranks.size());

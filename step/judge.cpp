@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/parallel.hpp"
 #include "step/invariants.hpp"
 #include "step/random.hpp"
 #include "step/reference/run.hpp"
@@ -61,6 +62,7 @@ void Judge::compute_expectations(const NamedTensors& choices) {
 Judgement Judge::operator()(const std::vector<Observation>& ranks) {
   const Scenario& scenario = job_->scenario;
   const Dataset& dataset = job_->dataset;
+  const auto threads = ThreadCount::for_sequences_of(std::ranges::max(scenario.lengths));
   Judgement judgement{.broken_invariant = broken_invariant(scenario, dataset.tokens(), ranks)};
   if (judgement.broken_invariant) return judgement;
 
