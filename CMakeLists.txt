@@ -21,6 +21,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(indicators QUIET)
 
+include(Options)
 include(Targets)
 
 add_subdirectory(support)

@@ -14,6 +14,7 @@ dependencies:
   - fmt
   - indicators
   - nlohmann_json
+  - openmpi
   - zlib
   # Tests
   - gtest

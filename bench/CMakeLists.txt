@@ -2,6 +2,7 @@ cplab_library(bench TORCH
   SOURCES
     harness.cpp
     heat.cpp
+    limits.cpp
     measurement.cpp
     model_workload.cpp
     operator_workload.cpp
@@ -12,6 +13,7 @@ cplab_library(bench TORCH
     operators/stock_convolution.cpp
     operators/stock_hyena.cpp
     problem.cpp
+    room.cpp
     row.cpp
     sweep.cpp
     timing.cpp

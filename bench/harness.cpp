@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <deque>
 #include <set>
-#include <span>
 
 #include "bench/google_benchmark.hpp"
 #include "bench/heat.hpp"
-#include "runtime/machine.hpp"
+#include "bench/limits.hpp"
+#include "bench/room.hpp"
+#include "runtime/placement.hpp"
 #include "support/error.hpp"
 #include "support/progress.hpp"
 
@@ -18,13 +19,21 @@ namespace {
 
 constexpr int64_t kDefaultRounds = 9;
 
+std::optional<std::string> obstacle(const Row& row, const BenchOptions& options) {
+  const bool on_gpu = !options.launch.device->is_cpu();
+  if (auto reason = row.obstacle(on_gpu)) return reason;
+  if (auto reason = placement_obstacle(row.cp, launch_options(row, options))) return reason;
+  return row.op == Op::model ? scenario_of(row, 0).obstacle(on_gpu) : std::nullopt;
+}
+
 /// One run of a sweep under Google Benchmark, which calls back into it for every turn.
 class Session {
  public:
-  Session(const std::vector<Row>& rows, const BenchOptions& options) : options_(&options) {
+  Session(const std::vector<Row>& rows, const BenchOptions& options, Report& report)
+      : options_(&options), report_(&report) {
     for (const Row& row : rows) {
       Measurement& measurement = measurements_.emplace_back(Measurement{.row = row});
-      if (const auto obstacle = row.obstacle()) measurement.fail(Status::skipped, *obstacle);
+      if (const auto reason = obstacle(row, options)) measurement.fail(Status::skipped, *reason);
     }
     form_heats();
     progress_.emplace(std::ssize(heats_), options.quiet || options.google_benchmark_prints());
@@ -43,43 +52,48 @@ class Session {
         }
       }
     }
-    return run_google_benchmark(options_->google_benchmark_prints(),
-                                [&](const auto& run) { add_sample(run); });
+    return run_google_benchmark(options_->google_benchmark_prints(), [&](const auto& run) {
+      if (current_->status == Status::ok) current_->add_sample(run.real_accumulated_time);
+    });
   }
 
-  /// Adds the rows that have had a turn, which leaves out those that Google Benchmark's filter did.
-  void add_results(Report& report) {
-    progress_.reset();
-    for (auto first = measurements_.begin(); first != measurements_.end();) {
+  /// Adds the rows that have had a turn, which leaves out those that Google Benchmark's filter did. With a
+  /// `next` row, stops at its problem.
+  void add_results(const Row* next = nullptr) {
+    while (reported_ < measurements_.size() &&
+           (next == nullptr || !measurements_[reported_].row.same_problem(*next))) {
       std::vector<const Measurement*> peers;
-      for (const Row& problem = first->row; first != measurements_.end() && first->row.same_problem(problem);
-           ++first) {
-        if (visited_.contains(&*first) && (first->timed() || first->status != Status::ok))
-          peers.push_back(&*first);
+      const Row& problem = measurements_[reported_].row;
+      for (; reported_ < measurements_.size() && measurements_[reported_].row.same_problem(problem);
+           ++reported_) {
+        const Measurement& one = measurements_[reported_];
+        if (visited_.contains(&one) && (one.timed() || one.status != Status::ok)) peers.push_back(&one);
       }
       for (const Measurement* peer : peers) {
-        report.add(to_json(*peer, peers), peer->status == Status::failed ||
-                                              (peer->status == Status::skipped && options_->fail_on_skip));
+        report_->add(to_json(*peer, peers), peer->status == Status::failed ||
+                                                (peer->status == Status::skipped && options_->fail_on_skip));
       }
+      if (!peers.empty()) report_->checkpoint();
     }
   }
 
  private:
   /// A problem's rows form one heat, or several if they would not fit in memory together.
   void form_heats() {
-    const auto free = static_cast<double>(free_memory_bytes());
+    const Room room(options_->launch);
     std::vector<Measurement*> rows;
-    double resident = 0;
+    std::vector<Row> resident;
     for (Measurement& measurement : measurements_) {
       const Row& row = measurement.row;
-      if (!rows.empty() && (!row.same_problem(rows.front()->row) ||
-                            resident + row.resident_bytes() + row.working_bytes() > free)) {
+      const bool runs = measurement.status == Status::ok;
+      if (!rows.empty() &&
+          (!row.same_problem(rows.front()->row) || (runs && !room.fits_beside(resident, row)))) {
         heats_.emplace_back(std::exchange(rows, {}), *options_);
-        resident = 0;
+        resident.clear();
       }
       measurement.heat = heats_.size();
       rows.push_back(&measurement);
-      if (measurement.status == Status::ok) resident += row.resident_bytes();
+      if (runs) resident.push_back(row);
     }
     heats_.emplace_back(rows, *options_);
   }
@@ -89,6 +103,7 @@ class Session {
     const Row& row = current_->row;
     if (current_heat_ != &heat) {
       if (current_heat_ != nullptr) current_heat_->finish();
+      add_results(&row);
       current_heat_ = &heat;
       progress_.value().next(fmt::format("{}, {}, {}, {}", name_of(row.op), counted(row.seq_len, "token"),
                                          name_of(row.pass), name_of(row.dtype)));
@@ -96,15 +111,10 @@ class Session {
     progress_.value().stage(visited_.insert(current_).second ? fmt::format("checking CP {}", row.cp) : round);
   }
 
-  void add_sample(const benchmark::BenchmarkReporter::Run& run) {
-    if (current_->status != Status::ok) return;
-    current_->samples.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
-    if (const auto copy = run.counters.find(kCopyCounter); copy != run.counters.end())
-      current_->copy_samples.push_back(copy->second);
-  }
-
   const BenchOptions* options_;
+  Report* report_;
   std::deque<Measurement> measurements_;
+  size_t reported_ = 0;
   std::deque<Heat> heats_;
   std::set<const Measurement*> visited_;
   Heat* current_heat_ = nullptr;
@@ -118,15 +128,11 @@ bool BenchOptions::google_benchmark_prints() const {
   return has_benchmark_flag(benchmark_flags, "format") || has_benchmark_flag(benchmark_flags, "list_tests");
 }
 
-void require_room(const std::vector<Row>& rows) {
-  const auto bytes_of = [](const Row& row) {
-    if (row.obstacle()) return 0.0;
-    return row.op == Op::model ? scenario_of(row, 0).estimated_bytes()
-                               : row.resident_bytes() + row.working_bytes();
-  };
-  const Row& largest = *std::ranges::max_element(rows, {}, bytes_of);
-  require_free_memory(largest.name(), bytes_of(largest),
-                      "Use a shorter --seq-len, or fewer --channels or --heads.");
+void require_room(const std::vector<Row>& rows, const BenchOptions& options) {
+  const Room room(options.launch);
+  for (const Row& row : rows) {
+    if (!obstacle(row, options)) room.require_for(row);
+  }
 }
 
 void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, Report& report) {
@@ -136,24 +142,22 @@ void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, R
   initialise_google_benchmark(options.benchmark_flags);
   const bool listing = has_flag("list_tests");
   if (!listing) {
-    require_room(rows);
-    const MachineRates rates = measure_machine(options.launch);
-    report.environment()["copy_bytes_per_second"] = rates.copy_bytes_per_second;
-    report.environment()["matmul_flops_per_second"] = rates.matmul_flops_per_second;
+    require_room(rows, options);
+    report.describe(measure_device(options.launch));
   }
 
-  Session session(rows, options);
+  Session session(rows, options, report);
   bool matched = false;
   try {
     matched =
         session.run(listing ? 1 : options.rounds.value_or(has_flag("repetitions") ? 1 : kDefaultRounds));
   } catch (...) {
-    session.add_results(report);
+    session.add_results();
     throw;
   }
   if (!matched)
     throw InputError("--benchmark_filter matches no row.", "--benchmark_list_tests shows their names.");
-  session.add_results(report);
+  session.add_results();
 }
 
 }  // namespace cplab::bench

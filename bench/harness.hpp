@@ -23,9 +23,10 @@ struct BenchOptions {
 };
 
 /// Throws an InputError if any row would not fit in the free memory.
-void require_room(const std::vector<Row>& rows);
+void require_room(const std::vector<Row>& rows, const BenchOptions& options);
 
-/// Checks each row, times those that pass under Google Benchmark, and adds them to `report`.
+/// Checks each row, times those that pass under Google Benchmark, and adds them to `report` as each problem
+/// is done.
 ///
 /// A shared machine drifts by more than most differences worth knowing. So the rows of one problem take
 /// turns: each is registered once for every round, and gives one sample each time.

@@ -31,13 +31,15 @@ class Heat {
     double step_seconds = 0;  ///< In its last turn.
   };
 
+  void rehearse(Entry& entry, Measurement& measurement, const LaunchOptions& options);
+
   std::vector<Measurement*> rows_;
   const BenchOptions* options_;
   std::vector<Entry> entries_;
   WorkloadMaker make_workload_;
 };
 
-/// The name of the counter that holds the seconds of a plain copy, for rows that are compared with one.
-inline constexpr const char* kCopyCounter = "copy_seconds";
+/// How the ranks of a row are launched: in a cluster, on every CP group at once.
+LaunchOptions launch_options(const Row& row, const BenchOptions& options);
 
 }  // namespace cplab::bench

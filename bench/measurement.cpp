@@ -1,6 +1,7 @@
 #include "bench/measurement.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cplab::bench {
 namespace {
@@ -27,6 +28,8 @@ void add_speed(Json& json, const Measurement& measurement, const std::vector<con
   const Row& row = measurement.row;
   const double seconds = median(measurement.samples);
   json["seconds"] = seconds;
+  for (const std::vector<double>& rank : measurement.rank_samples)
+    json["rank_seconds"].push_back(median(rank));
   json["tokens_per_second"] = static_cast<double>(row.tokens()) / seconds;
   if (const Measurement* single = find_peer(peers, row, row.kernel, 1))
     json["efficiency"] = median(single->samples) / (row.cp * seconds);
@@ -56,10 +59,24 @@ void Measurement::record(const Rehearsal& rehearsal) {
        *rehearsal.problem);
 }
 
+void Measurement::add_sample(double seconds) {
+  const auto batch = std::ranges::min_element(
+      unreported, {}, [&](const Batch& one) { return std::abs(one.readings.slowest(0) - seconds); });
+  const auto each = [&](double total) { return total / static_cast<double>(batch->iterations); };
+  const Readings& readings = batch->readings;
+  samples.push_back(each(readings.slowest(0)));
+  if (readings.by_rank.front().size() > 1) copy_samples.push_back(each(readings.slowest(1)));
+  rank_samples.resize(readings.by_rank.size());
+  for (size_t rank = 0; rank < rank_samples.size(); ++rank)
+    rank_samples[rank].push_back(each(readings.by_rank[rank][0]));
+  unreported.erase(unreported.begin(), batch + 1);
+}
+
 void Measurement::fail(Status failure, std::string why) {
   status = failure;
   reason = std::move(why);
   samples.clear();
+  rank_samples.clear();
   copy_samples.clear();
 }
 
@@ -72,6 +89,8 @@ Json to_json(const Measurement& measurement, const std::vector<const Measurement
   if (row.strategy == Strategy::hierarchical) json["inner_cp"] = row.inner_cp();
   json["kernel"] = name_of(row.kernel);
   json["cp"] = row.cp;
+  if (row.tp > 1) json["tp"] = row.tp;
+  if (!measurement.groups.empty()) json["cp_groups"] = measurement.groups;
   json["seq_len"] = row.seq_len;
   json["pass"] = name_of(row.pass);
   json["dtype"] = name_of(row.dtype);

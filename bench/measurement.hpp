@@ -23,14 +23,27 @@ struct Measurement {
   Timing timing = Timing::wall;
   size_t heat = 0;  ///< Only rows of one heat took turns with each other.
 
+  std::vector<std::vector<int>> groups;  ///< In a cluster: the processes of each copy of its ranks.
+
   std::optional<int64_t> peak_bytes;
   std::optional<int64_t> workspace_bytes;
   std::optional<int64_t> sent_bytes;
   std::optional<TensorCheck> worst_check;
   std::string coverage;
 
-  std::vector<double> samples;       ///< Seconds for one step.
-  std::vector<double> copy_samples;  ///< Of a plain copy of as many bytes, taken right after each sample.
+  /// One launch of timed steps. Google Benchmark reports some, and uses the others to choose their length.
+  struct Batch {
+    int64_t iterations;
+    Readings readings;  ///< The steps' seconds, and then any plain copies' of as many bytes.
+  };
+  std::vector<Batch> unreported;
+
+  std::vector<double> samples;                    ///< The slowest rank's seconds for one step.
+  std::vector<std::vector<double>> rank_samples;  ///< By rank.
+  std::vector<double> copy_samples;               ///< Taken right after each sample.
+
+  /// Takes the batch that lasted `seconds` as a sample.
+  void add_sample(double seconds);
 
   void record(const Rehearsal& rehearsal);
 

@@ -11,7 +11,7 @@ class ModelWorkload final : public Workload {
 
   Rehearsal rehearse(const LaunchOptions& options) override {
     job_.scenario.memory_budget = options.memory_budget;
-    Judge judge(job_);
+    Judge judge(job_, *options.device);
     const Trial trial = run_trial(job_, slots_, options, judge);
     Rehearsal rehearsal{.ranks = trial.ranks, .coverage = "every tensor"};
     if (trial.judgement) rehearsal.checks = trial.judgement->checks;
@@ -19,7 +19,7 @@ class ModelWorkload final : public Workload {
     return rehearsal;
   }
 
-  void step(const Group& world) override { run_step(job_, slots_, world, /*observation=*/nullptr); }
+  void step(const Rank& rank) override { run_step(job_, slots_, rank, /*observation=*/nullptr); }
 
  private:
   Job job_;
@@ -37,6 +37,7 @@ Scenario scenario_of(const Row& row, int64_t seed) {
             {"cp", row.cp},
             {"layout", name_of(row.shape.layout)},
             {"mask", name_of(row.shape.mask.kind)},
+            {"attention_kernel", name_of(row.shape.attention_kernel)},
             {"packed", packed},
             {"lengths", packed ? row.shape.doc_lengths : std::vector{row.seq_len}},
             {"micro_batch", row.shape.batch}};

@@ -3,9 +3,18 @@
 #include "bench/problem.hpp"
 #include "bench/workload.hpp"
 #include "kernels/layout/shard.hpp"
+#include "runtime/parts.hpp"
+#include "step/parcels.hpp"
 
 namespace cplab::bench {
 namespace {
+
+/// What one rank's rehearsal gave.
+struct Findings {
+  std::vector<Fragment> fragments;
+  int64_t workspace_bytes = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, fragments, workspace_bytes)
 
 /// Padding is filled with this rather than with zeros, so that any of it that leaks shows.
 constexpr int kPaddingValue = 3;
@@ -26,26 +35,29 @@ class OperatorWorkload final : public Workload {
       whole.operands.push_back(padded(operand, kPaddingValue));
     if (row_.backward()) whole.output_grad = padded(problem_->output_grad(), 0);
 
-    std::vector<Findings> findings(row_.cp);
+    Parts<Findings> findings;
     Rehearsal rehearsal{.coverage = problem_->coverage()};
     rehearsal.ranks = launch(row_.cp, options, [&](const Rank& rank) {
-      findings[rank.world.rank()] = rehearse_rank(rank, whole);
+      Findings own = rehearse_rank(rank, whole);
+      findings.of(rank) = std::move(own);
     });
     if (const RankOutcome& cause = root_cause(rehearsal.ranks); cause.status != RankStatus::ok) {
       rehearsal.problem = cause.message;
       return rehearsal;
     }
-    rehearsal.workspace_bytes =
-        std::ranges::max_element(findings, {}, &Findings::workspace_bytes)->workspace_bytes;
-    rehearsal.checks = judge(findings);
+    std::tie(rehearsal.workspace_bytes, rehearsal.checks) =
+        findings.conclude(options, "the check of a row", [&](const std::vector<Findings>& all) {
+          return std::pair(std::ranges::max_element(all, {}, &Findings::workspace_bytes)->workspace_bytes,
+                           judge(all, problem_->expected(options.device->torch())));
+        });
     if (const TensorCheck& check = worst(rehearsal.checks); !check.passed())
       rehearsal.problem = check.describe();
     return rehearsal;
   }
 
-  void step(const Group& world) override {
-    const RankState& state = ranks_[world.rank()];
-    run(state, world);
+  void step(const Rank& rank) override {
+    const RankState& state = ranks_[rank.world.rank()];
+    run(state, rank.world);
     state.clear_gradients();
   }
 
@@ -67,11 +79,6 @@ class OperatorWorkload final : public Workload {
     }
   };
 
-  struct Findings {
-    std::vector<Fragment> fragments;
-    int64_t workspace_bytes = 0;
-  };
-
   at::Tensor run(const RankState& state, const Group& world) const {
     at::Tensor output = state.kernel.run(state.prepared, world);
     if (row_.backward()) output.backward(state.output_grad);
@@ -84,18 +91,19 @@ class OperatorWorkload final : public Workload {
 
   Findings rehearse_rank(const Rank& rank, const Whole& whole) {
     const int index = rank.world.rank();
+    const at::Device device = rank.device->torch();
     const std::vector<Operand>& operands = problem_->op().operands;
     RankState& state = ranks_[index];
     Tensors leaves;
     Tensors prepared;  // Still tied to the leaves, for the gradients to be taken the rest of the way.
     {
       const Unmetered unmetered;
-      state.kernel = problem_->op().kernel(row_, layout_, index);
+      state.kernel = problem_->op().kernel({row_, layout_, index, *rank.device});
       for (size_t i = 0; i < operands.size(); ++i) {
         const at::Tensor own = is_sharded(operands[i])
                                    ? shard(whole.operands[i], operands[i].token_axis.value(), layout_, index)
                                    : whole.operands[i];
-        leaves.push_back(own.detach().requires_grad_(row_.backward() && !operands[i].is_constant));
+        leaves.push_back(own.to(device).detach().requires_grad_(row_.backward() && !operands[i].is_constant));
       }
       prepared = state.kernel.prepare(leaves);
     }
@@ -104,7 +112,8 @@ class OperatorWorkload final : public Workload {
           tensor.detach().clone(at::MemoryFormat::Contiguous).requires_grad_(tensor.requires_grad()));
     }
     if (row_.backward())
-      state.output_grad = shard(whole.output_grad, operands.front().token_axis.value(), layout_, index);
+      state.output_grad =
+          shard(whole.output_grad, operands.front().token_axis.value(), layout_, index).to(device);
 
     const at::Tensor output = run(state, rank.world);
     Findings findings{.workspace_bytes = rank.memory->peak_bytes() - rank.memory->live_bytes()};
@@ -139,19 +148,23 @@ class OperatorWorkload final : public Workload {
     return {std::move(name), values.index_select(0, real), is_shard ? ids.take(real) : at::Tensor()};
   }
 
-  std::vector<TensorCheck> judge(const std::vector<Findings>& findings) const {
+  /// `findings` are those of one copy of the ranks after another.
+  std::vector<TensorCheck> judge(const std::vector<Findings>& findings,
+                                 const std::map<std::string, Expectation>& expected) const {
     std::vector<TensorCheck> checks;
     for (size_t i = 0; i < findings.front().fragments.size(); ++i) {
       const Fragment& first = findings.front().fragments[i];
-      const auto& [reference, tolerance] = problem_->expected().at(first.name);
+      const auto& [reference, tolerance] = expected.at(first.name);
       TensorCheck& check = checks.emplace_back(TensorCheck{first.name, reference.numel(), tolerance});
-      if (first.token_ids.defined()) {
-        for (int rank = 0; rank < row_.cp; ++rank) check.add(findings[rank].fragments[i], rank, reference);
-        continue;
+      for (auto copy = findings.begin(); copy != findings.end(); copy += row_.cp) {
+        if (first.token_ids.defined()) {
+          for (int rank = 0; rank < row_.cp; ++rank) check.add(copy[rank].fragments[i], rank, reference);
+          continue;
+        }
+        const at::Tensor sum = at::zeros_like(reference);
+        for (int rank = 0; rank < row_.cp; ++rank) sum.add_(copy[rank].fragments[i].values);
+        check.add({first.name, sum}, 0, reference);
       }
-      const at::Tensor sum = at::zeros_like(reference);
-      for (const Findings& rank : findings) sum.add_(rank.fragments[i].values);
-      check.add({first.name, sum}, 0, reference);
     }
     return checks;
   }

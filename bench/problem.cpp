@@ -39,12 +39,12 @@ at::Tensor Problem::checked_units(const at::Tensor& tensor, const Operand& like)
   const int64_t axis = like.unit_axis;
   return tensor.detach()
       .unflatten(axis, {op_.units, tensor.size(axis) / op_.units})
-      .index_select(axis, index_tensor(units_))
+      .index_select(axis, index_tensor(units_, tensor))
       .flatten(axis, axis + 1);
 }
 
 at::Tensor Problem::sample(const at::Tensor& tensor, const Operand& like) const {
-  return tokens_first(checked_units(tensor, like), like);
+  return tokens_first(checked_units(tensor, like), like).cpu();
 }
 
 std::string Problem::coverage() const {
@@ -52,14 +52,14 @@ std::string Problem::coverage() const {
   return fmt::format("every token of {} of {}", units_.size(), counted(op_.units, op_.unit_name));
 }
 
-std::map<std::string, at::Tensor> Problem::run_reference(bool in_float64) const {
+std::map<std::string, at::Tensor> Problem::run_reference(const at::Device& device, bool in_float64) const {
   const std::vector<int64_t> lengths = row_.lengths();
   // Weights are shared by the documents, so their gradients are summed in float64 whatever the run's dtype.
   Tensors leaves;
   std::vector<Tensors> by_document;
   for (const Operand& operand : op_.operands) {
     const at::Tensor& leaf =
-        leaves.emplace_back(checked_units(operand.value, operand).to(at::kDouble).detach());
+        leaves.emplace_back(checked_units(operand.value, operand).to(device, at::kDouble).detach());
     leaf.requires_grad_(row_.backward() && !operand.is_constant);
     by_document.push_back(operand.token_axis ? leaf.split_with_sizes(lengths, *operand.token_axis)
                                              : Tensors(lengths.size(), leaf));
@@ -76,21 +76,21 @@ std::map<std::string, at::Tensor> Problem::run_reference(bool in_float64) const 
   }
 
   const at::Tensor output = at::cat(outputs);
-  std::map<std::string, at::Tensor> results{{"output", output.detach()}};
+  std::map<std::string, at::Tensor> results{{"output", output.detach().cpu()}};
   if (!row_.backward()) return results;
-  output.backward(sample(output_grad_.value, output_grad_).to(output.scalar_type()));
+  output.backward(sample(output_grad_.value, output_grad_).to(output.options()));
   for (size_t i = 0; i < leaves.size(); ++i) {
     if (leaves[i].requires_grad())
-      results["grad." + op_.operands[i].name] = tokens_first(leaves[i].grad(), op_.operands[i]);
+      results["grad." + op_.operands[i].name] = tokens_first(leaves[i].grad(), op_.operands[i]).cpu();
   }
   return results;
 }
 
-const std::map<std::string, Expectation>& Problem::expected() {
+const std::map<std::string, Expectation>& Problem::expected(const at::Device& device) {
   if (!expected_.empty()) return expected_;
   const auto threads = ThreadCount::for_sequences_of(std::ranges::max(row_.lengths()));
-  const auto exact = run_reference(/*in_float64=*/true);
-  const auto stock = run_reference(/*in_float64=*/false);
+  const auto exact = run_reference(device, /*in_float64=*/true);
+  const auto stock = run_reference(device, /*in_float64=*/false);
 
   std::optional<double> gradient_scale;
   for (const auto& [name, value] : exact) {

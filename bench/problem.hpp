@@ -18,17 +18,17 @@ class Problem {
   /// The gradient of the output, for a backward pass.
   const Operand& output_grad() const { return output_grad_; }
 
-  /// The checked units of a tensor that is shaped like `like`, with any tokens first.
+  /// The checked units of a tensor that is shaped like `like`, with any tokens first, on the CPU.
   at::Tensor sample(const at::Tensor& tensor, const Operand& like) const;
 
   std::string coverage() const;
 
-  /// For "output" and each "grad.NAME", as `sample` arranges them. Computed on first use.
-  const std::map<std::string, Expectation>& expected();
+  /// For "output" and each "grad.NAME", as `sample` arranges them. Computed on first use, on `device`.
+  const std::map<std::string, Expectation>& expected(const at::Device& device);
 
  private:
   at::Tensor checked_units(const at::Tensor& tensor, const Operand& like) const;
-  std::map<std::string, at::Tensor> run_reference(bool in_float64) const;
+  std::map<std::string, at::Tensor> run_reference(const at::Device& device, bool in_float64) const;
 
   Row row_;
   Operator op_;

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "bench/sampling.hpp"
-
 namespace cplab::bench {
 namespace {
 
@@ -16,13 +14,6 @@ uint32_t fingerprint(const std::vector<int64_t>& values) {
   uint32_t hash = 2166136261U;
   for (const int64_t value : values) hash = (hash ^ static_cast<uint32_t>(value)) * 16777619U;
   return hash;
-}
-
-double activation_bytes(const Row& row) {
-  const double padding =
-      2.0 * row.cp *
-      static_cast<double>(row.shape.batch * std::max<int64_t>(std::ssize(row.shape.doc_lengths), 1));
-  return 4 * (static_cast<double>(row.tokens()) + padding) * static_cast<double>(row.width());
 }
 
 }  // namespace
@@ -51,6 +42,7 @@ std::string Row::name() const {
   std::string text =
       fmt::format("{}{}/{}/{}/{}/cp:{}/seq_len:{}", name_of(op), strategy ? "/" + name_of(*strategy) : "",
                   name_of(kernel), name_of(pass), name_of(dtype), cp, seq_len);
+  if (tp > 1) text += fmt::format("/tp:{}", tp);
   if (strategy == Strategy::hierarchical) text += fmt::format("/inner_cp:{}", inner_cp());
   const Json sizes = shape_json();
   for (const auto& [key, value] : sizes.items()) {
@@ -78,6 +70,8 @@ Json Row::shape_json() const {
   if (op == Op::attention || op == Op::model) {
     json["mask"] = name_of(shape.mask.kind);
     if (shape.mask.kind == MaskKind::window) json["window"] = shape.mask.window;
+    if (shape.attention_kernel != AttentionKernel::automatic)
+      json["attention_kernel"] = name_of(shape.attention_kernel);
   }
   if (op != Op::shard && op != Op::merge) json["layout"] = name_of(shape.layout);
   return json;
@@ -98,8 +92,12 @@ Layout Row::layout() const {
 }
 
 AttentionSpec Row::attention_spec() const {
-  return {parse_name<AttentionStrategy>("strategy", name_of(strategy.value_or(Strategy::ring))), shape.mask,
-          inner_cp(), shape.heads, kv_heads()};
+  return {parse_name<AttentionStrategy>("strategy", name_of(strategy.value_or(Strategy::ring))),
+          shape.mask,
+          inner_cp(),
+          shape.heads,
+          kv_heads(),
+          shape.attention_kernel};
 }
 
 int64_t Row::groups() const {
@@ -122,7 +120,7 @@ bool Row::same_problem(const Row& other) const {
          shape_json() == other.shape_json();
 }
 
-std::optional<std::string> Row::obstacle() const {
+std::optional<std::string> Row::obstacle(bool on_gpu) const {
   const std::vector<Strategy> own = strategies_of(op);
   if (strategy && std::ranges::find(own, *strategy) == own.end()) {
     return fmt::format("{} has no {} strategy", name_of(op), name_of(*strategy));
@@ -138,7 +136,9 @@ std::optional<std::string> Row::obstacle() const {
   if (strategy == Strategy::hierarchical && cp % inner_cp() != 0) {
     return fmt::format("an inner CP of {} does not divide CP {}", inner_cp(), cp);
   }
-  return std::nullopt;
+  if (op != Op::attention) return std::nullopt;
+  return kernel_obstacle(shape.attention_kernel, {on_gpu, dtype != DType::float32, shape.head_dim,
+                                                  shape.mask.kind == MaskKind::window});
 }
 
 std::optional<double> Row::flops() const {
@@ -149,33 +149,13 @@ std::optional<double> Row::flops() const {
 }
 
 std::optional<int64_t> Row::bytes_moved() const {
-  if (backward() || (op != Op::shard && op != Op::merge)) return std::nullopt;
+  const bool streams = op == Op::hyena_short && strategy == Strategy::halo;
+  if (backward() || (op != Op::shard && op != Op::merge && !streams)) return std::nullopt;
   const int64_t slots = layout().local_slots();
   const int64_t element = dtype == DType::float32 ? 4 : 2;
-  if (op == Op::shard) return 2 * slots * width() * element;
+  if (op != Op::merge) return (streams ? 4 : 2) * slots * width() * element;
   // The running result is read and written in float32, and the block is read.
   return slots * (width() * (4 + 4 + element) + shape.heads * 3 * 4);
-}
-
-double Row::resident_bytes() const {
-  if (op == Op::shard) return activation_bytes(*this) * (cp + 1);  // Every rank holds the whole input.
-  return activation_bytes(*this) * (kernel == Kernel::stock ? 7 : 4);
-}
-
-double Row::working_bytes() const {
-  const double activation = activation_bytes(*this);
-  double copies = (kernel == Kernel::stock || op == Op::mamba2 ? 16 : 8) * (backward() ? 2.5 : 1);
-  if (op == Op::shard || strategy == Strategy::all_gather) copies += (backward() ? 4 : 2) * cp;
-
-  const int64_t units = is_hyena() || op == Op::mamba2 ? groups() : kv_heads();
-  const double checked =
-      op == Op::shard || op == Op::merge
-          ? 1
-          : static_cast<double>(units_to_check(units, reference_elements())) / static_cast<double>(units);
-  double reference_copies = op == Op::hyena_long && backward() ? 200 : 60;
-  if (op == Op::shard || op == Op::merge) reference_copies = 16;
-  if (op == Op::mamba2) reference_copies = 24 * static_cast<double>(shape.state_size);
-  return activation * (4 + std::max(copies, checked * reference_copies));
 }
 
 }  // namespace cplab::bench

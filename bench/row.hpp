@@ -45,6 +45,7 @@ struct Shape {
   std::optional<int64_t> kv_heads;
   int64_t head_dim = 128;
   Mask mask;
+  AttentionKernel attention_kernel = AttentionKernel::automatic;
   std::optional<int> inner_cp;
   int64_t channels = 256;
   std::optional<int64_t> groups;
@@ -58,6 +59,7 @@ struct Row {
   std::optional<Strategy> strategy;
   Kernel kernel = Kernel::tuned;
   int cp = 1;
+  int tp = 1;           ///< Spaces the CP peers out over a cluster. The shape is already one TP rank's.
   int64_t seq_len = 0;  ///< Of one sequence or pack.
   Pass pass = Pass::forward;
   DType dtype = DType::float32;
@@ -92,17 +94,14 @@ struct Row {
   bool same_problem(const Row& other) const;
 
   /// Why this combination cannot run, if it cannot.
-  std::optional<std::string> obstacle() const;
+  std::optional<std::string> obstacle(bool on_gpu = false) const;
 
   /// Of attention: 4 x the visible pairs x heads x head size, and 3.5 times that with the backward pass.
   std::optional<double> flops() const;
 
-  /// Of the memory-bound `shard` and `merge`: the bytes that one rank must read and write.
+  /// Of the memory-bound `shard`, `merge` and short convolution, forward: the bytes that one rank must read
+  /// and write.
   std::optional<int64_t> bytes_moved() const;
-
-  /// Roughly, on all ranks together: what it keeps between samples, and what checking it takes besides.
-  double resident_bytes() const;
-  double working_bytes() const;
 };
 
 }  // namespace cplab::bench

@@ -43,7 +43,7 @@ std::vector<Row> rows_of(const Sweep& sweep) {
   const std::vector<int64_t>& pack = sweep.shape.doc_lengths;
   std::vector<Row> all;
   for (const Op op : sweep.ops) {
-    std::vector<Row> rows{{.op = op, .shape = sweep.shape}};
+    std::vector<Row> rows{{.op = op, .tp = sweep.tp, .shape = sweep.shape}};
     validate(rows.front());
     multiply(rows, &Row::dtype, sweep.dtypes);
     multiply(rows, &Row::pass, sweep.passes);

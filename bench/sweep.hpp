@@ -16,6 +16,7 @@ struct Sweep {
   std::vector<int64_t> seq_lens{2048, 4096, 8192};
   std::vector<Pass> passes{Pass::forward};
   std::vector<DType> dtypes{DType::float32};
+  int tp = 1;
   Shape shape;
 };
 

@@ -1,36 +1,48 @@
 #include "bench/timing.hpp"
 
 #include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "runtime/machine.hpp"
 #include "runtime/parallel.hpp"
-#include "support/error.hpp"
+#include "runtime/parts.hpp"
 
 namespace cplab::bench {
 
 Timing timing_for(int ranks, const LaunchOptions& options) {
-  return ranks * options.threads_per_rank <= parallel_capacity() ? Timing::wall : Timing::compute;
+  bool alone = false;
+  if (options.cluster != nullptr) {
+    alone = !options.device->is_cpu() || options.cluster->has_cores_for(options.threads_per_rank);
+  } else {
+    alone = options.device->is_cpu() ? ranks * options.threads_per_rank <= parallel_capacity() : ranks == 1;
+  }
+  return alone ? Timing::wall : Timing::compute;
 }
 
 double time_steps(const Rank& rank, Timing timing, int64_t iterations, const std::function<void()>& step) {
-  const auto now = [&] {
-    return timing == Timing::wall ? wall_seconds() : thread_cpu_seconds() - rank.log->transport_cpu_seconds;
-  };
-  rank.world.barrier();
-  const double start = now();
-  for (int64_t i = 0; i < iterations; ++i) step();
-  const at::Tensor seconds = at::scalar_tensor(now() - start, at::kDouble);
-  rank.world.all_reduce_max(seconds).wait();
-  return seconds.item<double>();
+  const std::unique_ptr<Stopwatch> stopwatch = rank.device->stopwatch(timing);
+  rank.everyone.barrier();
+  const auto detach = c10::make_scope_exit([&] { rank.log->compute_clock = nullptr; });
+  if (timing == Timing::compute) rank.log->compute_clock = stopwatch.get();
+  for (int64_t i = 0; i < iterations; ++i) {
+    rank.device->evict_cache();
+    stopwatch->resume();
+    step();
+    stopwatch->pause();
+  }
+  return stopwatch->seconds();
 }
 
 double time_copies(const Rank& rank, Timing timing, int64_t iterations, int64_t bytes) {
-  const at::Tensor source = at::ones({bytes / 2}, at::kByte);
+  // Allocating on a shared GPU queues work too, which must stay out of another rank's timed steps.
+  rank.everyone.barrier();
+  const at::Tensor source = at::ones({bytes / 2}, at::device(rank.device->torch()).dtype(at::kByte));
   const at::Tensor target = at::zeros_like(source);
   const auto copy = [&, from = source.data_ptr<uint8_t>(), to = target.data_ptr<uint8_t>()] {
+    if (!source.is_cpu()) return static_cast<void>(target.copy_(source));
     parallel_for(source.numel(), int64_t{1} << 18,
                  [&](Range share) { std::memcpy(to + share.begin, from + share.begin, share.count); });
   };
@@ -38,24 +50,25 @@ double time_copies(const Rank& rank, Timing timing, int64_t iterations, int64_t 
   return time_steps(rank, timing, iterations, copy);
 }
 
-MachineRates measure_machine(const LaunchOptions& options) {
-  constexpr int kRounds = 5;
-  constexpr int64_t kCopyBytes = int64_t{256} << 20;
-  constexpr int64_t kSide = 1024;
-  LaunchOptions unlimited = options;
-  unlimited.memory_budget.reset();
+double Readings::slowest(size_t reading) const {
+  double seconds = 0;
+  for (const std::vector<double>& rank : by_rank) seconds = std::max(seconds, rank.at(reading));
+  return seconds;
+}
 
-  std::vector<double> copies;
-  std::vector<double> products;
-  const auto outcomes = launch(1, unlimited, [&](const Rank& rank) {
-    const at::Tensor matrix = at::ones({kSide, kSide});
-    for (int round = 0; round < kRounds; ++round) {
-      copies.push_back(time_copies(rank, Timing::wall, 1, kCopyBytes));
-      products.push_back(time_steps(rank, Timing::wall, 1, [&] { at::mm(matrix, matrix); }));
-    }
+Readings take_readings(int ranks, LaunchOptions options,
+                       const std::function<std::vector<double>(const Rank&)>& body) {
+  options.pin = true;
+  options.rehearsed = true;
+  options.memory_budget.reset();
+  Parts<std::vector<double>> parts;
+  const auto outcomes = launch(ranks, options, [&](const Rank& rank) {
+    std::vector<double> own = body(rank);
+    parts.of(rank) = std::move(own);
   });
-  if (outcomes.front().status != RankStatus::ok) throw MachineError(outcomes.front().message);
-  return {kCopyBytes / median(copies), 2.0 * kSide * kSide * kSide / median(products)};
+  if (const RankOutcome& cause = root_cause(outcomes); cause.status != RankStatus::ok)
+    return {.failure = cause.message};
+  return {parts.conclude(options, "the sharing of times", [](const auto& all) { return all; })};
 }
 
 double median(std::vector<double> values) {

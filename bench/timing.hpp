@@ -6,29 +6,28 @@
 
 namespace cplab::bench {
 
-/// `wall` is what a user would wait. With more ranks than cores that says nothing about scaling, so `compute`
-/// takes each rank's own processor time instead, less what it spent in the transport.
-enum class Timing { wall, compute };
-inline Names names_of(Timing /*tag*/) {
-  return {"wall", "compute"};
-}
-
+/// `wall` if every rank has a GPU or its cores to itself.
 Timing timing_for(int ranks, const LaunchOptions& options);
 
-/// The slowest rank's seconds for `iterations` calls of `step`, which all ranks start together. Every rank
-/// gets the same answer, and so comes to the same decisions from it.
+/// This rank's seconds for `iterations` calls of `step`, which all ranks start together.
 double time_steps(const Rank& rank, Timing timing, int64_t iterations, const std::function<void()>& step);
 
 /// The same for a plain copy that reads and writes `bytes` in all, each time.
 double time_copies(const Rank& rank, Timing timing, int64_t iterations, int64_t bytes);
 
-/// What one rank's threads can do, so that a row can be read as a share of the limit.
-struct MachineRates {
-  double copy_bytes_per_second;  ///< Read and written, from buffers larger than most caches.
-  double matmul_flops_per_second;
+/// Each rank's readings, in the order of the launch's outcomes. Every process gets the same, and so comes to
+/// the same decisions from them.
+struct Readings {
+  std::vector<std::vector<double>> by_rank;
+  std::optional<std::string> failure;
+
+  /// The slowest rank's.
+  double slowest(size_t reading) const;
 };
 
-MachineRates measure_machine(const LaunchOptions& options);
+/// Launches `ranks` ranks, whose calls have been rehearsed, on pinned threads and with no budget.
+Readings take_readings(int ranks, LaunchOptions options,
+                       const std::function<std::vector<double>(const Rank&)>& body);
 
 double median(std::vector<double> values);
 

@@ -30,7 +30,7 @@ class Workload {
   virtual Rehearsal rehearse(const LaunchOptions& options) = 0;
 
   /// What is timed. Every rank of the row calls it together.
-  virtual void step(const Group& world) = 0;
+  virtual void step(const Rank& rank) = 0;
 };
 
 /// Makes the workloads of rows that have the same problem, and so share inputs and a reference.

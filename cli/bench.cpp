@@ -14,7 +14,6 @@ struct Flags {
   bench::Sweep sweep;
   bench::BenchOptions options;
   std::optional<int64_t> window;
-  RankFlags ranks;
 };
 
 void declare_axes(CLI::App& app, bench::Sweep& sweep) {
@@ -52,6 +51,9 @@ void declare_shape(CLI::App& app, Flags& flags) {
   add_choice(app, "--mask", shape.mask.kind);
   add_number(app, "--window", flags.window, {1, limits::kSequenceTokens},
              "Keys that a query sees, its own among them");
+  add_choice(app, "--attention-kernel", shape.attention_kernel);
+  add_number(app, "--tp", flags.sweep.tp, {1, limits::kThreadRanks},
+             "Puts CP peers this many processes apart, as Megatron does (default: 1)");
   add_number(app, "--inner-cp", shape.inner_cp, {1, limits::kThreadRanks},
              "Ranks in each all-to-all of hierarchical (default: near the root of CP)");
   add_number(app, "--channels", shape.channels, kWidth, "Of shard and Hyena (default: 256)");
@@ -74,26 +76,31 @@ void note_unused_shapes(const CLI::App& app, const std::vector<bench::Row>& rows
 
 }  // namespace
 
-Action bench_command(CLI::App& app, Output& /*output*/) {
+Action bench_command(CLI::App& app, Common& common) {
   const auto flags = std::make_shared<Flags>();
   add_number(app, "--rounds", flags->options.rounds, {1, 10'000}, "Samples of each row (default: 9)");
-  add_number(app, "--memory-limit", flags->ranks.launch.memory_budget, {1, INT64_MAX},
+  add_number(app, "--memory-limit", common.ranks.launch.memory_budget, {1, INT64_MAX},
              "Bytes for each rank, such as 512m; a row past it is over_budget");
   declare_axes(app, flags->sweep);
   declare_shape(app, *flags);
-  flags->ranks.declare(app);
+
   app.footer("Google Benchmark's flags pass through, as in --benchmark_filter=ring or --benchmark_out=FILE.");
 
-  return [flags, &app](Report& report, Output& output) {
+  return [flags, &app, &ranks = common.ranks, &output = common.output](Report& report) {
     bench::Shape& shape = flags->sweep.shape;
     shape.mask = make_mask(app.count("--mask") > 0 ? std::optional(shape.mask.kind) : std::nullopt,
                            flags->window, "--");
     bench::BenchOptions& options = flags->options;
     options.benchmark_flags = app.remaining();
     std::erase(options.benchmark_flags, "--");
-    options.launch = flags->ranks.launch;
-    options.seed = flags->ranks.seed.value_or(0);
-    options.fail_on_skip = flags->ranks.fail_on_skip;
+    if (output.is_silenced()) {
+      std::erase_if(options.benchmark_flags, [](const std::string& flag) {
+        return flag.starts_with("--benchmark_out") || flag.starts_with("--benchmark_format");
+      });
+    }
+    options.launch = ranks.launch;
+    options.seed = ranks.seed.value_or(0);
+    options.fail_on_skip = ranks.fail_on_skip;
     options.quiet = output.quiet;
     output.shows_tables = !options.google_benchmark_prints();
     if (!output.shows_tables && output.json_to_stdout()) {
@@ -101,8 +108,10 @@ Action bench_command(CLI::App& app, Output& /*output*/) {
                        "Give --json a file, or use --benchmark_out=FILE.");
     }
     const std::vector<bench::Row> rows = bench::rows_of(flags->sweep);
-    note_unused_shapes(app, rows);
-    flags->ranks.begin(report);
+    if (!output.is_silenced()) note_unused_shapes(app, rows);
+    if (flags->sweep.tp > 1 && ranks.launch.cluster == nullptr)
+      note("--tp places ranks on processes, and changes nothing under --transport threads.");
+    ranks.describe(report);
     bench::run_benchmarks(rows, options, report);
   };
 }

@@ -3,29 +3,25 @@
 #include <CLI/CLI.hpp>
 
 #include <functional>
-#include <optional>
-#include <string>
 
-#include "reports/report.hpp"
+#include "cli/output.hpp"
+#include "cli/ranks.hpp"
 
 namespace cplab::cli {
 
-/// Where a command's report goes. Every command has these flags.
-struct Output {
-  std::optional<std::string> json;  ///< "-" is stdout.
-  bool quiet = false;
-  bool shows_tables = true;
-
-  bool json_to_stdout() const { return json == "-"; }
+/// The flags that commands have in common. Those of `ranks` are joined before a command that has them runs.
+struct Common {
+  Output output;
+  Ranks ranks;
 };
 
-/// A command declares its flags on `app`, and returns what to run once they are parsed.
-using Action = std::function<void(Report& report, Output& output)>;
-using Command = Action (*)(CLI::App& app, Output& output);
+/// A command declares its own flags on `app`, and returns what to run once they are parsed.
+using Action = std::function<void(Report& report)>;
+using Command = Action (*)(CLI::App& app, Common& common);
 
-Action suite_command(CLI::App& app, Output& output);
-Action repro_command(CLI::App& app, Output& output);
-Action layout_command(CLI::App& app, Output& output);
-Action bench_command(CLI::App& app, Output& output);
+Action suite_command(CLI::App& app, Common& common);
+Action repro_command(CLI::App& app, Common& common);
+Action layout_command(CLI::App& app, Common& common);
+Action bench_command(CLI::App& app, Common& common);
 
 }  // namespace cplab::cli

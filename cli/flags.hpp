@@ -10,8 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "reports/report.hpp"
-#include "runtime/launch_options.hpp"
 #include "support/names.hpp"
 
 /// Flags whose values cplab parses itself, so that "4k" works everywhere and every error names the way out.
@@ -82,22 +80,5 @@ CLI::Option* add_choices(CLI::App& app, const std::string& flag, std::vector<Enu
   return add_flag_list(app, flag, "NAME,...", help,
                        [=, &target](const std::string& text) { target = parse_names<Enum>(flag, text); });
 }
-
-/// The flags of every command that runs ranks.
-class RankFlags {
- public:
-  LaunchOptions launch;
-  std::optional<int64_t> seed;
-  bool fail_on_skip = false;
-
-  void declare(CLI::App& app);
-
-  /// Notes them in the report's environment. Throws a MachineError if this build cannot honour them.
-  void begin(Report& report) const;
-
- private:
-  std::string transport_ = "threads";
-  std::string device_ = "cpu";
-};
 
 }  // namespace cplab::cli

@@ -5,7 +5,7 @@
 
 namespace cplab::cli {
 
-Action layout_command(CLI::App& app, Output& /*output*/) {
+Action layout_command(CLI::App& app, Common& /*common*/) {
   struct Flags {
     Topology topology;
     std::optional<int64_t> world_size;
@@ -31,7 +31,7 @@ Action layout_command(CLI::App& app, Output& /*output*/) {
   add_number(app, "--pp", topology.pp, {1, limits::kThreadRanks}, "The pipeline-parallel size (default: 1)");
   add_choice(app, "--rank-order", topology.order);
 
-  return [flags](Report& report, const Output& /*output*/) {
+  return [flags](Report& report) {
     Topology world = flags->topology;
     world.world_size = static_cast<int>(flags->world_size.value_or(int64_t{world.tp} * world.cp * world.pp));
     world.validate();

@@ -1,13 +1,10 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <iostream>
 
 #include "cli/command.hpp"
 #include "cli/environment.hpp"
 #include "cli/flags.hpp"
-#include "reports/output_file.hpp"
-#include "reports/terminal/terminal.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/message.hpp"
 #include "support/error.hpp"
@@ -15,28 +12,21 @@
 namespace cplab::cli {
 namespace {
 
-enum ExitStatus { kWell = 0, kFinding = 1, kBadInput = 2, kHarnessFailed = 3 };
-
 struct Entry {
   const char* name;
   const char* summary;
   Command command;
+  bool runs_ranks = true;
 };
 
 constexpr auto kCommands = std::to_array<Entry>({
     {"repro", "Run reported failures, broken and fixed", repro_command},
-    {"layout", "Show each rank's tokens, the padding and the rank groups", layout_command},
+    {"layout", "Show each rank's tokens, the padding and the rank groups", layout_command,
+     /*runs_ranks=*/false},
     {"bench", "Measure speed, memory and traffic against CP size and length", bench_command},
     {"suite", "Run every case and a short sweep into out/report.json; also what no command does",
      suite_command},
 });
-
-void print_error(const std::string& message) {
-  const std::string text = printable(message);
-  const char* prefix = "error: ";
-  for (const std::string_view line : split(text, '\n'))
-    std::cerr << std::exchange(prefix, "       ") << line << '\n';
-}
 
 [[noreturn]] void refuse_argument(const CLI::App& command, const std::string& word) {
   std::vector<std::string> flags;
@@ -47,37 +37,51 @@ void print_error(const std::string& message) {
                    suggest(word.substr(0, word.find('=')), {flags.begin(), flags.end()}));
 }
 
-void publish(Report& report, const Output& output) {
-  if (output.json_to_stdout()) {
-    std::cout << report.to_text();
-  } else {
-    // The tables come first, so that a report that cannot be saved is at least seen.
-    if (output.shows_tables)
-      std::cout << terminal::render(report.results(), report.environment()) << std::flush;
-    if (output.json) write_file(*output.json, report.to_text());
-    if (output.json && !output.quiet) std::cerr << "Wrote " << printable(*output.json) << '\n';
-  }
-  if (!std::cout.flush()) throw MachineError("cannot write to stdout.");
+bool is_bad_input(const std::exception& error) {
+  return dynamic_cast<const InputError*>(&error) != nullptr;
 }
 
-ExitStatus perform(const std::string& name, const Action& action, Output& output,
-                   const std::vector<std::string>& arguments) {
-  if (output.json && !output.json_to_stdout()) require_writable(*output.json);
-  Report report(name, describe_environment(arguments));
+/// Bad input that stopped anything from running leaves an earlier report as it is.
+void publish_failure(Report& report, Output& output, const std::string& message, bool bad_input) {
+  if (bad_input && report.is_empty()) return;
+  report.abort(message);
   try {
-    action(report, output);
+    output.publish(report);
   } catch (const std::exception& error) {
-    // Bad input that stopped anything from running leaves an earlier report as it is.
-    if (dynamic_cast<const InputError*>(&error) != nullptr && report.results().empty()) throw;
-    report.abort(message_of(error));
-    publish(report, output);
+    print_error(message_of(error));
+  }
+}
+
+int perform(const Entry& entry, const Action& action, Common& common,
+            const std::vector<std::string>& arguments) {
+  Output& output = common.output;
+  Report report(entry.name, describe_environment(arguments));
+  report.on_checkpoint([&] { output.save_unfinished(report); });
+  Cluster* cluster = nullptr;
+  try {
+    if (entry.runs_ranks) common.ranks.join();
+    cluster = common.ranks.launch.cluster;
+    if (cluster != nullptr) {
+      if (!cluster->leads()) output.silence();
+      cluster->on_failure([&](const std::string& message, bool bad_input) {
+        publish_failure(report, output, message, bad_input);
+        print_error(message);
+      });
+    }
+    output.prepare();
+    action(report);
+    output.publish(report);
+  } catch (const std::exception& error) {
+    if (cluster != nullptr) cluster->abandon(error);
+    if (common.ranks.is_first_process())
+      publish_failure(report, output, message_of(error), is_bad_input(error));
     throw;
   }
-  publish(report, output);
-  return report.has_finding() ? kFinding : kWell;
+  const int status = report.has_finding() ? kFinding : kWell;
+  return cluster != nullptr ? cluster->close(status) : status;
 }
 
-ExitStatus run(const std::vector<std::string>& arguments) {
+int run(const std::vector<std::string>& arguments) {
   CLI::App app("Reproduces context-parallel failures on real kernels, and measures what CP costs.", "cplab");
   app.set_version_flag("--version", version_text());
   app.footer(
@@ -85,16 +89,18 @@ ExitStatus run(const std::vector<std::string>& arguments) {
   app.require_subcommand(0, 1);
   app.allow_extras();
 
-  std::array<Output, kCommands.size()> outputs;
+  std::array<Common, kCommands.size()> commons;
   std::vector<Action> actions;
   Names names;
   for (const Entry& entry : kCommands) {
-    Output& output = outputs[actions.size()];
+    Common& common = commons[actions.size()];
+    Output& output = common.output;
     CLI::App& command = *app.add_subcommand(entry.name, entry.summary);
     add_flag_value(command, "--json", "FILE", "Write the report here; - is stdout",
                    [&output](const std::string& path) { output.json = path; });
     command.add_flag("-q,--quiet", output.quiet, "Show no progress");
-    actions.push_back(entry.command(command, output));
+    actions.push_back(entry.command(command, common));
+    if (entry.runs_ranks) common.ranks.declare(command);
     names.emplace_back(entry.name);
   }
 
@@ -117,7 +123,7 @@ ExitStatus run(const std::vector<std::string>& arguments) {
     if (word != "--" && (command.get_name() != "bench" || !word.starts_with("--benchmark_")))
       refuse_argument(command, word);
   }
-  return perform(command.get_name(), actions[chosen], outputs[chosen], arguments);
+  return perform(kCommands[chosen], actions[chosen], commons[chosen], arguments);
 }
 
 }  // namespace
@@ -128,11 +134,8 @@ int main(int argc, char** argv) {
   try {
     install_allocator();
     return cli::run({argv + 1, argv + argc});
-  } catch (const InputError& error) {
-    cli::print_error(error.what());
-    return cli::kBadInput;
   } catch (const std::exception& error) {
-    cli::print_error(message_of(error));
-    return cli::kHarnessFailed;
+    print_error(message_of(error));
+    return cli::is_bad_input(error) ? kBadInput : kHarnessFailed;
   }
 }

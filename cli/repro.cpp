@@ -9,12 +9,11 @@
 
 namespace cplab::cli {
 
-Action repro_command(CLI::App& app, Output& /*output*/) {
+Action repro_command(CLI::App& app, Common& common) {
   struct Flags {
     std::vector<std::string> names;
     CaseChanges changes;
     bool list = false;
-    RankFlags ranks;
   };
   const auto flags = std::make_shared<Flags>();
   app.add_option("cases", flags->names, "Ids or case files (default: every built-in case)")
@@ -29,21 +28,20 @@ Action repro_command(CLI::App& app, Output& /*output*/) {
             std::make_shared<const std::vector<Record>>(reading(path, [&] { return read_fasta(path); }));
       });
   app.add_flag("--list", flags->list, "Describe the cases without running them");
-  flags->ranks.declare(app);
 
-  return [flags](Report& report, const Output& output) {
-    flags->changes.seed = flags->ranks.seed;
+  return [flags, &ranks = common.ranks, &output = common.output](Report& report) {
+    flags->changes.seed = ranks.seed;
     std::vector<Case> cases = select_cases(flags->names);
     for (Case& item : cases) item = changed(item, flags->changes);
     if (flags->list) {
       for (const Case& item : cases) report.add(describe_case(item));
       return;
     }
-    flags->ranks.begin(report);
+    ranks.describe(report);
     const auto seed_of = [](const Case& item) { return item.base_scenario().seed; };
     const auto [lowest, highest] = std::ranges::minmax(cases | std::views::transform(seed_of));
-    report.environment()["seed"] = lowest == highest ? Json(lowest) : Json();
-    run_cases(cases, flags->ranks.launch, output.quiet, report);
+    report.describe({{"seed", lowest == highest ? Json(lowest) : Json()}});
+    run_cases(cases, {ranks.launch, ranks.fail_on_skip, output.quiet}, report);
   };
 }
 

@@ -1,30 +1,26 @@
 #include "bench/harness.hpp"
 #include "bench/sweep.hpp"
 #include "cli/command.hpp"
-#include "cli/flags.hpp"
 #include "repro/catalogue.hpp"
 #include "repro/runner.hpp"
 
 namespace cplab::cli {
 
-Action suite_command(CLI::App& app, Output& output) {
-  output.json = "out/report.json";
-  const auto ranks = std::make_shared<RankFlags>();
-  ranks->declare(app);
+Action suite_command(CLI::App& /*app*/, Common& common) {
+  common.output.json = "out/report.json";
 
-  return [ranks](Report& report, const Output& given) {
+  return [&ranks = common.ranks, &output = common.output](Report& report) {
     std::vector<Case> cases = built_in_cases();
-    for (Case& item : cases) item = changed(item, {.seed = ranks->seed});
+    for (Case& item : cases) item = changed(item, {.seed = ranks.seed});
     const std::vector<bench::Row> rows = bench::rows_of({});
-    bench::require_room(rows);
-    ranks->begin(report);
-    run_cases(cases, ranks->launch, given.quiet, report);
-    bench::run_benchmarks(rows,
-                          {.launch = ranks->launch,
-                           .seed = ranks->seed.value_or(0),
-                           .fail_on_skip = ranks->fail_on_skip,
-                           .quiet = given.quiet},
-                          report);
+    const bench::BenchOptions options{.launch = ranks.launch,
+                                      .seed = ranks.seed.value_or(0),
+                                      .fail_on_skip = ranks.fail_on_skip,
+                                      .quiet = output.quiet};
+    bench::require_room(rows, options);
+    ranks.describe(report);
+    run_cases(cases, {ranks.launch, ranks.fail_on_skip, output.quiet}, report);
+    bench::run_benchmarks(rows, options, report);
   };
 }
 

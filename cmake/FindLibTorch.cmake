@@ -1,5 +1,5 @@
 # Defines LibTorch::cpu and LibTorch_VERSION from CPLAB_TORCH_ROOT, or else from the PyTorch that
-# Python imports, or else from CMAKE_PREFIX_PATH.
+# Python imports, or else from CMAKE_PREFIX_PATH. Finds its CUDA libraries too, if it has any.
 #
 # PyTorch's own TorchConfig.cmake is passed over: in a CUDA wheel it demands a CUDA toolkit, which
 # the CPU libraries do not need.
@@ -16,6 +16,10 @@ endif()
 find_path(LibTorch_INCLUDE_DIR ATen/ATen.h HINTS "${torch_root}/include")
 find_library(LibTorch_CPU_LIBRARY torch_cpu HINTS "${torch_root}/lib")
 find_library(LibTorch_C10_LIBRARY c10 HINTS "${torch_root}/lib")
+
+cmake_path(GET LibTorch_CPU_LIBRARY PARENT_PATH library_dir)
+find_library(LibTorch_CUDA_LIBRARY torch_cuda HINTS "${library_dir}" NO_DEFAULT_PATH)
+find_library(LibTorch_C10_CUDA_LIBRARY c10_cuda HINTS "${library_dir}" NO_DEFAULT_PATH)
 
 set(api_dir "${LibTorch_INCLUDE_DIR}/torch/csrc/api/include")
 foreach(header "${api_dir}/torch/version.h" "${LibTorch_INCLUDE_DIR}/torch/headeronly/version.h")

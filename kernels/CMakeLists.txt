@@ -5,7 +5,10 @@ cplab_library(kernels TORCH
     attention/all_gather.cpp
     attention/attention.cpp
     attention/blockwise.cpp
+    attention/bundle.cpp
     attention/flash.cpp
+    attention/library.cpp
+    attention/lse.cpp
     attention/mask.cpp
     attention/merge.cpp
     attention/plan.cpp
@@ -14,12 +17,17 @@ cplab_library(kernels TORCH
     attention/schedule.cpp
     autograd.cpp
     collectives.cpp
+    gpu/copy.cpp
+    gpu/fir.cpp
+    gpu/merge.cpp
+    gpu/modal.cpp
     hyena/filters.cpp
     hyena/fir.cpp
     hyena/halo.cpp
     hyena/hyena.cpp
     hyena/modal.cpp
     hyena/modal_blocks.cpp
+    hyena/modal_cpu.cpp
     hyena/rows.cpp
     layout/batch.cpp
     layout/carry.cpp
@@ -32,3 +40,14 @@ cplab_library(kernels TORCH
     mamba/scan.cpp
     moe/moe.cpp
   USES cplab_runtime cplab_simd)
+
+if(CPLAB_WITH_CUDA)
+  add_library(cplab_cuda_kernels OBJECT gpu/launch.cu)
+  target_include_directories(cplab_cuda_kernels PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(cplab_cuda_kernels PRIVATE LibTorch::cuda)
+  target_compile_options(cplab_cuda_kernels PRIVATE
+    --expt-relaxed-constexpr -lineinfo -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+  target_link_libraries(cplab_kernels PRIVATE cplab_cuda_kernels)
+else()
+  target_sources(cplab_kernels PRIVATE gpu/no_launch.cpp)
+endif()

@@ -19,6 +19,11 @@ inline at::Tensor index_tensor(const std::vector<int64_t>& indices) {
   return at::tensor(at::IntArrayRef(indices), at::kLong);
 }
 
+/// The same on the device of `beside`. The host does not wait for that device's queue.
+inline at::Tensor index_tensor(const std::vector<int64_t>& indices, const at::Tensor& beside) {
+  return index_tensor(indices).to(beside.device(), /*non_blocking=*/true);
+}
+
 inline at::Tensor narrow(const at::Tensor& tensor, int64_t dim, Range range) {
   return tensor.narrow(dim, range.begin, range.count);
 }

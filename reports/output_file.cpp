@@ -21,11 +21,6 @@ fs::path resolved(const fs::path& path) {
   return error ? path : target;
 }
 
-bool is_special(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_other(path, ignored);
-}
-
 fs::path temporary_beside(const fs::path& target) {
   return target.parent_path() / fmt::format(".cplab-{}.partial", getpid());
 }
@@ -46,6 +41,11 @@ std::error_code write_all(const fs::path& path, std::string_view contents) {
 }
 
 }  // namespace
+
+bool is_special(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
 
 void require_writable(const fs::path& path) {
   if (is_special(path)) return;

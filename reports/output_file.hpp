@@ -5,6 +5,9 @@
 
 namespace cplab {
 
+/// Whether it is a pipe or a device, which takes what is written rather than be replaced by it.
+bool is_special(const std::filesystem::path& path);
+
 /// Makes the folders above `path`, and throws an InputError unless it can then be written: better known
 /// before the work than after it.
 void require_writable(const std::filesystem::path& path);

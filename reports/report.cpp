@@ -30,12 +30,38 @@ void write(std::string& text, const Json& value, size_t depth) {
 
 }  // namespace
 
+void Report::describe(const Json& fields) {
+  const std::scoped_lock lock(mutex_);
+  environment_.update(fields, /*merge_objects=*/true);
+}
+
 void Report::add(Json result, bool finding) {
+  const std::scoped_lock lock(mutex_);
   results_.push_back(std::move(result));
   has_finding_ = has_finding_ || finding;
 }
 
-std::string Report::to_text() const {
+void Report::checkpoint() const {
+  if (listener_) listener_();
+}
+
+void Report::abort(std::string message) {
+  const std::scoped_lock lock(mutex_);
+  error_ = std::move(message);
+}
+
+bool Report::has_finding() const {
+  const std::scoped_lock lock(mutex_);
+  return has_finding_;
+}
+
+bool Report::is_empty() const {
+  const std::scoped_lock lock(mutex_);
+  return results_.empty();
+}
+
+Json Report::to_json() const {
+  const std::scoped_lock lock(mutex_);
   Json json{
       {"schema_version", kSchemaVersion}, {"command", command_}, {"status", has_finding_ ? "fail" : "pass"}};
   if (error_) {
@@ -44,8 +70,12 @@ std::string Report::to_text() const {
   }
   json["environment"] = environment_;
   json["results"] = results_;
+  return json;
+}
+
+std::string report_text(const Json& report) {
   std::string text;
-  write(text, json, 0);
+  write(text, report, 0);
   return text + '\n';
 }
 

@@ -1,10 +1,14 @@
 #include "repro/runner.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "repro/faults/faults.hpp"
 #include "repro/trial_json.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/placement.hpp"
+#include "runtime/processes/cluster.hpp"
 #include "step/scenario_json.hpp"
 #include "step/trial.hpp"
 #include "support/progress.hpp"
@@ -32,7 +36,7 @@ Json run_case(const Case& item, const LaunchOptions& options, Progress& progress
     progress.stage(name + " run");
     const double start = wall_seconds();
     const Json keys = to_json(scenario);
-    if (!job || to_json(job->scenario) != keys) judge.emplace(job.emplace(scenario));
+    if (!job || to_json(job->scenario) != keys) judge.emplace(job.emplace(scenario), *options.device);
     Trial trial = run_trial(job.value(), slots, options, judge.value(),
                             [&](const std::string& stage) { progress.stage(name + " run, " + stage); });
     result[name] = to_json(trial);
@@ -46,6 +50,41 @@ Json run_case(const Case& item, const LaunchOptions& options, Progress& progress
   return result;
 }
 
+std::optional<std::string> obstacle(const Case& item, const LaunchOptions& options) {
+  for (const Scenario& scenario : {item.broken_scenario(), item.fixed_scenario()}) {
+    if (auto reason = placement_obstacle(static_cast<int>(scenario.computing_ranks().size()), options))
+      return reason;
+    if (auto reason = scenario.obstacle(!options.device->is_cpu())) return reason;
+  }
+  return std::nullopt;
+}
+
+Json run_or_skip(const Case& item, const LaunchOptions& options, Progress& progress) {
+  if (options.cluster != nullptr && item.expected_outcome == Outcome::hang) {
+    // Only thread ranks can tell every deadlock at once, and carry on afterwards.
+    return Json::parse(options.cluster->meet("a case that hangs", "", [&](const auto& /*all*/) {
+      Json result = run_or_skip(item, options.on_threads(), progress);
+      result["transport"] = "threads";
+      return result.dump(-1, ' ', false, Json::error_handler_t::replace);
+    }));
+  }
+  const std::optional<std::string> reason = obstacle(item, options);
+  if (!reason) return run_case(item, options, progress);
+  Json result = describe_case(item);
+  result["verdict"] = "skipped";
+  result["reason"] = *reason;
+  return result;
+}
+
+/// The case, with a digest of all that decides its runs.
+std::string purpose_of(const Case& item) {
+  std::string all = Json{to_json(item.broken_scenario()), to_json(item.fixed_scenario()), item.faults}.dump();
+  for (size_t i = 0; item.records && i < item.records->size(); ++i)
+    all += std::to_string(std::hash<std::string>()((*item.records)[i].sequence));
+  return fmt::format("the case {} (digest {:08x})", item.id,
+                     static_cast<uint32_t>(std::hash<std::string>()(all)));
+}
+
 }  // namespace
 
 void require_room(const std::vector<Case>& cases) {
@@ -56,15 +95,18 @@ void require_room(const std::vector<Case>& cases) {
   }
 }
 
-void run_cases(const std::vector<Case>& cases, const LaunchOptions& options, bool quiet, Report& report) {
+void run_cases(const std::vector<Case>& cases, const CaseOptions& options, Report& report) {
   require_room(cases);
-  Progress progress(std::ssize(cases), quiet);
+  Progress progress(std::ssize(cases), options.quiet);
   for (const Case& item : cases) {
     progress.next(item.id);
-    Json result = run_case(item, options, progress);
-    const bool finding = result["verdict"] != "reproduced";
+    if (options.launch.cluster != nullptr) options.launch.cluster->meet(purpose_of(item));
+    Json result = run_or_skip(item, options.launch, progress);
+    const bool finding =
+        result["verdict"] == "skipped" ? options.fail_on_skip : result["verdict"] != "reproduced";
     report.add(std::move(result), finding);
-    release_cached_memory();
+    report.checkpoint();
+    options.launch.device->release_memory();
   }
 }
 

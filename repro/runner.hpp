@@ -11,9 +11,15 @@ namespace cplab {
 /// Throws an InputError if either run of any case would not fit in the free memory.
 void require_room(const std::vector<Case>& cases);
 
-/// Runs each case broken and fixed, adding its result to `report` as it finishes. Any verdict but
-/// `reproduced` fails the report.
-void run_cases(const std::vector<Case>& cases, const LaunchOptions& options, bool quiet, Report& report);
+struct CaseOptions {
+  LaunchOptions launch;
+  bool fail_on_skip = false;
+  bool quiet = false;
+};
+
+/// Runs each case broken and fixed, adding its result to `report` as it finishes. One that does not fit the
+/// processes or the device is `skipped`. Any other verdict but `reproduced` fails the report.
+void run_cases(const std::vector<Case>& cases, const CaseOptions& options, Report& report);
 
 /// A result without the runs, for listing.
 Json describe_case(const Case& item);

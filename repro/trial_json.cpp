@@ -11,6 +11,7 @@ Json rank_json(const RankOutcome& outcome, const Observation& seen) {
   if (outcome.status != RankStatus::ok) json["message"] = outcome.message;
   json["microbatches"] = seen.microbatches;
   json["held_tokens"] = seen.held_slots;
+  json["seconds"] = outcome.seconds;
   json["peak_bytes"] = outcome.peak_bytes;
   json["sent_bytes"] = outcome.log.sent_bytes();
   json["calls"] = calls.size();

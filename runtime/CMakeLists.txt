@@ -1,19 +1,59 @@
 cplab_library(runtime TORCH
   SOURCES
     call_log.cpp
+    device.cpp
     group.cpp
     launch.cpp
     machine.cpp
     memory.cpp
     message.cpp
     microbatches.cpp
+    nccl/store.cpp
+    nccl/wire.cpp
+    parcel.cpp
+    placement.cpp
+    processes/cluster.cpp
+    processes/connection.cpp
+    processes/launch.cpp
+    processes/launcher.cpp
+    processes/post.cpp
+    processes/roll_call.cpp
+    processes/watchdog.cpp
+    rank_thread.cpp
     threads/collectives.cpp
     threads/hub.cpp
+    threads/launch.cpp
     topology.cpp
   USES cplab_support)
+set_source_files_properties(processes/cluster.cpp PROPERTIES COMPILE_DEFINITIONS CPLAB_VERSION="${PROJECT_VERSION}")
 
 # Only this file needs OpenMP, whose flag would stop the others from sharing the precompiled header.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 cplab_library(parallel SOURCES parallel.cpp)
 target_link_libraries(cplab_parallel PRIVATE LibTorch::cpu OpenMP::OpenMP_CXX)
 target_link_libraries(cplab_runtime PUBLIC cplab_parallel)
+
+# Each optional library has one file that stands in for it.
+if(CPLAB_WITH_CUDA)
+  target_sources(cplab_runtime PRIVATE cuda/device.cpp)
+  target_link_libraries(cplab_runtime PRIVATE LibTorch::cuda)
+else()
+  target_sources(cplab_runtime PRIVATE cuda/no_device.cpp)
+endif()
+
+if(CPLAB_WITH_NCCL)
+  target_sources(cplab_runtime PRIVATE nccl/join.cpp)
+  target_link_libraries(cplab_runtime PRIVATE LibTorch::nccl)
+  set_source_files_properties(nccl/join.cpp PROPERTIES COMPILE_DEFINITIONS USE_C10D_NCCL SKIP_PRECOMPILE_HEADERS ON)
+else()
+  target_sources(cplab_runtime PRIVATE nccl/no_join.cpp)
+endif()
+
+if(CPLAB_WITH_MPI)
+  # MPI's compiler flags may not suit the precompiled header.
+  add_library(cplab_mpi OBJECT mpi/join.cpp mpi/mailbox.cpp mpi/wire.cpp)
+  target_link_libraries(cplab_mpi PRIVATE cplab_options LibTorch::cpu MPI::MPI_CXX)
+  target_link_libraries(cplab_runtime PRIVATE cplab_mpi)
+else()
+  target_sources(cplab_runtime PRIVATE mpi/no_join.cpp)
+endif()

@@ -6,6 +6,7 @@
 namespace cplab {
 
 std::string CallRecord::describe() const {
+  if (operation == Operation::barrier) return "barrier on " + group;
   return fmt::format("{} [{}] on {}", name_of(operation), fmt::join(shape, ", "), group);
 }
 

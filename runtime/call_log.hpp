@@ -4,13 +4,23 @@
 #include <string>
 #include <vector>
 
+#include "runtime/stopwatch.hpp"
 #include "support/names.hpp"
 
 namespace cplab {
 
-enum class Operation { exchange, all_gather, reduce_scatter, all_to_all, all_reduce, all_reduce_max };
+enum class Operation {
+  exchange,
+  all_gather,
+  reduce_scatter,
+  all_to_all,
+  all_reduce,
+  all_reduce_max,
+  barrier
+};
 inline Names names_of(Operation /*tag*/) {
-  return {"exchange", "all_gather", "reduce_scatter", "all_to_all", "all_reduce", "all_reduce_max"};
+  return {"exchange",   "all_gather",     "reduce_scatter", "all_to_all",
+          "all_reduce", "all_reduce_max", "barrier"};
 }
 
 struct CallRecord {
@@ -25,7 +35,7 @@ struct CallRecord {
 /// Every call that one rank has started, in order.
 struct CallLog {
   std::vector<CallRecord> calls;
-  double transport_cpu_seconds = 0;  ///< Processor time spent waiting and copying, which is not compute.
+  Stopwatch* compute_clock = nullptr;  ///< If the rank has one running, every wait pauses it.
 
   int64_t sent_bytes() const;
 };

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/machine.hpp"
+#include "runtime/trace.hpp"
 
 namespace cplab {
 
@@ -28,6 +28,8 @@ CallRecord Call::record() const {
       case Operation::all_reduce:
       case Operation::all_reduce_max:
         bytes += 2 * message_bytes * (size - 1) / size;
+        break;
+      case Operation::barrier:
         break;
     }
   }
@@ -91,7 +93,7 @@ Work Group::all_reduce_max(const at::Tensor& values) const {
 }
 
 void Group::barrier() const {
-  all_reduce(at::empty({0})).wait();
+  start(Operation::barrier, {}, {}).wait();
 }
 
 Work Group::start(Operation operation, std::vector<Message> sends, std::vector<Message> receives) const {
@@ -105,9 +107,10 @@ Work Group::start(Operation operation, std::vector<Message> sends, std::vector<M
   Call call{operation, membership_, rank_, std::move(sends), std::move(receives)};
   log_->calls.push_back(call.record());
   return Work([finish = transport_->start(std::move(call)), log = log_] {
-    const double before = thread_cpu_seconds();
+    const Trace trace("wait");
+    if (log->compute_clock != nullptr) log->compute_clock->pause();
     finish();
-    log->transport_cpu_seconds += thread_cpu_seconds() - before;
+    if (log->compute_clock != nullptr) log->compute_clock->resume();
   });
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/device.hpp"
 #include "runtime/group.hpp"
 #include "runtime/launch_options.hpp"
 #include "runtime/memory.hpp"
@@ -14,7 +15,10 @@ namespace cplab {
 
 /// What the code of one rank is handed.
 struct Rank {
-  Group world;  ///< All the ranks that were launched.
+  Group world;     ///< All the ranks that were launched, or one copy of them.
+  Group everyone;  ///< In a rehearsed launch, the ranks of all copies; otherwise `world`.
+  size_t index;    ///< Its place among the launch's outcomes.
+  const Device* device;
   std::shared_ptr<MemoryMeter> memory;
   std::shared_ptr<CallLog> log;
 };
@@ -31,11 +35,15 @@ struct RankOutcome {
   RankStatus status = RankStatus::ok;
   std::string message;
   int64_t peak_bytes = 0;
+  double seconds = 0;  ///< By the wall clock.
   CallLog log;
 };
 
 /// Runs `body` once for each of `world_ranks`, each on its own thread, and returns when all have ended.
 /// What a rank throws becomes its outcome, except a MachineError, which is rethrown.
+///
+/// With a cluster, all its processes make this call together, each runs at most one rank, and each gets all
+/// the outcomes, copy after copy. Anything else that ranks find comes together through parts.hpp.
 std::vector<RankOutcome> launch(const std::vector<int>& world_ranks, const LaunchOptions& options,
                                 const std::function<void(const Rank&)>& body);
 

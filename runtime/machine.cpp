@@ -98,8 +98,7 @@ int64_t free_memory_bytes() {
   return std::min(bytes, room_in_control_group());
 }
 
-void require_free_memory(const std::string& what, double bytes, const std::string& remedy) {
-  const auto free = static_cast<double>(free_memory_bytes());
+void require_free_memory(const std::string& what, double bytes, const std::string& remedy, double free) {
   if (bytes <= free) return;
   throw InputError(fmt::format("{} needs about {}, past the limit of {} of free memory.", what,
                                format_bytes(bytes), format_bytes(free)),
@@ -109,6 +108,14 @@ void require_free_memory(const std::string& what, double bytes, const std::strin
 std::string cpu_name() {
   const std::string line = lookup("/proc/cpuinfo", "model name").value_or(": unknown");
   return std::string(trim(std::string_view(line).substr(line.find(':') + 1)));
+}
+
+std::string host_name() {
+  return lookup("/proc/sys/kernel/hostname").value_or("unknown");
+}
+
+std::string machine_id() {
+  return lookup("/proc/sys/kernel/random/boot_id").value_or(host_name());
 }
 
 double thread_cpu_seconds() {

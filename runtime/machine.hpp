@@ -18,10 +18,15 @@ void pin_this_thread(const std::vector<int>& cores);
 /// Bytes that can still be allocated, within the container's limit if there is one.
 int64_t free_memory_bytes();
 
-/// Throws an InputError that names the limit if `what` needs more than `free_memory_bytes()`.
-void require_free_memory(const std::string& what, double bytes, const std::string& remedy);
+/// Throws an InputError that names the limit if `what` needs more than is `free`.
+void require_free_memory(const std::string& what, double bytes, const std::string& remedy,
+                         double free = static_cast<double>(free_memory_bytes()));
 
 std::string cpu_name();
+std::string host_name();
+
+/// The same for all processes that share this kernel's cores and memory, whatever their containers are named.
+std::string machine_id();
 
 /// Processor time that the calling thread has used.
 double thread_cpu_seconds();

@@ -125,8 +125,10 @@ class MeteredAllocator final : public c10::Allocator {
     if (block == nullptr) BlockCache::throw_out_of_memory(bytes);
     auto* header = new (block) Header{nullptr, bytes, capacity};
     c10::DataPtr data(header + 1, header + 1, free_data, c10::DeviceType::CPU);
-    if (current_meter) current_meter->charge(bytes);
-    header->meter = current_meter;
+    if (current_meter && !current_meter->on_gpu()) {
+      current_meter->charge(bytes);
+      header->meter = current_meter;
+    }
     return data;
   }
 
@@ -137,18 +139,50 @@ class MeteredAllocator final : public c10::Allocator {
   }
 };
 
+/// Who is charged for each block on the GPU.
+struct GpuCharges {
+  std::mutex mutex;
+  std::map<uintptr_t, std::pair<std::shared_ptr<MemoryMeter>, int64_t>> by_address;
+};
+
+GpuCharges& gpu_charges() {
+  static auto* const charges = new GpuCharges;
+  return *charges;
+}
+
 }  // namespace
 
 void MemoryMeter::charge(int64_t bytes) {
   const int64_t live = live_ += bytes;
-  if (budget_ && live > *budget_) {
-    refund(bytes);
-    throw OverBudget(fmt::format(
+  if (budget_ && live > *budget_ && !overrun_) {
+    std::string overrun = fmt::format(
         "allocating {} with {} in use goes over the budget of {}", format_bytes(static_cast<double>(bytes)),
-        format_bytes(static_cast<double>(live - bytes)), format_bytes(static_cast<double>(*budget_))));
+        format_bytes(static_cast<double>(live - bytes)), format_bytes(static_cast<double>(*budget_)));
+    if (!on_gpu_) {
+      refund(bytes);
+      throw OverBudget(overrun);
+    }
+    overrun_ = std::move(overrun);
   }
   for (int64_t peak = peak_; live > peak && !peak_.compare_exchange_weak(peak, live);) {
   }
+}
+
+void MemoryMeter::check() const {
+  if (overrun_) throw OverBudget(*overrun_);
+}
+
+void note_gpu_allocation(uintptr_t address, int64_t bytes) {
+  if (!current_meter || !current_meter->on_gpu()) return;
+  current_meter->charge(bytes);
+  const std::scoped_lock lock(gpu_charges().mutex);
+  gpu_charges().by_address[address] = {current_meter, bytes};
+}
+
+void note_gpu_release(uintptr_t address) {
+  const std::scoped_lock lock(gpu_charges().mutex);
+  if (const auto charge = gpu_charges().by_address.extract(address))
+    charge.mapped().first->refund(charge.mapped().second);
 }
 
 std::shared_ptr<MemoryMeter> exchange_meter(std::shared_ptr<MemoryMeter> meter) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <string>
 
 namespace cplab {
 
@@ -14,14 +15,20 @@ class OverBudget : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Counts the live tensor bytes of one rank. A tensor stays charged to the meter that was current when
-/// it was allocated, whichever thread frees it.
+/// Counts the live tensor bytes of one rank, on the host or on its GPU. A tensor stays charged to the meter
+/// that was current when it was allocated, whichever thread frees it.
 class MemoryMeter {
  public:
-  explicit MemoryMeter(std::optional<int64_t> budget = std::nullopt) : budget_(budget) {}
+  explicit MemoryMeter(std::optional<int64_t> budget = std::nullopt, bool on_gpu = false)
+      : budget_(budget), on_gpu_(on_gpu) {}
 
+  bool on_gpu() const { return on_gpu_; }
+
+  /// Throws OverBudget rather than pass the budget. The GPU's allocator cannot be interrupted, so there the
+  /// allocation stands, and `check` throws for it.
   void charge(int64_t bytes);
   void refund(int64_t bytes) { live_ -= bytes; }
+  void check() const;
 
   int64_t live_bytes() const { return live_; }
   int64_t peak_bytes() const { return peak_; }
@@ -29,6 +36,8 @@ class MemoryMeter {
 
  private:
   std::optional<int64_t> budget_;
+  bool on_gpu_;
+  std::optional<std::string> overrun_;  // On a GPU, only the rank's own thread allocates.
   std::atomic<int64_t> live_ = 0;
   std::atomic<int64_t> peak_ = 0;
 };
@@ -52,6 +61,11 @@ class Unmetered {
 /// faults dominate timings. Call it before the first tensor is made. An allocation that the machine
 /// has no room for throws a MachineError, rather than wait for the kernel to kill the process.
 void install_allocator();
+
+/// For a GPU's allocator to call, on the thread that asks for the block at `address` and on any that frees
+/// it.
+void note_gpu_allocation(uintptr_t address, int64_t bytes);
+void note_gpu_release(uintptr_t address);
 
 /// Gives the cached blocks back to the system.
 void release_cached_memory();

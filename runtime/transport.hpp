@@ -25,7 +25,8 @@ struct Message {
 };
 
 /// One rank's side of one operation. An exchange or all-to-all has a message per transfer; the other
-/// collectives have one send (their input) and one receive (their output), both with the caller as peer.
+/// collectives have one send (their input) and one receive (their output), both with the caller as peer. A
+/// barrier has neither.
 struct Call {
   Operation operation;
   std::shared_ptr<const Membership> group;

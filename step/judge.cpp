@@ -52,9 +52,11 @@ std::string Judgement::describe() const {
 
 void Judge::compute_expectations(const NamedTensors& choices) {
   const auto& [scenario, dataset, parameters] = *job_;
-  const NamedTensors exact = reference::run(scenario, dataset, parameters, at::kDouble, choices);
+  const NamedTensors exact =
+      reference::run(scenario, dataset, parameters, at::device(device_->torch()).dtype(at::kDouble), choices);
   const NamedTensors stock =
-      reference::run(scenario, dataset, parameters, scalar_type(scenario.dtype), choices);
+      reference::run(scenario, dataset, parameters,
+                     at::device(device_->torch()).dtype(scalar_type(scenario.dtype)), choices);
   for (const auto& [name, value] : exact)
     expected_[name] = expectation(value, stock.at(name), scenario.dtype);
 }

@@ -36,8 +36,8 @@ struct Judgement {
 class Judge {
  public:
   /// `job` must outlive the judge. Without experts, whose routing follows the tested run, the reference is
-  /// computed once for all calls.
-  explicit Judge(const Job& job) : job_(&job) {}
+  /// computed once for all calls. It is computed on `device`.
+  explicit Judge(const Job& job, const Device& device = cpu_device()) : job_(&job), device_(&device) {}
 
   Judgement operator()(const std::vector<Observation>& ranks);
 
@@ -45,6 +45,7 @@ class Judge {
   void compute_expectations(const NamedTensors& choices);
 
   const Job* job_;
+  const Device* device_;
   std::map<std::string, Expectation> expected_;
 };
 

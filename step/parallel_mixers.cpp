@@ -7,7 +7,7 @@
 namespace cplab {
 
 at::Tensor ParallelMixers::attention(const Qkv& inputs) {
-  const Rope rope(index_tensor(plan_->positions), inputs.q.size(2), kRopeBase);
+  const Rope rope(index_tensor(plan_->positions, inputs.q), inputs.q.size(2), kRopeBase);
   return cplab::attention({rope(inputs.q), rope(inputs.k), inputs.v}, plan_->attention, plan_->layout,
                           place_->cp, *kernels_);
 }

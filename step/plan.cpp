@@ -33,8 +33,8 @@ Plan make_plan(const Scenario& scenario, const Place& place, const Packing& pack
   const ModelShape shape = scenario.local_shape();
   const Layout layout(scenario.layout, place.cp.size(), packing);
   const int rank = place.cp.rank();
-  const AttentionSpec spec{scenario.attention, shape.mask, std::gcd(scenario.inner_cp, place.cp.size()),
-                           shape.heads, shape.kv_heads};
+  const AttentionSpec spec{scenario.attention, shape.mask,     std::gcd(scenario.inner_cp, place.cp.size()),
+                           shape.heads,        shape.kv_heads, scenario.attention_kernel};
   Plan plan{.layout = layout,
             .chunks = layout.chunks(rank),
             .positions = layout.positions(rank),

@@ -72,6 +72,7 @@ struct Scenario {
   int rank = 0;  ///< The ranks that share this one's TP coordinate are those that compute.
   LayoutKind layout = LayoutKind::zigzag;
   AttentionStrategy attention = AttentionStrategy::ring;
+  AttentionKernel attention_kernel = AttentionKernel::automatic;
   int inner_cp = 1;
   MixerStrategy mixers = MixerStrategy::upstream;
   std::optional<int64_t> memory_budget;
@@ -98,6 +99,9 @@ struct Scenario {
 
   /// The world ranks that compute, in order.
   std::vector<int> computing_ranks() const;
+
+  /// Why it cannot run on this kind of device, if it cannot.
+  std::optional<std::string> obstacle(bool on_gpu) const;
 
   /// Throws an InputError that names the key to change.
   void validate() const;

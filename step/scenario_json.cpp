@@ -21,23 +21,41 @@ struct Key {
 };
 
 constexpr auto kKeys = std::to_array<Key>({
-    {"model", Type::text},          {"task", Type::text},
-    {"dtype", Type::text},          {"seed", Type::number},
-    {"lengths", Type::numbers},     {"cu_seqlens", Type::numbers},
-    {"packed", Type::boolean},      {"cp", Type::number},
-    {"tp", Type::number},           {"pp", Type::number},
-    {"dp", Type::number},           {"ep", Type::number},
-    {"world_size", Type::number},   {"rank_order", Type::text},
-    {"rank", Type::number},         {"layout", Type::text},
-    {"attention", Type::text},      {"inner_cp", Type::number},
-    {"mixers", Type::text},         {"layers", Type::text},
-    {"hidden", Type::number},       {"heads", Type::number},
-    {"kv_heads", Type::number},     {"head_dim", Type::number},
-    {"mask", Type::text},           {"window", Type::number},
-    {"experts", Type::number},      {"top_k", Type::number},
-    {"global_batch", Type::number}, {"micro_batch", Type::number},
-    {"ramp_up", Type::numbers},     {"consumed_samples", Type::number},
-    {"mask_shape", Type::numbers},  {"memory_budget", Type::number},
+    {"model", Type::text},
+    {"task", Type::text},
+    {"dtype", Type::text},
+    {"seed", Type::number},
+    {"lengths", Type::numbers},
+    {"cu_seqlens", Type::numbers},
+    {"packed", Type::boolean},
+    {"cp", Type::number},
+    {"tp", Type::number},
+    {"pp", Type::number},
+    {"dp", Type::number},
+    {"ep", Type::number},
+    {"world_size", Type::number},
+    {"rank_order", Type::text},
+    {"rank", Type::number},
+    {"layout", Type::text},
+    {"attention", Type::text},
+    {"inner_cp", Type::number},
+    {"attention_kernel", Type::text},
+    {"mixers", Type::text},
+    {"layers", Type::text},
+    {"hidden", Type::number},
+    {"heads", Type::number},
+    {"kv_heads", Type::number},
+    {"head_dim", Type::number},
+    {"mask", Type::text},
+    {"window", Type::number},
+    {"experts", Type::number},
+    {"top_k", Type::number},
+    {"global_batch", Type::number},
+    {"micro_batch", Type::number},
+    {"ramp_up", Type::numbers},
+    {"consumed_samples", Type::number},
+    {"mask_shape", Type::numbers},
+    {"memory_budget", Type::number},
 });
 
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
@@ -190,6 +208,7 @@ Scenario parse_scenario(const Field& object, const std::shared_ptr<const std::ve
   scenario.shape = parse_shape(object, scenario.model, scenario.topology.tp);
   scenario.layout = choice_or(object, "layout", scenario.layout);
   scenario.attention = choice_or(object, "attention", scenario.attention);
+  scenario.attention_kernel = choice_or(object, "attention_kernel", scenario.attention_kernel);
   scenario.inner_cp = static_cast<int>(
       number_or(object, "inner_cp", default_inner_cp(scenario.topology.cp), 1, limits::kThreadRanks));
   scenario.mixers = choice_or(object, "mixers", scenario.mixers);
@@ -223,6 +242,8 @@ Json to_json(const Scenario& scenario) {
   json["layout"] = name_of(scenario.layout);
   json["attention"] = name_of(scenario.attention);
   if (scenario.attention == AttentionStrategy::hierarchical) json["inner_cp"] = scenario.inner_cp;
+  if (scenario.attention_kernel != AttentionKernel::automatic)
+    json["attention_kernel"] = name_of(scenario.attention_kernel);
   json["mixers"] = name_of(scenario.mixers);
   json["layers"] = pattern;
   json["hidden"] = hidden;

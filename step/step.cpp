@@ -1,6 +1,7 @@
 #include "step/step.hpp"
 
 #include "runtime/memory.hpp"
+#include "runtime/trace.hpp"
 #include "step/parallel_mixers.hpp"
 #include "step/random.hpp"
 
@@ -9,14 +10,16 @@ namespace {
 
 class Step {
  public:
-  Step(const Job& job, const Slots& slots, const Group& world, Observation* observation)
+  Step(const Job& job, const Slots& slots, const Rank& rank, Observation* observation)
       : job_(&job),
         slots_(&slots),
         observation_(observation),
-        place_(slots.configure(job.scenario), world),
+        device_(rank.device->torch()),
+        place_(slots.configure(job.scenario), rank.world),
         shape_(job.scenario.local_shape()),
         training_(job.scenario.task == Task::train),
-        parameters_(copy_parameters(job.parameters, scalar_type(job.scenario.dtype), training_)),
+        parameters_(copy_parameters(job.parameters,
+                                    at::device(device_).dtype(scalar_type(job.scenario.dtype)), training_)),
         gradients_(training_ ? zeros_like(parameters_, at::kFloat) : NamedTensors{}) {}
 
   void run() {
@@ -33,8 +36,10 @@ class Step {
 
  private:
   void run_microbatch(std::span<const Document> documents) {
+    const Trace trace("microbatch");
     const Scenario& scenario = job_->scenario;
-    const Batch shard = slots_->shard(slots_->collate(documents, scenario, place_), scenario, place_);
+    const Batch shard =
+        slots_->shard(slots_->collate(documents, scenario, place_).to(device_), scenario, place_);
     Plan plan = make_plan(scenario, place_, shard.packing, job_->dataset.tokens());
     slots_->edit_plan(plan, place_);
     const at::Tensor ids = shard.at("token_ids").flatten();
@@ -100,7 +105,7 @@ class Step {
   }
 
   at::Tensor receive(int direction, int64_t slots) const {
-    at::Tensor activations = at::empty({slots, shape_.hidden}, scalar_type(job_->scenario.dtype));
+    at::Tensor activations = at::empty({slots, shape_.hidden}, parameters_.at("embedding").options());
     place_.pp.exchange({}, {{place_.pp.rank() + direction, activations}}).wait();
     return activations;
   }
@@ -112,7 +117,7 @@ class Step {
       observation_->held_slots = ids.size(0);
       observation_->batch_slots = packing.slots();
     }
-    observation_->token_ids.push_back(ids.masked_select(ids >= 0));
+    observation_->token_ids.push_back(ids.masked_select(ids >= 0).cpu());
   }
 
   /// Keeps a copy of `values`: with `ids`, of its rows that are real tokens.
@@ -120,25 +125,28 @@ class Step {
     if (observation_ == nullptr) return;
     const Unmetered unmetered;
     if (!ids.defined()) {
-      observation_->fragments.push_back({name, values.detach().clone()});
+      observation_->fragments.push_back({name, values.detach().to(at::Device(at::kCPU), values.scalar_type(),
+                                                                  /*non_blocking=*/false, /*copy=*/true)});
       return;
     }
     TORCH_CHECK(values.size(0) == ids.size(0), name, " has ", values.size(0), " rows for ", ids.size(0),
                 " tokens");
     const at::Tensor real = (ids >= 0).nonzero().squeeze(1);
-    observation_->fragments.push_back(
-        {name, values.detach().index_select(0, real), ids.index_select(0, real)});
+    observation_->fragments.push_back({name, values.detach().index_select(0, real.to(values.device())).cpu(),
+                                       ids.index_select(0, real).cpu()});
   }
 
   const Job* job_;
   const Slots* slots_;
   Observation* observation_;
+  at::Device device_;
   Place place_;
   ModelShape shape_;
   bool training_;
   NamedTensors parameters_;
   NamedTensors gradients_;
-  at::Tensor losses_ = at::zeros({2}, at::kDouble);  // The tokens' loss, and the experts' balancing loss.
+  at::Tensor losses_ = at::zeros(
+      {2}, at::device(device_).dtype(at::kDouble));  // The tokens' loss, and the experts' balancing loss.
 };
 
 }  // namespace
@@ -148,8 +156,8 @@ Job::Job(const Scenario& given)
       dataset(given),
       parameters(make_parameters(given.local_shape(), scalar_type(given.dtype), given.seed)) {}
 
-void run_step(const Job& job, const Slots& slots, const Group& world, Observation* observation) {
-  Step(job, slots, world, observation).run();
+void run_step(const Job& job, const Slots& slots, const Rank& rank, Observation* observation) {
+  Step(job, slots, rank, observation).run();
 }
 
 }  // namespace cplab

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/launch.hpp"
 #include "step/observation.hpp"
 #include "step/slots.hpp"
 
@@ -15,7 +16,8 @@ struct Job {
 };
 
 /// One rank's part of one step: its microbatches through its pipeline stage, and then the sum of losses and
-/// gradients over all ranks. Fills in `observation`, if there is one, as it goes; its copies are not metered.
-void run_step(const Job& job, const Slots& slots, const Group& world, Observation* observation);
+/// gradients over all ranks. Fills in `observation`, if there is one, as it goes; its copies are on the CPU,
+/// and not metered.
+void run_step(const Job& job, const Slots& slots, const Rank& rank, Observation* observation);
 
 }  // namespace cplab

@@ -5,6 +5,8 @@
 
 namespace cplab {
 
+enum ExitStatus { kWell = 0, kFinding = 1, kBadInput = 2, kHarnessFailed = 3 };
+
 /// The user's flags or files are wrong (exit status 2). `problem` names the thing and its value,
 /// and `remedy` the way out.
 class InputError : public std::runtime_error {

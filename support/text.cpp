@@ -71,7 +71,8 @@ std::string with_commas(int64_t value) {
 
 std::string counted(int64_t count, std::string_view noun) {
   if (count == 1) return fmt::format("1 {}", noun);
-  return fmt::format("{} {}{}", with_commas(count), noun, noun.ends_with("ch") ? "es" : "s");
+  return fmt::format("{} {}{}", with_commas(count), noun,
+                     noun.ends_with("ch") || noun.ends_with("s") ? "es" : "s");
 }
 
 std::string format_bytes(double bytes) {
@@ -105,6 +106,14 @@ std::string quote(std::string_view text) {
 
 void note(std::string_view text) {
   std::cerr << "note: " << printable(text) << '\n';
+}
+
+void print_error(std::string_view message) {
+  const std::string shown = printable(message);
+  std::string text;
+  for (const std::string_view line : split(shown, '\n'))
+    text += fmt::format("{:7}{}\n", text.empty() ? "error:" : "", line);
+  std::cerr << text;
 }
 
 std::string_view trim(std::string_view text) {

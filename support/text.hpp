@@ -23,6 +23,9 @@ std::string quote(std::string_view text);
 /// Tells the user, on stderr, of input that was taken in a way that they may not have meant.
 void note(std::string_view text);
 
+/// Writes "error: " and the message to stderr, in one piece, with its later lines indented.
+void print_error(std::string_view message);
+
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -2,9 +2,17 @@ find_package(GTest REQUIRED CONFIG)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+# The CUDA kernels as host code: optimised, but with every index into shared memory checked.
+cplab_library(walk_grid SOURCES gpu/walk_grid.cpp USES LibTorch::cpu)
+target_compile_definitions(cplab_walk_grid PRIVATE _GLIBCXX_ASSERTIONS)
+
 add_executable(cplab_tests
   bench/operators_test.cpp
   bench/sweep_test.cpp
+  gpu/emulated_attention.cpp
+  gpu/emulated_gpu.cpp
+  gpu/gpu_test.cpp
+  gpu/grid_test.cpp
   kernels/attention_test.cpp
   kernels/hyena_test.cpp
   kernels/layout_test.cpp
@@ -12,25 +20,36 @@ add_executable(cplab_tests
   main.cpp
   repro/case_test.cpp
   repro/faults_test.cpp
+  runtime/conformance_test.cpp
   runtime/memory_test.cpp
   runtime/microbatches_test.cpp
+  runtime/processes_test.cpp
+  runtime/store_group.cpp
+  runtime/threads_test.cpp
   runtime/topology_test.cpp
-  runtime/transport_test.cpp
   step/judge_test.cpp
   step/scenario_test.cpp
   step/step_test.cpp
   support/text_test.cpp)
-target_link_libraries(cplab_tests PRIVATE cplab_repro cplab_bench GTest::gmock rapidcheck)
+target_link_libraries(cplab_tests PRIVATE cplab_repro cplab_bench cplab_walk_grid GTest::gmock rapidcheck)
 target_compile_definitions(cplab_tests PRIVATE CPLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(cplab_tests PRIVATE -O0) # Their time goes to the libraries.
 target_precompile_headers(cplab_tests PRIVATE
   "${PROJECT_SOURCE_DIR}/cmake/pch.hpp" <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h> <rapidcheck/gtest.h>)
-gtest_discover_tests(cplab_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 900)
+gtest_discover_tests(cplab_tests TEST_FILTER "-DISABLED_*" NO_PRETTY_VALUES
+  DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 900)
 
 # The command line is tested from outside, as users meet it. These need pytest and jsonschema.
+set(environment "CPLAB=$<TARGET_FILE:cplab>" "CPLAB_TESTS=$<TARGET_FILE:cplab_tests>" "CPLAB_HAS_CUDA=${CPLAB_WITH_CUDA}")
+if(CPLAB_WITH_MPI AND MPIEXEC_EXECUTABLE)
+  list(APPEND environment "CPLAB_MPIRUN=${MPIEXEC_EXECUTABLE}")
+endif()
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(path IN LISTS cli_tests)
   cmake_path(GET path STEM name)
   add_test(NAME cli.${name} COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${path}")
-  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "CPLAB=$<TARGET_FILE:cplab>" TIMEOUT 1800)
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 1800 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()
+
+# These start several processes, which have deadlines.
+set_tests_properties(cli.test_processes cli.test_failures PROPERTIES RUN_SERIAL ON)

@@ -65,10 +65,10 @@ inline Scenario scenario_from(const Json& keys) {
   return parse_scenario(Field(keys, "scenario"));
 }
 
-inline Trial trial_of(const Json& keys, const Slots& slots = {}) {
+inline Trial trial_of(const Json& keys, const Slots& slots = {}, const LaunchOptions& options = {}) {
   const Job job(scenario_from(keys));
-  Judge judge(job);
-  return run_trial(job, slots, {}, judge);
+  Judge judge(job, *options.device);
+  return run_trial(job, slots, options, judge);
 }
 
 /// From `low` to `high` inclusive, however far the property has got.

@@ -16,18 +16,19 @@ BlockKernels block_kernels(const Row& row) {
   return row.kernel == Kernel::stock ? BlockKernels{.merge = stock_merge} : BlockKernels{};
 }
 
-RankKernel attention_kernel(const Row& row, const Layout& layout, int rank) {
-  return {.run = [layout, plan = plan_attention(row.attention_spec(), layout, rank),
-                  kernels = block_kernels(row)](const Tensors& qkv, const Group& cp) {
+RankKernel attention_kernel(const Seat& seat) {
+  return {.run = [layout = seat.layout,
+                  plan = plan_attention(seat.row.attention_spec(), seat.layout, seat.rank),
+                  kernels = block_kernels(seat.row)](const Tensors& qkv, const Group& cp) {
     return attention({qkv[0], qkv[1], qkv[2]}, plan, layout, cp, kernels);
   }};
 }
 
-RankKernel merge_kernel(const Row& row, const Layout& /*layout*/, int /*rank*/) {
+RankKernel merge_kernel(const Seat& seat) {
   return {.prepare =
               [](const Tensors& parts) { return Tensors{widened(parts[0]), parts[1], parts[2], parts[3]}; },
           .run =
-              [merge = block_kernels(row).merge](const Tensors& parts, const Group& /*cp*/) {
+              [merge = block_kernels(seat.row).merge](const Tensors& parts, const Group& /*cp*/) {
                 merge({parts[0], parts[1]}, {parts[2], parts[3]});
                 return parts[0];
               }};

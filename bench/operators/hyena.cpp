@@ -36,9 +36,10 @@ RankKernel modal_kernel(const Row& row, const Layout& layout) {
               }};
 }
 
-RankKernel hyena_kernel(const Row& row, const Layout& layout, int rank) {
-  if (row.kernel == Kernel::stock) return stock_hyena_kernel(row, layout, rank);
-  return row.op == Op::hyena_long ? modal_kernel(row, layout) : fir_kernel(row, layout, rank);
+RankKernel hyena_kernel(const Seat& seat) {
+  const Row& row = seat.row;
+  if (row.kernel == Kernel::stock) return stock_hyena_kernel(seat);
+  return row.op == Op::hyena_long ? modal_kernel(row, seat.layout) : fir_kernel(row, seat.layout, seat.rank);
 }
 
 }  // namespace

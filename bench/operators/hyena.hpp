@@ -23,6 +23,6 @@ inline int64_t taps_of(Op op) {
   return op == Op::hyena_short ? kShortTaps : kMediumTaps;
 }
 
-RankKernel stock_hyena_kernel(const Row& row, const Layout& layout, int rank);
+RankKernel stock_hyena_kernel(const Seat& seat);
 
 }  // namespace cplab::bench

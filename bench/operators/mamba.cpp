@@ -13,16 +13,17 @@ Mamba2Weights weights_in(const Tensors& operands) {
   return {operands[3], operands[4], operands[5]};
 }
 
-RankKernel mamba_kernel(const Row& row, const Layout& layout, int rank) {
-  if (row.strategy == Strategy::all_to_all) {
+RankKernel mamba_kernel(const Seat& seat) {
+  const Layout& layout = seat.layout;
+  if (seat.row.strategy == Strategy::all_to_all) {
     return {.run = [layout](const Tensors& all, const Group& cp) {
       return mamba2_by_all_to_all(inputs_in(all), weights_in(all), layout, cp);
     }};
   }
-  return {
-      .run = [layout, halo = plan_halo(layout, rank, kMambaTaps - 1)](const Tensors& all, const Group& cp) {
-        return mamba2_by_state(inputs_in(all), weights_in(all), layout, halo, cp);
-      }};
+  return {.run = [layout, halo = plan_halo(layout, seat.rank, kMambaTaps - 1)](const Tensors& all,
+                                                                               const Group& cp) {
+    return mamba2_by_state(inputs_in(all), weights_in(all), layout, halo, cp);
+  }};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "bench/row.hpp"
 #include "kernels/tensors.hpp"
+#include "runtime/device.hpp"
 #include "runtime/group.hpp"
 #include "step/random.hpp"
 
@@ -19,6 +20,14 @@ struct Operand {
   std::optional<int64_t> token_axis;  ///< A weight has none.
   int64_t unit_axis = 0;              ///< The axis that runs through the operator's units.
   bool is_constant = false;           ///< It keeps its dtype, and gets no gradient.
+};
+
+/// Whom a kernel is made for.
+struct Seat {
+  const Row& row;
+  const Layout& layout;
+  int rank;
+  const Device& device;
 };
 
 /// What one rank runs.
@@ -47,7 +56,7 @@ struct Operator {
   /// On one document, and any number of units.
   std::function<at::Tensor(const Tensors&)> reference;
 
-  std::function<RankKernel(const Row&, const Layout&, int rank)> kernel;
+  std::function<RankKernel(const Seat&)> kernel;
 };
 
 Operator shard_operator(const Row& row, Random& random);

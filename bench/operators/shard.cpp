@@ -5,12 +5,13 @@
 namespace cplab::bench {
 namespace {
 
-RankKernel shard_kernel(const Row& row, const Layout& layout, int rank) {
-  if (row.kernel == Kernel::tuned) {
-    return {
-        .run = [=](const Tensors& whole, const Group& /*cp*/) { return shard(whole[0], 0, layout, rank); }};
+RankKernel shard_kernel(const Seat& seat) {
+  if (seat.row.kernel == Kernel::tuned) {
+    return {.run = [layout = seat.layout, rank = seat.rank](const Tensors& whole, const Group& /*cp*/) {
+      return shard(whole[0], 0, layout, rank);
+    }};
   }
-  return {.run = [runs = layout.runs(rank)](const Tensors& whole, const Group& /*cp*/) {
+  return {.run = [runs = seat.layout.runs(seat.rank)](const Tensors& whole, const Group& /*cp*/) {
     Tensors slices;
     for (const Run& run : runs)
       slices.push_back(whole[0].slice(0, run.whole, run.whole + run.count * run.stride, run.stride));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/machine.hpp"
 #include "runtime/memory.hpp"
 
 namespace cplab::bench {
@@ -16,7 +15,7 @@ constexpr int64_t kFineLags = 64;
 }  // namespace
 
 StockConvolution::StockConvolution(int64_t channels, const std::vector<int64_t>& lengths, int64_t lags,
-                                   bool backward)
+                                   bool backward, const Device& device)
     : lags_(lags), backward_(backward) {
   for (const int64_t length : lengths) {
     if (length > 0 && std::ranges::find(lengths_, length) == lengths_.end()) lengths_.push_back(length);
@@ -24,18 +23,21 @@ StockConvolution::StockConvolution(int64_t channels, const std::vector<int64_t>&
   if (lags > kMostDirectLags || lengths_.empty() || channels == 0) return;
 
   const Unmetered unmetered;
-  const int64_t rows = std::min(channels, kTrialChannels);
-  const at::Tensor z = at::ones({rows, std::ranges::max(lengths_)}).requires_grad_(backward);
+  const int64_t rows =
+      device.is_cpu() ? std::min(channels, kTrialChannels) : channels;  // A GPU needs filling.
+  const at::Tensor z = at::ones({rows, std::ranges::max(lengths_)}, device.torch()).requires_grad_(backward);
   const auto best_seconds = [&](bool by_fft) {
     by_fft_ = by_fft;
-    const Tensors prepared = prepare(at::ones({rows, lags}));
+    const Tensors prepared = prepare(z.new_ones({rows, lags}));
     for (const at::Tensor& tensor : prepared) tensor.requires_grad_(backward);
     double best = INFINITY;
     for (int trial = 0; trial < 3; ++trial) {
-      const double start = thread_cpu_seconds();
+      const auto stopwatch = device.stopwatch(Timing::compute);
+      stopwatch->resume();
       const at::Tensor y = (*this)(z, prepared);
       if (backward) y.backward(z.detach());
-      best = std::min(best, thread_cpu_seconds() - start);
+      stopwatch->pause();
+      best = std::min(best, stopwatch->seconds());
     }
     return best;
   };

@@ -5,6 +5,7 @@
 
 #include "kernels/hyena/filters.hpp"
 #include "kernels/tensors.hpp"
+#include "runtime/device.hpp"
 
 /// Causal convolutions in plain LibTorch calls: the baseline that the tuned kernels are measured against.
 namespace cplab::bench {
@@ -13,7 +14,8 @@ namespace cplab::bench {
 class StockConvolution {
  public:
   /// For inputs of these lengths, and a filter of `lags` lags. Times both methods to choose.
-  StockConvolution(int64_t channels, const std::vector<int64_t>& lengths, int64_t lags, bool backward);
+  StockConvolution(int64_t channels, const std::vector<int64_t>& lengths, int64_t lags, bool backward,
+                   const Device& device);
 
   /// From the filter [channels, lags], lag 0 first, to what a call takes. Without a backward pass that
   /// includes its transforms.

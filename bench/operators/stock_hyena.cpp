@@ -12,7 +12,7 @@ namespace {
 /// convolution's.
 class StockHyena {
  public:
-  StockHyena(const Row& row, const Layout& layout, int rank)
+  StockHyena(const Row& row, const Layout& layout, int rank, const Device& device)
       : op_(row.op),
         layout_(layout),
         by_all_to_all_(row.strategy == Strategy::all_to_all),
@@ -22,7 +22,7 @@ class StockHyena {
         chunks_(by_all_to_all_ ? layout.coarsened(1).chunks(0) : layout.chunks(rank)),
         halo_(row.strategy == Strategy::halo ? plan_halo(layout, rank, taps_of(op_) - 1) : HaloPlan{}),
         lags_(op_ == Op::hyena_long ? std::max<int64_t>(std::ranges::max(input_lengths()), 1) : taps_of(op_)),
-        convolution_(channels_.count, input_lengths(), lags_, row.backward()) {}
+        convolution_(channels_.count, input_lengths(), lags_, row.backward(), device) {}
 
   Tensors prepare(const Tensors& operands) const {
     Tensors all(operands.begin(), operands.begin() + 3);
@@ -72,7 +72,7 @@ class StockHyena {
     for (size_t i = 0; i < pieces.size(); ++i) {
       padded.push_back(pieces[i]);
       if (const int64_t padding = chunks_[i].slots - chunks_[i].tokens; padding > 0)
-        padded.push_back(at::zeros({channels_.count, padding}));
+        padded.push_back(pieces[i].new_zeros({channels_.count, padding}));
     }
     return padded.size() == 1 ? padded.front() : at::cat(padded, 1);
   }
@@ -96,7 +96,7 @@ class StockHyena {
   }
 
   at::Tensor exchange_halo(const at::Tensor& z, const Group& cp) const {
-    const at::Tensor tails = z.index_select(1, index_tensor(halo_.sent_slots));
+    const at::Tensor tails = z.index_select(1, index_tensor(halo_.sent_slots, z));
     return attach_pullback(fetch_halo(tails, halo_, cp), {tails}, [this, cp](const at::Tensor& grad) {
       return Tensors{return_halo(grad, halo_, cp)};
     });
@@ -127,8 +127,8 @@ class StockHyena {
 
 }  // namespace
 
-RankKernel stock_hyena_kernel(const Row& row, const Layout& layout, int rank) {
-  const auto hyena = std::make_shared<const StockHyena>(row, layout, rank);
+RankKernel stock_hyena_kernel(const Seat& seat) {
+  const auto hyena = std::make_shared<const StockHyena>(seat.row, seat.layout, seat.rank, seat.device);
   return {.prepare = [hyena](const Tensors& operands) { return hyena->prepare(operands); },
           .run = [hyena](const Tensors& prepared, const Group& cp) { return hyena->run(prepared, cp); }};
 }

@@ -17,7 +17,8 @@ Group part_of(const Group& cp, std::string name, const std::vector<int>& ranks) 
 }  // namespace
 
 at::Tensor attention(const Qkv& inputs, const AttentionPlan& plan, const Layout& layout, const Group& cp,
-                     const BlockKernels& kernels) {
+                     BlockKernels kernels) {
+  kernels.library = plan.kernel;
   if (plan.strategy == AttentionStrategy::all_gather && cp.size() > 1) {
     return all_gather_attention(inputs, plan.steps, cp, kernels);
   }

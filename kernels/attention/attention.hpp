@@ -9,6 +9,6 @@ namespace cplab {
 /// Attention over a sharded pack by any strategy: this rank's [slots, heads, dim], zero at padding.
 /// Differentiable.
 at::Tensor attention(const Qkv& inputs, const AttentionPlan& plan, const Layout& layout, const Group& cp,
-                     const BlockKernels& kernels = {});
+                     BlockKernels kernels = {});
 
 }  // namespace cplab

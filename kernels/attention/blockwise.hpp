@@ -10,9 +10,10 @@ namespace cplab {
 
 /// The three operations that every attention strategy is built from.
 struct BlockKernels {
-  std::function<Partial(const Qkv&, const Band&)> forward = flash_forward;
-  std::function<Qkv(const Qkv&, const Band&, const Partial&, const at::Tensor&)> backward = flash_backward;
+  std::function<Partial(const Qkv&, const Bundle&)> forward = flash_forward;
+  std::function<Qkv(const Qkv&, const Bundle&, const Partial&, const at::Tensor&)> backward = flash_backward;
   std::function<void(const Partial&, const Partial&)> merge = merge_block;
+  AttentionKernel library = AttentionKernel::automatic;  ///< `attention` sets it from the plan.
 };
 
 /// Attends over `blocks` and folds them into `running`, which starts out undefined.

@@ -3,29 +3,22 @@
 #include <ATen/ATen.h>
 
 #include <cmath>
-#include <limits>
-#include <optional>
 
-#include "kernels/attention/schedule.hpp"
+#include "kernels/attention/library.hpp"
 #include "kernels/autograd.hpp"
+#include "runtime/trace.hpp"
 
 namespace cplab {
 namespace {
 
-/// The CPU kernel knows two bands: all keys, and causal from the top left corner.
-constexpr Band kCausal{0, Band::kUnbounded};
-
-bool is_native(const Band& band) {
-  return band == Band{} || band == kCausal;
-}
-
-/// Any other band is cut into tiles of queries. A tile's keys are an unmasked middle and up to two edges,
-/// so no mask has a side of more than twice the tile.
+/// A band that is not native is cut into tiles of queries. A tile's keys are an unmasked middle and up to two
+/// edges, so no mask has a side of more than twice the tile.
 std::vector<Block> tiles_of(const Qkv& inputs, const Band& band) {
   const int64_t queries = inputs.q.size(0);
   const int64_t keys = inputs.k.size(0);
-  const int64_t tile =
-      band.farthest - band.nearest < 2048 ? 192 : 768;  // The kernel's own tiles grow at these.
+  int64_t tile =
+      band.farthest - band.nearest < 2048 ? 192 : 768;  // The CPU kernel's own tiles grow at these.
+  if (!inputs.q.is_cpu()) tile = 2048;
   std::vector<Block> tiles;
   for (int64_t first = 0; first < queries; first += tile) {
     const Range rows{first, std::min(tile, queries - first)};
@@ -48,44 +41,9 @@ std::vector<Block> tiles_of(const Qkv& inputs, const Band& band) {
   return tiles;
 }
 
-std::optional<at::Tensor> additive_mask(const Qkv& inputs, const Band& band) {
-  if (is_native(band)) return std::nullopt;
-  const int64_t queries = inputs.q.size(0);
-  const int64_t keys = inputs.k.size(0);
-  const at::Tensor shown = at::ones({queries, keys}, inputs.q.options().dtype(at::kBool))
-                               .tril_(std::min(-band.nearest, keys))
-                               .triu_(std::max(-band.farthest, -queries));
-  return at::full({queries, keys}, -std::numeric_limits<float>::infinity(), inputs.q.options())
-      .masked_fill_(shown, 0);
-}
-
-/// [tokens, heads, ...] as the kernel's [1, heads, tokens, ...], and back. Neither copies.
-at::Tensor to_kernel(const at::Tensor& tensor) {
-  // The kernel takes a last stride of 1 for granted.
-  const bool usable = tensor.dim() == 2 || tensor.stride(2) == 1;
-  return (usable ? tensor : tensor.contiguous()).transpose(0, 1).unsqueeze(0);
-}
-
-at::Tensor from_kernel(const at::Tensor& tensor) {
-  return tensor.squeeze(0).transpose(0, 1);
-}
-
-Partial call_forward(const Qkv& inputs, const Band& band) {
-  const auto [out, lse] = at::_scaled_dot_product_flash_attention_for_cpu(
-      to_kernel(inputs.q), to_kernel(inputs.k), to_kernel(inputs.v), /*dropout_p=*/0, band == kCausal,
-      additive_mask(inputs, band));
-  return {from_kernel(out), from_kernel(lse)};
-}
-
-Qkv call_backward(const Qkv& narrow, const Band& band, const Partial& result, const at::Tensor& grad_out) {
-  // In 16-bit types the kernel's backward pass is several times slower than widening and running it in
-  // float32.
-  const Qkv inputs{widened(narrow.q), widened(narrow.k), widened(narrow.v)};
-  const auto [q, k, v] = at::_scaled_dot_product_flash_attention_for_cpu_backward(
-      to_kernel(widened(grad_out)), to_kernel(inputs.q), to_kernel(inputs.k), to_kernel(inputs.v),
-      to_kernel(widened(result.out)), to_kernel(result.lse), /*dropout_p=*/0, band == kCausal,
-      additive_mask(inputs, band));
-  return {from_kernel(q), from_kernel(k), from_kernel(v)};
+/// One tile, as a bundle of its own rows.
+Bundle alone(const Block& tile, const Bundle& bundle) {
+  return {bundle.kernel, {{{0, tile.queries.count}, {0, tile.keys.count}, tile.band}}};
 }
 
 /// For a block in which each query sees one key: its own, or the block's only one. Where that key is all that
@@ -106,24 +64,29 @@ Qkv single_key_backward(const Qkv& inputs, const Partial& result, const at::Tens
 
 }  // namespace
 
-Partial flash_forward(const Qkv& inputs, const Band& band) {
-  if (is_native(band)) return call_forward(inputs, band);
+Partial flash_forward(const Qkv& inputs, const Bundle& bundle) {
+  const Trace trace("attention blocks");
+  const Block& first = bundle.blocks.front();
+  if (is_native(first, bundle.kernel)) return library_forward(inputs, bundle);
   Partial result = Partial::empty(inputs.q);
-  for (const Block& tile : tiles_of(inputs, band)) {
-    merge_block(result.rows(tile.queries), call_forward(inputs.rows(tile.queries, tile.keys), tile.band));
+  for (const Block& tile : tiles_of(inputs, first.band)) {
+    merge_block(result.rows(tile.queries),
+                library_forward(inputs.rows(tile.queries, tile.keys), alone(tile, bundle)));
   }
   return result;
 }
 
-Qkv flash_backward(const Qkv& inputs, const Band& band, const Partial& result, const at::Tensor& grad_out) {
-  if (inputs.k.size(0) == 1 || band.nearest == band.farthest)
-    return single_key_backward(inputs, result, grad_out);
-  if (is_native(band)) return call_backward(inputs, band, result, grad_out);
+Qkv flash_backward(const Qkv& inputs, const Bundle& bundle, const Partial& result,
+                   const at::Tensor& grad_out) {
+  const Trace trace("attention blocks backward");
+  const Block& first = bundle.blocks.front();
+  if (is_single_key(first)) return single_key_backward(inputs, result, grad_out);
+  if (is_native(first, bundle.kernel)) return library_backward(inputs, bundle, result, grad_out);
   Qkv grads = Qkv::zeros_like(inputs);
-  for (const Block& tile : tiles_of(inputs, band)) {
+  for (const Block& tile : tiles_of(inputs, first.band)) {
     grads.rows(tile.queries, tile.keys)
-        .add(call_backward(inputs.rows(tile.queries, tile.keys), tile.band, result.rows(tile.queries),
-                           grad_out.narrow(0, tile.queries.begin, tile.queries.count)));
+        .add(library_backward(inputs.rows(tile.queries, tile.keys), alone(tile, bundle),
+                              result.rows(tile.queries), narrow(grad_out, 0, tile.queries)));
   }
   return grads;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/attention/mask.hpp"
+#include "kernels/attention/bundle.hpp"
 #include "kernels/attention/merge.hpp"
 
 namespace cplab {
@@ -23,10 +23,13 @@ struct Qkv {
   }
 };
 
-/// One tightened block of attention on LibTorch's flash kernel, scaled by 1 / sqrt(dim).
-Partial flash_forward(const Qkv& inputs, const Band& band);
+/// Attention over a bundle of tightened blocks, which between them take every row of `inputs` in order. It
+/// runs on one of LibTorch's fused kernels, and is scaled by 1 / sqrt(dim).
+Partial flash_forward(const Qkv& inputs, const Bundle& bundle);
 
-/// That block's share of the gradients, in float32. `result` is the merged result over all keys.
-Qkv flash_backward(const Qkv& inputs, const Band& band, const Partial& result, const at::Tensor& grad_out);
+/// That bundle's share of the gradients, to be summed in float32. `result` is the merged result over all
+/// keys.
+Qkv flash_backward(const Qkv& inputs, const Bundle& bundle, const Partial& result,
+                   const at::Tensor& grad_out);
 
 }  // namespace cplab

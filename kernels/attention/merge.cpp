@@ -5,8 +5,10 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/gpu/gpu.hpp"
 #include "kernels/simd/dispatch.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/trace.hpp"
 
 namespace cplab {
 namespace {
@@ -28,6 +30,8 @@ void merge_block(const Partial& running, const Partial& block) {
               running.out.sizes(), " with LSE ", running.lse.sizes());
   const int64_t dim = running.out.size(2);
   TORCH_CHECK(dim == 1 || running.out.stride(2) == 1, "the running output needs a last stride of 1");
+  const Trace trace("merge");
+  if (!running.out.is_cpu()) return gpu::merge_block(running, block);
 
   const at::Tensor block_out =
       block.out.stride(2) == 1 ? block.out.to(at::kFloat) : block.out.to(at::kFloat).contiguous();

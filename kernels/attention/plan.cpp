@@ -20,7 +20,8 @@ AttentionPlan plan_attention(const AttentionSpec& spec, const Layout& layout, in
     inner_groups[layout.coarse_rank(other, outer)].push_back(other);
   const int coarse_rank = layout.coarse_rank(rank, outer);
 
-  AttentionPlan plan{.strategy = spec.strategy, .inner_ranks = inner_groups[coarse_rank]};
+  AttentionPlan plan{
+      .strategy = spec.strategy, .kernel = spec.kernel, .inner_ranks = inner_groups[coarse_rank]};
   const auto place = static_cast<int>(std::ranges::find(plan.inner_ranks, rank) - plan.inner_ranks.begin());
   for (const std::vector<int>& group : inner_groups) plan.outer_ranks.push_back(group[place]);
   plan.heads = map_heads(spec.heads, spec.kv_heads, inner, place);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/attention/schedule.hpp"
+#include "kernels/attention/bundle.hpp"
 #include "kernels/layout/heads.hpp"
 
 namespace cplab {
@@ -19,12 +19,14 @@ struct AttentionSpec {
   int inner_cp = 1;  ///< Under `hierarchical`: the ranks of each all-to-all, a divisor of the CP size.
   int64_t heads = 1;
   int64_t kv_heads = 1;
+  AttentionKernel kernel = AttentionKernel::automatic;
 };
 
 /// One rank's part in attention. Inner ranks trade tokens for heads, and outer ranks then exchange keys.
 /// The ring and the all-gather have one inner rank, and the all-to-all has one outer.
 struct AttentionPlan {
   AttentionStrategy strategy;
+  AttentionKernel kernel;
   std::vector<int> inner_ranks;
   std::vector<int> outer_ranks;
   HeadMap heads;

@@ -26,7 +26,10 @@ at::Tensor fir_taps(const HyenaWeights& weights, int64_t channels) {
   at::Tensor taps = weights.filter.to(at::kDouble);
   const int64_t count = taps.size(1);
   if (weights.kind == HyenaKind::medium_fir) {
-    taps = (taps * at::outer(weights.decay_rates, at::linspace(0, -1, count, taps.options())).exp()).flip(1);
+    taps =
+        (taps *
+         at::outer(weights.decay_rates.to(taps.device()), at::linspace(0, -1, count, taps.options())).exp())
+            .flip(1);
   }
   const at::Tensor bias = at::constant_pad_nd(channel_bias(weights, channels).unsqueeze(1), {count - 1, 0});
   return (per_channel(taps, channels) + bias).to(at::kFloat);

@@ -25,7 +25,7 @@ struct HyenaWeights {
   /// Weighs the current token once more: [channels], [groups] or undefined.
   at::Tensor bias;
 
-  /// medium: [groups], how fast each group's taps decay over the filter's length.
+  /// medium: [groups], how fast each group's taps decay over the filter's length. On any device.
   at::Tensor decay_rates;
 };
 

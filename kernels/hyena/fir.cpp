@@ -4,7 +4,9 @@
 
 #include <cstdint>
 
+#include "kernels/gpu/gpu.hpp"
 #include "kernels/hyena/tiles.hpp"
+#include "runtime/trace.hpp"
 
 namespace cplab {
 namespace {
@@ -25,13 +27,7 @@ struct Problem {
         taps(as_rows(filter)),
         halo(as_rows(before.values)),
         chunks(&pieces),
-        halo_columns(&before.columns) {
-    TORCH_CHECK(taps.size(0) == gated.v.size(0), "taps ", taps.sizes(), " do not fit inputs ",
-                gated.v.sizes());
-    TORCH_CHECK(taps.size(1) >= 1 && taps.size(1) <= tiles::kTokens, "a filter cannot have ", taps.size(1),
-                " taps");
-    tiles::require_fit(gated, pieces);
-  }
+        halo_columns(&before.columns) {}
 
   Range halo_of(size_t chunk) const { return halo_columns->empty() ? Range{} : (*halo_columns)[chunk]; }
 };
@@ -137,10 +133,24 @@ class Convolver {
   std::vector<double> tap_sums_ = std::vector<double>(k_);
 };
 
+void require_fit(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
+                 const Halo& halo) {
+  TORCH_CHECK(taps.size(0) == inputs.v.size(0), "taps ", taps.sizes(), " do not fit inputs ",
+              inputs.v.sizes());
+  TORCH_CHECK(taps.size(1) >= 1 && taps.size(1) <= tiles::kTokens, "a filter cannot have ", taps.size(1),
+              " taps");
+  TORCH_CHECK(halo.columns.empty() || halo.columns.size() == chunks.size(),
+              "a halo needs columns for each chunk");
+  tiles::require_fit(inputs, chunks);
+}
+
 }  // namespace
 
 at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                        const Halo& halo) {
+  const Trace trace("convolution");
+  require_fit(inputs, taps, chunks, halo);
+  if (!inputs.v.is_cpu()) return gpu::fir_forward(inputs, taps, chunks, halo);
   const Problem problem(inputs, taps, chunks, halo);
   at::Tensor out = empty_rows(inputs.v);
   ChannelCursor::share(out.size(0), [&](ChannelCursor& cursor) {
@@ -153,6 +163,9 @@ at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::v
 
 FirGrads fir_backward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                       const Halo& halo, const at::Tensor& grad_out) {
+  const Trace trace("convolution backward");
+  require_fit(inputs, taps, chunks, halo);
+  if (!inputs.v.is_cpu()) return gpu::fir_backward(inputs, taps, chunks, halo, grad_out);
   const Problem problem(inputs, taps, chunks, halo);
   const at::Tensor given = as_rows(grad_out);
   FirGrads grads{empty_rows(inputs), empty_rows(taps), empty_rows(halo.values)};

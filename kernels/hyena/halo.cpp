@@ -94,13 +94,15 @@ at::Tensor fetch_halo(const at::Tensor& tails, const HaloPlan& plan, const Group
   const Untracked untracked;
   const at::Tensor arrived =
       move_columns(tails, plan.sends, plan.receives, std::ssize(plan.received_columns), group);
-  return at::empty_like(arrived.t()).index_copy_(0, index_tensor(plan.received_columns), arrived.t()).t();
+  return at::empty_like(arrived.t())
+      .index_copy_(0, index_tensor(plan.received_columns, tails), arrived.t())
+      .t();
 }
 
 at::Tensor return_halo(const at::Tensor& halo_grad, const HaloPlan& plan, const Group& group) {
   const Untracked untracked;
-  return move_columns(halo_grad.index_select(1, index_tensor(plan.received_columns)), plan.receives,
-                      plan.sends, std::ssize(plan.sent_slots), group);
+  return move_columns(halo_grad.index_select(1, index_tensor(plan.received_columns, halo_grad)),
+                      plan.receives, plan.sends, std::ssize(plan.sent_slots), group);
 }
 
 }  // namespace cplab

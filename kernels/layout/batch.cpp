@@ -23,6 +23,11 @@ at::Tensor& Batch::at(std::string_view name) {
   return find_field(fields, name);
 }
 
+Batch Batch::to(const c10::Device& device) && {
+  for (BatchField& field : fields) field.value = field.value.to(device, /*non_blocking=*/true);
+  return std::move(*this);
+}
+
 Batch shard_batch(const Batch& batch, LayoutKind kind, int cp, int rank) {
   const Layout layout(kind, cp,
                       batch.packed ? batch.packing : Packing::of_rows({batch.packing.slots_of(0)}, 1));

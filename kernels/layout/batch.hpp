@@ -29,6 +29,8 @@ struct Batch {
 
   const at::Tensor& at(std::string_view name) const;
   at::Tensor& at(std::string_view name);
+
+  Batch to(const c10::Device& device) &&;
 };
 
 Batch shard_batch(const Batch& batch, LayoutKind kind, int cp, int rank);

@@ -113,7 +113,8 @@ at::Tensor Regrouping::move_features(const at::Tensor& regrouped, Axes axes,
 }
 
 at::Tensor groups_for_heads(const at::Tensor& groups, int64_t dim, const HeadMap& map) {
-  return map.group_of_head.empty() ? groups : groups.index_select(dim, index_tensor(map.group_of_head));
+  return map.group_of_head.empty() ? groups
+                                   : groups.index_select(dim, index_tensor(map.group_of_head, groups));
 }
 
 }  // namespace cplab

@@ -4,7 +4,9 @@
 
 #include <cstring>
 
+#include "kernels/gpu/gpu.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/trace.hpp"
 
 namespace cplab {
 namespace {
@@ -51,19 +53,24 @@ void copy_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, con
                Direction direction) {
   if (part.numel() == 0) return;
   const Untracked untracked;
-  const bool flat =
-      whole.is_cpu() && whole.is_contiguous() && part.is_contiguous() && whole.dtype() == part.dtype();
+  const Trace trace(direction == Direction::take ? "shard" : "unshard");
+  for (const Run& run : runs) {
+    TORCH_CHECK(run.count == 0 || (run.whole + (run.count - 1) * run.stride < whole.size(dim) &&
+                                   run.part + run.count <= part.size(dim)),
+                "a layout reaches past axis ", dim, " of ", whole.sizes(), " or ", part.sizes());
+  }
+  const bool flat = whole.device() == part.device() && whole.dtype() == part.dtype() &&
+                    whole.is_contiguous() && part.is_contiguous();
+  if (flat && !whole.is_cpu()) return gpu::copy_runs(whole, part, dim, runs, direction == Direction::take);
+
   const bool wide_slots = c10::multiply_integers(whole.sizes().slice(dim + 1)) >= 16;
   for (const Run& run : runs) {
     if (run.count == 0) continue;
-    const int64_t end = run.whole + (run.count - 1) * run.stride + 1;
-    TORCH_CHECK(end <= whole.size(dim) && run.part + run.count <= part.size(dim),
-                "a layout reaches past axis ", dim, " of ", whole.sizes(), " or ", part.sizes());
     if (flat && (run.stride == 1 || wide_slots)) {
       copy_contiguous(whole, part, dim, run, direction);
       continue;
     }
-    const at::Tensor in_whole = whole.slice(dim, run.whole, end, run.stride);
+    const at::Tensor in_whole = whole.slice(dim, run.whole, run.whole + run.count * run.stride, run.stride);
     const at::Tensor in_part = part.narrow(dim, run.part, run.count);
     if (direction == Direction::take) {
       in_part.copy_(in_whole);

@@ -100,15 +100,16 @@ at::Tensor chunked_scan(const ScanInputs& inputs, const std::vector<Chunk>& chun
   at::Tensor entering = recur(added, decay(across), blocks.first_of);
   if (carry) {
     const at::Tensor running = across.cumsum(0) - across;
-    const at::Tensor before = running - running.index_select(0, index_tensor(blocks.first_of));
+    const at::Tensor before = running - running.index_select(0, index_tensor(blocks.first_of, inputs.x));
     const auto at_ends = [&](const at::Tensor& all) {
-      return all.index_select(0, index_tensor(blocks.lasts)).flatten(1, 2);
+      return all.index_select(0, index_tensor(blocks.lasts, inputs.x)).flatten(1, 2);
     };
     const at::Tensor carried =
         carry(at_ends(added) + decay(at_ends(across)) * at_ends(entering), at_ends(before + across));
-    entering = entering +
-               decay(before) *
-                   carried.to(at::kFloat).index_select(0, index_tensor(blocks.chunk_of)).view_as(entering);
+    entering =
+        entering +
+        decay(before) *
+            carried.to(at::kFloat).index_select(0, index_tensor(blocks.chunk_of, inputs.x)).view_as(entering);
   }
 
   const at::Tensor future = at::ones({kBlock, kBlock}, x.options().dtype(at::kBool)).triu(1);

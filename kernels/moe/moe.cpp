@@ -6,19 +6,19 @@ namespace cplab {
 namespace {
 
 std::vector<int64_t> to_vector(const at::Tensor& counts) {
-  const at::Tensor flat = counts.contiguous();
+  const at::Tensor flat = counts.cpu().contiguous();
   return {flat.data_ptr<int64_t>(), flat.data_ptr<int64_t>() + flat.numel()};
 }
 
 /// A rank's real tokens: their slots, and their documents.
-std::pair<at::Tensor, at::Tensor> real_tokens(const Layout& layout, int rank) {
+std::pair<at::Tensor, at::Tensor> real_tokens(const Layout& layout, int rank, const at::Tensor& beside) {
   std::vector<int64_t> slots;
   std::vector<int64_t> documents;
   for (const Chunk& chunk : layout.chunks(rank)) {
     for (int64_t i = 0; i < chunk.tokens; ++i) slots.push_back(chunk.offset + i);
     documents.resize(slots.size(), chunk.document);
   }
-  return {index_tensor(slots), index_tensor(documents)};
+  return {index_tensor(slots, beside), index_tensor(documents, beside)};
 }
 
 at::Tensor balancing_loss(const at::Tensor& probabilities, const at::Tensor& choices,
@@ -62,7 +62,7 @@ MoeResult mixture_of_experts(const at::Tensor& x, const MoeWeights& weights, con
                              const Group& cp, const Group& ep) {
   const int64_t experts = weights.router.size(0);
   TORCH_CHECK(experts % ep.size() == 0, "EP ", ep.size(), " does not divide ", experts, " experts");
-  const auto [slots, documents] = real_tokens(layout, cp.rank());
+  const auto [slots, documents] = real_tokens(layout, cp.rank(), x);
   const at::Tensor all_probabilities = at::linear(widened(x), widened(weights.router)).softmax(1);
   const at::Tensor all_choices = std::get<1>(all_probabilities.topk(weights.top_k, 1));
   const at::Tensor probabilities = all_probabilities.index_select(0, slots);

@@ -187,26 +187,34 @@ void gated_correlate(const GatedRow& row, float* window, const float* taps, int6
   stream_long(row, window, taps, k, n, to);
 }
 
+/// A tap's gradient can be a small difference of large sums, so each block is summed afresh in float32: the
+/// error of one long sum would grow as the vectors narrow.
 void sum_lags(double* sums, const float* in, const float* weights, int64_t k, int64_t n) {
   int64_t j = 0;
   for (; j + kSums * kLanes <= k; j += kSums * kLanes) {
     for (int64_t lag = j; lag < j + kLanes; ++lag) {
-      Vector partial[kSums] = {};
-      for (int64_t t = 0; t < n; t += kFactors * kLanes) {
-        Vector factors[kFactors];
-        for (int64_t f = 0; f < kFactors; ++f) factors[f] = load(weights + t + f * kLanes);
-        slide(partial, factors, in + t + lag);
+      Vector whole[kSums] = {};
+      for (int64_t first = 0; first < n; first += kBlock) {
+        Vector partial[kSums] = {};
+        for (int64_t t = first; t < first + kBlock; t += kFactors * kLanes) {
+          Vector factors[kFactors];
+          for (int64_t f = 0; f < kFactors; ++f) factors[f] = load(weights + t + f * kLanes);
+          slide(partial, factors, in + t + lag);
+        }
+        for (int64_t s = 0; s < kSums; ++s) whole[s] += partial[s];
       }
-      for (int64_t s = 0; s < kSums; ++s) sums[lag + s * kLanes] += total(partial[s]);
+      for (int64_t s = 0; s < kSums; ++s) sums[lag + s * kLanes] += total(whole[s]);
     }
   }
   for (; j < k; j += kSums) {
-    Vector partial[kSums] = {};
-    for (int64_t t = 0; t < n; t += kLanes) {
-      for (int64_t s = 0; s < kSums; ++s) partial[s] += load(weights + t) * load(in + t + j + s);
-    }
-    for (int64_t s = 0; s < kSums; ++s) {
-      if (j + s < k) sums[j + s] += total(partial[s]);
+    for (int64_t first = 0; first < n; first += kBlock) {
+      Vector partial[kSums] = {};
+      for (int64_t t = first; t < first + kBlock; t += kLanes) {
+        for (int64_t s = 0; s < kSums; ++s) partial[s] += load(weights + t) * load(in + t + j + s);
+      }
+      for (int64_t s = 0; s < kSums; ++s) {
+        if (j + s < k) sums[j + s] += total(partial[s]);
+      }
     }
   }
 }

@@ -19,6 +19,7 @@ std::string cell(const Json& row, const char* key, const Format& format) {
 
 std::string heading(const Json& row) {
   std::vector<std::string> parts{text_of(row, "pass"), text_of(row, "dtype")};
+  if (row.contains("tp")) parts.push_back("TP " + row.at("tp").dump());
   for (const auto& [key, value] : row.at("shape").items()) {
     if (value.is_array()) {
       parts.push_back(counted(std::ssize(value), "document"));
@@ -72,12 +73,21 @@ std::string render_bench(const Results& rows, const Json& environment) {
 
   std::string text;
   for (const auto& [title, table] : tables) text += title + table.to_text("  ") + '\n';
-  if (by_compute)
-    text += "* More ranks than cores: the slowest rank's own compute time, without the exchanges.\n";
+  if (by_compute) {
+    text += fmt::format("* More ranks than {}: the slowest rank's own compute time, without the exchanges.\n",
+                        text_of(environment, "device") == "cuda" ? "GPUs" : "cores");
+  }
   text += fmt::format(
       "Peak and sent are the largest rank's. One rank copies {}/s and multiplies matrices at {}FLOP/s.\n",
       cell(environment, "copy_bytes_per_second", format_bytes),
       cell(environment, "matmul_flops_per_second", format_rate));
+  if (environment.contains("link_bytes_per_second")) {
+    text += fmt::format("{} on {}. Round a ring of them all, each sends {}/s, with a latency of {}.\n",
+                        counted(environment.at("processes"), "process"),
+                        counted(std::ssize(environment.at("hosts")), "host"),
+                        cell(environment, "link_bytes_per_second", format_bytes),
+                        cell(environment, "link_latency_seconds", format_seconds));
+  }
   std::vector<std::string> counts;
   for (const auto& [status, count] : statuses) counts.push_back(fmt::format("{} {}", count, status));
   return text + fmt::format("{}: {}.\n", counted(std::ssize(rows), "row"), fmt::join(counts, ", "));

@@ -87,6 +87,7 @@ std::string render_case(const Json& result, bool detailed) {
   const Json& expect = result.at("expect");
   std::string text = fmt::format("{}: {}\n", printable(text_of(result, "id")), text_of(result, "verdict"));
   if (result.at("title").is_string()) text += labelled("  ", text_of(result, "title"));
+  if (result.at("verdict") == "skipped") return text + line("because", text_of(result, "reason"));
   if (result.at("verdict") == "not_reproduced") {
     text += line("expected", text_of(expect, "outcome") +
                                  (expect.at("message").is_null() ? "" : ": " + text_of(expect, "message")));
@@ -109,15 +110,18 @@ std::string render_cases(const Results& cases) {
   if (!cases.front()->contains("verdict")) return render_list(cases);
   std::string text;
   int64_t reproduced = 0;
+  int64_t skipped = 0;
   for (const Json* result : cases) {
     const bool as_expected = result->at("verdict") == "reproduced";
     reproduced += as_expected ? 1 : 0;
+    skipped += result->at("verdict") == "skipped" ? 1 : 0;
     text += render_case(*result, /*detailed=*/cases.size() == 1 || !as_expected) + '\n';
   }
   return text +
          fmt::format(
-             "{} of {} reproduced, on cplab's own kernels; this says nothing of an installed framework.\n",
-             reproduced, counted(std::ssize(cases), "case"));
+             "{} of {} reproduced{}, on cplab's own kernels; this says nothing of an installed framework.\n",
+             reproduced, counted(std::ssize(cases), "case"),
+             skipped > 0 ? fmt::format(" and {} skipped", skipped) : "");
 }
 
 }  // namespace cplab::terminal

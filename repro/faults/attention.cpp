@@ -22,8 +22,8 @@ void merge_eagerly(const Partial& running, const Partial& block) {
 /// Memory-efficient attention kernels round their LSE up to a multiple of 32 tokens. It is passed on as it
 /// is.
 void unsliced_padded_lse(Slots& slots) {
-  slots.attention.forward = [inner = slots.attention.forward](const Qkv& inputs, const Band& band) {
-    const auto [out, lse] = inner(inputs, band);
+  slots.attention.forward = [inner = slots.attention.forward](const Qkv& inputs, const Bundle& bundle) {
+    const auto [out, lse] = inner(inputs, bundle);
     return Partial{out,
                    at::constant_pad_nd(lse, {0, 0, 0, round_up(lse.size(0), kLseAlignment) - lse.size(0)})};
   };

@@ -11,7 +11,7 @@ at::Tensor shard_by_view(const at::Tensor& rows, LayoutKind kind, const Group& c
   if (kind == LayoutKind::striped) return rows.view({rows.size(0), size, chunks}).select(2, cp.rank());
   std::vector<int64_t> own{cp.rank()};
   if (chunks > cp.size()) own.push_back(chunks - 1 - cp.rank());
-  return rows.view({rows.size(0), chunks, size}).index_select(1, index_tensor(own)).flatten(1);
+  return rows.view({rows.size(0), chunks, size}).index_select(1, index_tensor(own, rows)).flatten(1);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace cplab::faults {
 void gather_logits_in_rank_order(Slots& slots) {
   slots.gather = [](const Prediction& prediction) {
     const auto& [model, hidden, shard, plan, place] = prediction;
-    if (hidden.numel() == 0) return at::empty({0});
+    if (hidden.numel() == 0) return at::empty({0}, hidden.device());
     const auto gathered = [&](const at::Tensor& rows) {
       return gather_parts(rows, prediction.place->cp).transpose(0, 1).flatten(1, 2);
     };
@@ -21,7 +21,7 @@ void gather_logits_in_rank_order(Slots& slots) {
     // A document's last input has no token after it, and keeps its label.
     const at::Tensor ids = gathered(shard->at("token_ids"));
     const at::Tensor document_ends =
-        index_tensor(shard->packing.cu_seqlens) + ids.max() - shard->packing.tokens();
+        index_tensor(shard->packing.cu_seqlens, ids) + ids.max() - shard->packing.tokens();
     const at::Tensor targets = at::where(at::isin(ids, document_ends), labels, tokens.roll(-1, 1));
     return trim(label_log_probs(logits.flatten(0, 1), targets.flatten()), 0, shard->packing);
   };

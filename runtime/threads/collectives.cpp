@@ -6,13 +6,20 @@
 #include <cstring>
 #include <memory>
 
+#include "runtime/device.hpp"
+
 namespace cplab::threads {
 namespace {
 
 using Calls = std::vector<Call>;
 
 void copy_bytes(const at::Tensor& target, const at::Tensor& source) {
-  if (source.numel() > 0) std::memcpy(target.data_ptr(), source.data_ptr(), source.nbytes());
+  if (source.numel() == 0) return;
+  if (source.is_cpu()) {
+    std::memcpy(target.data_ptr(), source.data_ptr(), source.nbytes());
+  } else {
+    target.detach().flatten().copy_(source.detach().flatten());
+  }
 }
 
 at::Tensor input(const Call& call) {
@@ -54,14 +61,24 @@ void reduce_everywhere(const Calls& calls) {
   for (size_t to = 1; to < calls.size(); ++to) copy_bytes(output(calls[to]), total);
 }
 
+/// On a GPU a task only queues its work, which must stay out of a stretch that some rank is timing.
+Task in_turn(const at::Tensor& data, Task task) {
+  if (data.is_cpu()) return task;
+  return [task = std::move(task)] {
+    const std::scoped_lock turn(gpu_turn());
+    task();
+  };
+}
+
 }  // namespace
 
 bool fits(const at::Tensor& sent, const at::Tensor& received) {
-  return sent.numel() == received.numel() && sent.dtype() == received.dtype();
+  return sent.numel() == received.numel() && sent.dtype() == received.dtype() &&
+         sent.device() == received.device();
 }
 
 Task copy_task(const at::Tensor& target, const at::Tensor& source) {
-  return [target, source] { copy_bytes(target, source); };
+  return in_turn(source, [target, source] { copy_bytes(target, source); });
 }
 
 bool agree(const Calls& calls) {
@@ -69,6 +86,7 @@ bool agree(const Calls& calls) {
   if (std::ranges::any_of(calls, [&](const Call& call) { return call.operation != first.operation; }))
     return false;
   return std::ranges::all_of(calls, [&](const Call& call) {
+    if (call.operation == Operation::barrier) return true;
     if (call.operation != Operation::all_to_all)
       return fits(call.sends.front().data, first.sends.front().data);
     return std::ranges::all_of(call.sends, [&](const Message& sent) {
@@ -80,12 +98,14 @@ bool agree(const Calls& calls) {
 std::vector<Task> collective_tasks(Calls calls) {
   const auto shared = std::make_shared<const Calls>(std::move(calls));
   const Operation operation = shared->front().operation;
+  if (operation == Operation::barrier) return {[] {}};
+  const at::Tensor& data = shared->front().sends.front().data;
   if (operation == Operation::all_reduce || operation == Operation::all_reduce_max) {
-    return {[shared] { reduce_everywhere(*shared); }};
+    return {in_turn(data, [shared] { reduce_everywhere(*shared); })};
   }
   std::vector<Task> tasks;
   for (int64_t to = 0; to < std::ssize(*shared); ++to)
-    tasks.emplace_back([shared, to] { deliver(*shared, to); });
+    tasks.push_back(in_turn(data, [shared, to] { deliver(*shared, to); }));
   return tasks;
 }
 

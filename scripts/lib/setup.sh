@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# Finds or makes the toolchain and builds. Sourced by scripts/run, scripts/test and scripts/lint.
+# Finds or makes the toolchain and builds. Sourced by the scripts beside this folder.
 #
 #   CPLAB_SETUP       conda, venv or system (default: conda where there is one, else venv)
+#   CPLAB_CUDA        on or off (default: on where nvidia-smi lists a GPU)
 #   CPLAB_BUILD_ROOT  where environments and builds go (default: build/ in the checkout)
 #   CPLAB_JOBS        compilers to run at once (default: the cores, at most one per 2 GiB of memory)
 
@@ -9,8 +10,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build_root=$(realpath -m "${CPLAB_BUILD_ROOT:-$root/build}")
 
 readonly wheels=(torch==2.10.0 'cmake>=3.25' ninja pytest jsonschema)
-readonly apt_packages=(g++ ccache python3-venv libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev
-  libgtest-dev librapidcheck-dev nlohmann-json3-dev zlib1g-dev)
+readonly library_packages=(libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev librapidcheck-dev
+  nlohmann-json3-dev zlib1g-dev)
+readonly apt_packages=(g++ ccache python3-venv libopenmpi-dev "${library_packages[@]}")
 
 say() { printf 'cplab: %s\n' "$*" >&2; }
 
@@ -77,26 +79,46 @@ refresh_venv() {
   mark_current "$prefix" "$recipe"
 }
 
+# Prints on or off. Once nvidia-smi has shown a GPU it is not asked again, since it can take seconds.
+cuda_wanted() {
+  case ${CPLAB_CUDA:-} in
+    on | off) echo "$CPLAB_CUDA" ;;
+    '') [[ -f $build_root/has-gpu ]] || { has_gpu && touch "$build_root/has-gpu"; } && echo on || echo off ;;
+    *) die "CPLAB_CUDA is '$CPLAB_CUDA'; use on or off." ;;
+  esac
+}
+
+has_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
+
 # Puts the toolchain on PATH and configures the build. Sets build_dir.
 configure() {
-  local route=${CPLAB_SETUP:-} prefix options=()
+  local route=${CPLAB_SETUP:-} cuda suffix='' prefix options=(-DCPLAB_CUDA=OFF)
+  cuda=$(cuda_wanted) || exit
+  if [[ $cuda == on ]]; then suffix=-cuda options=(-DCPLAB_CUDA=ON); fi
   if [[ -z $route ]]; then
-    if [[ -f $build_root/env/.recipe ]] || conda_tool >/dev/null; then route=conda; else route=venv; fi
+    if [[ -f $build_root/env$suffix/.recipe ]] || conda_tool >/dev/null; then route=conda; else route=venv; fi
   fi
-  build_dir=$build_root/$route
+  build_dir=$build_root/$route$suffix
   case $route in
     conda)
-      prefix=$build_root/env
-      if refresh_conda_env "$prefix" "$root/environment.yml"; then rm -rf "$build_dir"; fi
-      options=("-DCMAKE_CXX_COMPILER=$prefix/bin/g++" "-DCMAKE_PREFIX_PATH=$prefix" "-DCPLAB_TORCH_ROOT=$prefix")
+      prefix=$build_root/env$suffix
+      # The solver wants to see a driver, which a login node or a CI machine does not have.
+      if [[ $cuda == on && ! -e /proc/driver/nvidia ]]; then export CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.0}; fi
+      if refresh_conda_env "$prefix" "$root/environment$suffix.yml"; then rm -rf "$build_dir"; fi
+      options+=("-DCMAKE_CXX_COMPILER=$prefix/bin/g++" "-DCMAKE_PREFIX_PATH=$prefix" "-DCPLAB_TORCH_ROOT=$prefix")
+      if [[ $cuda == on ]]; then
+        options+=("-DCMAKE_CUDA_COMPILER=$prefix/bin/nvcc" "-DCMAKE_CUDA_HOST_COMPILER=$prefix/bin/g++")
+      fi
       ;;
     venv)
       prefix=$build_root/wheels
-      if refresh_venv "$prefix"; then rm -rf "$build_dir"; fi
+      if refresh_venv "$prefix"; then rm -rf "$build_root"/venv{,-cuda}; fi
       ;;
     system) prefix= ;;
     *) die "CPLAB_SETUP is '$route'; use conda, venv or system." ;;
   esac
+  # These two routes bring no nvcc. A GPU without one still gets the rest, unless CUDA was asked for.
+  if [[ $route != conda && $cuda == on && -z ${CPLAB_CUDA:-} ]]; then options=(-DCPLAB_CUDA=AUTO); fi
   if [[ -n $prefix ]]; then
     export PATH=$prefix/bin:$PATH
     options+=("-DPython3_EXECUTABLE=$prefix/bin/python")

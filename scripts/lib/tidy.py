@@ -54,7 +54,9 @@ def read_units(build_dir: Path) -> list[Unit]:
     units = []
     for entry in json.loads((build_dir / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        if build_dir in source.parents:
+        if (
+            build_dir in source.parents or source.suffix == ".cu"
+        ):  # Its kernels are linted as the tests' host code.
             continue
         compiler, *words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         kept = [word for word in words if word.startswith(("-D", "-I", "-isystem", "-std=", "-m"))]
@@ -62,8 +64,8 @@ def read_units(build_dir: Path) -> list[Unit]:
     # The stand-in for a library that this build has is compiled by no target here.
     known = {unit.source for unit in units}
     for unit in list(units):
-        stand_in = unit.source.with_name("no_" + unit.source.name)
-        if stand_in.exists() and stand_in not in known:
+        for stand_in in set(unit.source.parent.glob("no_*.cpp")) - known:
+            known.add(stand_in)
             units.append(Unit(stand_in, unit.flags))
     return units
 
@@ -113,7 +115,9 @@ def main(build_dir: Path) -> int:
     tools = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout.split(b"\n")[
         1
     ]
-    tools += b"".join((ROOT / name).read_bytes() for name in (".clang-tidy", "environment.yml"))
+    tools += b"".join(
+        (ROOT / name).read_bytes() for name in (".clang-tidy", "environment.yml", "environment-cuda.yml")
+    )
     CACHE.mkdir(parents=True, exist_ok=True)
     units = read_units(build_dir)
     stamps = {unit: stamp_of(unit, tools) for unit in units}

@@ -16,7 +16,11 @@ at::Tensor rms_norm(const at::Tensor& x, const at::Tensor& weight) {
 }  // namespace
 
 Model::Model(const ModelShape& shape, const NamedTensors& parameters, Mixers& mixers, Tap tap)
-    : shape_(&shape), parameters_(&parameters), mixers_(&mixers), tap_(std::move(tap)) {}
+    : shape_(&shape),
+      parameters_(&parameters),
+      mixers_(&mixers),
+      tap_(std::move(tap)),
+      balancing_loss_(at::zeros({}, parameters.at("embedding").options().dtype(at::kDouble))) {}
 
 at::Tensor Model::embed(const at::Tensor& tokens) {
   const at::Tensor& table = parameters_->at("embedding");

@@ -46,7 +46,7 @@ class Model {
   Mixers* mixers_;
   Tap tap_;
   int64_t layer_ = 0;
-  at::Tensor balancing_loss_ = at::zeros({}, at::kDouble);
+  at::Tensor balancing_loss_;
 };
 
 /// logits: [tokens, vocabulary] and labels: [tokens], to [tokens].

@@ -95,10 +95,10 @@ NamedTensors make_parameters(const ModelShape& shape, at::ScalarType dtype, int6
   return copy_parameters(Builder(shape, seed).build(), dtype, /*trainable=*/false);
 }
 
-NamedTensors copy_parameters(const NamedTensors& parameters, at::ScalarType dtype, bool trainable) {
+NamedTensors copy_parameters(const NamedTensors& parameters, const at::TensorOptions& like, bool trainable) {
   NamedTensors copies;
   for (const auto& [name, value] : parameters) {
-    copies[name] = value.to(dtype, /*non_blocking=*/false, /*copy=*/true).requires_grad_(trainable);
+    copies[name] = value.to(like, /*non_blocking=*/true, /*copy=*/true).requires_grad_(trainable);
   }
   return copies;
 }

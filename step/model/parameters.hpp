@@ -29,8 +29,8 @@ HyenaKind hyena_kind(LayerKind layer);
 /// Seeded weights in `dtype`. A wider run starts from these same rounded values.
 NamedTensors make_parameters(const ModelShape& shape, at::ScalarType dtype, int64_t seed);
 
-/// A private copy in `dtype`, which collects gradients if `trainable`.
-NamedTensors copy_parameters(const NamedTensors& parameters, at::ScalarType dtype, bool trainable);
+/// A private copy with the dtype and device of `like`, which collects gradients if `trainable`.
+NamedTensors copy_parameters(const NamedTensors& parameters, const at::TensorOptions& like, bool trainable);
 
 /// Moves each parameter's gradient into `sums`, whose dtype it takes: 16 bits are too few to add up in.
 void collect_gradients(const NamedTensors& parameters, NamedTensors& sums);

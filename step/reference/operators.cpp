@@ -1,8 +1,12 @@
 #include "step/reference/operators.hpp"
 
+#include <torch/csrc/autograd/autograd.h>
+
 #include <bit>
 #include <cmath>
 #include <limits>
+
+#include "kernels/autograd.hpp"
 
 namespace cplab::reference {
 namespace {
@@ -10,6 +14,8 @@ namespace {
 /// Up to here float64 attention is a plain softmax, which owes nothing to the flash kernel. Beyond it the
 /// scores would not fit.
 constexpr int64_t kPlainSoftmaxTokens = 1024;
+
+constexpr int64_t kMostScores = int64_t{1} << 27;  // In one slice of a plain softmax: 1 GiB.
 
 constexpr int64_t kDirectLags = 8;
 
@@ -19,8 +25,8 @@ at::Tensor repeat_to(const at::Tensor& grouped, int64_t dim, int64_t count) {
 
 /// 0 where a query sees a key, and -inf elsewhere.
 at::Tensor additive_mask(const Mask& mask, Range queries, Range keys, const at::TensorOptions& options) {
-  const at::Tensor age =
-      at::arange(queries.begin, queries.end()).unsqueeze(1) - at::arange(keys.begin, keys.end());
+  const at::Tensor age = at::arange(queries.begin, queries.end(), options.dtype(at::kLong)).unsqueeze(1) -
+                         at::arange(keys.begin, keys.end(), options.dtype(at::kLong));
   at::Tensor hidden = at::zeros_like(age, at::kBool);
   if (mask.kind != MaskKind::full) hidden = age < 0;
   if (mask.kind == MaskKind::window) hidden = hidden.logical_or(age >= mask.window);
@@ -28,24 +34,53 @@ at::Tensor additive_mask(const Mask& mask, Range queries, Range keys, const at::
 }
 
 /// All are [1, heads, tokens, dim].
+at::Tensor plain_softmax(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
+                         const at::Tensor& mask) {
+  return at::matmul((at::matmul(q, k.mT()) / std::sqrt(static_cast<double>(q.size(3))) + mask).softmax(3), v);
+}
+
+/// The fused kernel that LibTorch has for the device.
+at::Tensor fused(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, bool causal,
+                 const std::optional<at::Tensor>& mask = std::nullopt) {
+  if (!q.is_cpu()) return at::scaled_dot_product_attention(q, k, v, mask, 0, causal);
+  return std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(q, k, v, 0, causal, mask));
+}
+
+/// Calls `body` again for the backward pass, rather than keep what it computed on the way.
+at::Tensor recomputed(const Tensors& inputs, const std::function<at::Tensor(const Tensors&)>& body) {
+  Tensors detached;
+  for (const at::Tensor& input : inputs) detached.push_back(input.detach());
+  return attach_pullback(body(detached), inputs, [=](const at::Tensor& grad) {
+    const at::AutoGradMode tracked(true);
+    for (const at::Tensor& leaf : detached) leaf.requires_grad_();
+    return torch::autograd::grad({body(detached)}, detached, {grad});
+  });
+}
+
 at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, const Mask& mask) {
   const int64_t tokens = q.size(2);
-  if (q.scalar_type() == at::kDouble && tokens <= kPlainSoftmaxTokens) {
-    const at::Tensor scores = at::matmul(q, k.mT()) / std::sqrt(static_cast<double>(q.size(3)));
-    return at::matmul((scores + additive_mask(mask, {0, tokens}, {0, tokens}, q.options())).softmax(3), v);
-  }
-  if (mask.kind != MaskKind::window) {
-    return std::get<0>(
-        at::_scaled_dot_product_flash_attention_for_cpu(q, k, v, 0, mask.kind == MaskKind::causal));
-  }
+  const bool exact = q.scalar_type() == at::kDouble;
+  if (exact && tokens <= kPlainSoftmaxTokens)
+    return plain_softmax(q, k, v, additive_mask(mask, {0, tokens}, {0, tokens}, q.options()));
+  const bool unfused = exact && !q.is_cpu();  // No fused kernel on a GPU takes float64.
+  if (mask.kind != MaskKind::window && !unfused) return fused(q, k, v, mask.kind == MaskKind::causal);
+
+  const int64_t most = unfused
+                           ? std::clamp<int64_t>(kMostScores / (q.size(1) * tokens), 1, kPlainSoftmaxTokens)
+                           : kPlainSoftmaxTokens;
   Tensors slices;
-  for (int64_t first = 0; first < tokens; first += kPlainSoftmaxTokens) {
-    const Range queries{first, std::min(kPlainSoftmaxTokens, tokens - first)};
-    const int64_t first_key = std::max<int64_t>(first - mask.window + 1, 0);
-    const Range keys{first_key, queries.end() - first_key};
-    slices.push_back(std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(
-        narrow(q, 2, queries), narrow(k, 2, keys), narrow(v, 2, keys), 0, false,
-        additive_mask(mask, queries, keys, q.options()))));
+  for (int64_t first = 0; first < tokens; first += most) {
+    const Range queries{first, std::min(most, tokens - first)};
+    const int64_t first_key =
+        mask.kind == MaskKind::window ? std::max<int64_t>(first - mask.window + 1, 0) : 0;
+    const Range keys{first_key, (mask.kind == MaskKind::full ? tokens : queries.end()) - first_key};
+    const auto slice = [=](const Tensors& qkv) {
+      const at::Tensor hidden = additive_mask(mask, queries, keys, qkv[0].options());
+      return unfused ? plain_softmax(qkv[0], qkv[1], qkv[2], hidden)
+                     : fused(qkv[0], qkv[1], qkv[2], false, hidden);
+    };
+    const Tensors qkv{narrow(q, 2, queries), narrow(k, 2, keys), narrow(v, 2, keys)};
+    slices.push_back(unfused ? recomputed(qkv, slice) : slice(qkv));
   }
   return at::cat(slices, 2);
 }
@@ -76,9 +111,10 @@ at::Tensor mamba_convolution(const at::Tensor& x, const at::Tensor& weights) {
 
 at::Tensor rope(const at::Tensor& x, double base) {
   const int64_t half = x.size(2) / 2;
+  const at::TensorOptions exact = x.options().dtype(at::kDouble);
   const at::Tensor frequencies =
-      (at::arange(half, at::kDouble) * (-std::log(base) / static_cast<double>(half))).exp();
-  const at::Tensor angles = at::arange(x.size(0), at::kDouble).view({-1, 1, 1}) * frequencies.repeat({2});
+      (at::arange(half, exact) * (-std::log(base) / static_cast<double>(half))).exp();
+  const at::Tensor angles = at::arange(x.size(0), exact).view({-1, 1, 1}) * frequencies.repeat({2});
   const at::Tensor turned = at::cat({-x.slice(2, half), x.slice(2, 0, half)}, 2);
   return x * angles.cos().to(x.scalar_type()) + turned * angles.sin().to(x.scalar_type());
 }
@@ -95,7 +131,7 @@ at::Tensor hyena_filter(const HyenaWeights& weights, int64_t tokens) {
   if (weights.kind == HyenaKind::short_fir) return filter.flip(1);
   if (weights.kind == HyenaKind::medium_fir) {
     const at::Tensor progress = at::arange(filter.size(1), filter.options()) / (filter.size(1) - 1);
-    return filter * (-weights.decay_rates.to(filter.scalar_type()).unsqueeze(1) * progress).exp();
+    return filter * (-weights.decay_rates.to(filter.options()).unsqueeze(1) * progress).exp();
   }
   const at::Tensor lags = at::arange(tokens, filter.options());
   at::Tensor sum = at::zeros({filter.size(0), tokens}, filter.options());

@@ -24,8 +24,8 @@ class DocumentMixers final : public Mixers {
   }
 
   MoeResult experts(int64_t layer, const at::Tensor& x, const MoeWeights& weights) override {
-    const auto [result, probabilities] =
-        reference::experts(x, weights, narrow(choices_->at(layer_name(layer, "experts")), 0, ids_));
+    const auto [result, probabilities] = reference::experts(
+        x, weights, narrow(choices_->at(layer_name(layer, "experts")), 0, ids_).to(x.device()));
     return {result.out, probabilities, result.balancing_loss};
   }
 
@@ -38,10 +38,10 @@ class DocumentMixers final : public Mixers {
 }  // namespace
 
 NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTensors& parameters,
-                 at::ScalarType dtype, const NamedTensors& choices) {
+                 const at::TensorOptions& like, const NamedTensors& choices) {
   const bool training = scenario.task == Task::train;
   const ModelShape shape = scenario.local_shape();
-  const NamedTensors own = copy_parameters(parameters, dtype, training);
+  const NamedTensors own = copy_parameters(parameters, like, training);
   NamedTensors gradients = zeros_like(own, at::kDouble);
   NamedTensors results{{"loss", at::zeros({}, at::kDouble)}, {"balancing_loss", at::zeros({}, at::kDouble)}};
 
@@ -51,26 +51,27 @@ NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTe
       at::Tensor& all = results[name];
       std::vector<int64_t> sizes = value.sizes().vec();
       sizes.front() = dataset.tokens();
-      if (!all.defined()) all = at::empty(sizes, value.options());
+      if (!all.defined()) all = at::empty(sizes, value.scalar_type());
       narrow(all, 0, document.ids).copy_(value.detach());
     };
     DocumentMixers mixers(shape.mask, choices, document.ids);
     Model model(shape, own, mixers, keep);
-    const at::Tensor hidden = model.run_layers(model.embed(document.inputs()), {0, std::ssize(shape.layers)});
-    const at::Tensor log_probs = model.log_probs(hidden, document.tokens);
+    const at::Tensor hidden =
+        model.run_layers(model.embed(document.inputs().to(like.device())), {0, std::ssize(shape.layers)});
+    const at::Tensor log_probs = model.log_probs(hidden, document.tokens.to(like.device()));
     keep("log_probs", log_probs);
 
     const at::Tensor loss = -log_probs.sum() / dataset.tokens();
     const at::Tensor balancing_loss = model.balancing_loss() / dataset.tokens();
-    results["loss"] += loss.detach();
-    results["balancing_loss"] += balancing_loss.detach();
+    results["loss"] += loss.detach().cpu();
+    results["balancing_loss"] += balancing_loss.detach().cpu();
     if (!training) continue;
     (loss + kBalancingWeight * balancing_loss).backward();
     collect_gradients(own, gradients);
   }
   if (shape.experts == 0) results.erase("balancing_loss");
   if (training) {
-    for (const auto& [name, gradient] : gradients) results["grad." + name] = gradient;
+    for (const auto& [name, gradient] : gradients) results["grad." + name] = gradient.cpu();
   }
   return results;
 }

@@ -11,6 +11,6 @@ namespace cplab::reference {
 /// Experts follow `choices` ("layerN.experts": [token id, top_k]), since a near-tie that rounds the other
 /// way would change everything after it. "layerN.experts" then holds the router's probabilities.
 NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTensors& parameters,
-                 at::ScalarType dtype, const NamedTensors& choices);
+                 const at::TensorOptions& like, const NamedTensors& choices);
 
 }  // namespace cplab::reference

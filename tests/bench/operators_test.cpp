@@ -1,50 +1,9 @@
 // Every operator's output and gradients against the float64 reference, through the check that precedes
 // timing.
-#include "bench/workload.hpp"
-#include "tests/helpers.hpp"
+#include "tests/bench/rows.hpp"
 
 namespace cplab::bench {
 namespace {
-
-Row row_of(Op op, std::optional<Strategy> strategy, int cp, const Ints& lengths) {
-  return {.op = op,
-          .strategy = strategy,
-          .cp = cp,
-          .seq_len = std::reduce(lengths.begin(), lengths.end()),
-          .pass = Pass::forward_backward,
-          .shape = {.doc_lengths = lengths, .head_dim = 8, .channels = 6, .state_size = 4}};
-}
-
-Rehearsal rehearse(const Row& row, int64_t seed = 0, const LaunchOptions& options = {}) {
-  return workloads_for(row, seed)(row)->rehearse(options);
-}
-
-int64_t peak_of(const Row& row) {
-  const Rehearsal rehearsal = rehearse(row);
-  EXPECT_EQ(rehearsal.problem, std::nullopt) << row.name();
-  return std::ranges::max_element(rehearsal.ranks, {}, &RankOutcome::peak_bytes)->peak_bytes;
-}
-
-void check_any(Op op, int64_t longest) {
-  const std::vector<Strategy> strategies = strategies_of(op);
-  Row row = row_of(op, std::nullopt, draw(1, 8), draw_awkward_lengths(longest));
-  if (!strategies.empty()) row.strategy = draw_from(strategies);
-  row.kernel = draw_from<Kernel>({Kernel::tuned, Kernel::tuned, Kernel::stock});
-  row.pass = op == Op::merge
-                 ? Pass::forward
-                 : draw_from<Pass>({Pass::forward_backward, Pass::forward_backward, Pass::forward});
-  row.dtype = draw_from<DType>({DType::float32, DType::float32, DType::bfloat16, DType::float16});
-  Shape& shape = row.shape;
-  shape.layout = static_cast<LayoutKind>(draw(0, 2));
-  shape.mask = {static_cast<MaskKind>(draw(0, 2)), draw<int64_t>(1, draw_from<int64_t>({4, longest}))};
-  shape.groups = shape.kv_heads = draw<int64_t>(1, 3);
-  shape.heads = shape.channels = row.groups() * draw<int64_t>(1, 3);
-  shape.inner_cp = std::gcd(row.cp, draw(1, 8));
-  RC_PRE(!row.obstacle());
-  RC_LOG() << row.name() << " " << Json(shape.doc_lengths) << '\n';
-  const Rehearsal rehearsal = rehearse(row, draw(0, 99), {.threads_per_rank = draw_from<int>({1, 1, 1, 2})});
-  RC_ASSERT(rehearsal.problem.value_or("") == "");
-}
 
 RC_GTEST_PROP(Operators, ShardMatches, ()) {
   check_any(Op::shard, 301);
@@ -81,6 +40,14 @@ TEST(Operators, EveryStrategyMatchesAtEveryCpSizeOnAnAwkwardPack) {
         EXPECT_GE(rehearsal.checks.size(), op == Op::shard ? 2 : 4);
       }
     }
+  }
+}
+
+TEST(Operators, ATapsGradientThatNearlyCancelsStillMatches) {
+  for (int64_t seed = 0; seed < 100; ++seed) {
+    Row row = row_of(Op::hyena_short, Strategy::halo, 1, {1915, 1});
+    row.shape.channels = 2;
+    EXPECT_EQ(rehearse(row, seed).problem, std::nullopt) << seed;
   }
 }
 

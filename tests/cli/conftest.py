@@ -1,6 +1,8 @@
 import json
 import os
+import socket
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,3 +68,69 @@ class Cplab:
 @pytest.fixture
 def cplab(tmp_path):
     return Cplab(tmp_path)
+
+
+@dataclass
+class Mpirun:
+    """Starts four processes on this host, each of which leaves its pid in the scratch folder."""
+
+    folder: Path
+
+    def start(self, *command, env=None, count=4):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        settings = {
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": str(port),
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,vader",
+        }
+        noting_pid = ["sh", "-c", 'echo $$ > "pid.$OMPI_COMM_WORLD_RANK"; exec "$@"', "sh"]
+        launcher = [os.environ["CPLAB_MPIRUN"], "--oversubscribe", "-n", str(count)]
+        return subprocess.Popen(
+            [*launcher, *noting_pid, *map(str, command)],
+            cwd=self.folder,
+            env=os.environ | settings | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def finish(self, job, status=0):
+        """Its stdout and stderr. A status of None is any but 0. No process may be left."""
+        try:
+            out, err = job.communicate(timeout=900)
+        finally:
+            job.terminate()
+        assert job.returncode == status if status is not None else job.returncode != 0, out + err
+        assert [path.name for path in self.folder.glob("pid.*") if is_alive(int(path.read_text()))] == []
+        return out, err
+
+    def __call__(self, *command, status=0, **options):
+        return self.finish(self.start(*command, **options), status)
+
+    def pid(self, rank):
+        return int((self.folder / f"pid.{rank}").read_text())
+
+
+def is_alive(pid, patience=10):
+    """A process that has just been killed takes a moment to go."""
+    for _ in range(patience * 20):
+        try:
+            if Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z"):
+                return False
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+        time.sleep(0.05)
+    return True
+
+
+@pytest.fixture
+def mpirun(tmp_path):
+    if "CPLAB_MPIRUN" not in os.environ:
+        pytest.skip("this build has no MPI")
+    return Mpirun(tmp_path)

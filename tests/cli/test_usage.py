@@ -1,3 +1,4 @@
+import os
 import resource
 import signal
 
@@ -23,6 +24,7 @@ REFUSALS = {
     "repro evo2-odd-length --set lengths=16m --set hidden=64k": ["free memory", "shorter lengths"],
     "repro --timeout soon": ["--timeout cannot be", "seconds"],
     "repro --device tpu": ["--device cannot be", "cpu, cuda"],
+    "repro --transport nccl --device cpu": ["does not run on --device cpu", "mpi for processes on CPUs"],
     "bench --op atention": ['Did you mean "attention"'],
     "bench --cp 1,2000": ["--cp is 2,000", "limit of 1,024"],
     "bench --heads 3 --kv-heads 2": ["--heads is 3", "such as 4"],
@@ -60,10 +62,16 @@ def test_help_lists_the_commands_and_their_flags(cplab):
     assert cplab("--version").stdout.startswith("cplab ")
 
 
-def test_what_this_build_lacks_is_the_machines_failure(cplab):
-    report = cplab.report("repro", "--device", "cuda", status=3)
+@pytest.mark.parametrize("flag", ["--device=cuda", "--transport=nccl"])
+def test_a_missing_gpu_is_the_machines_failure(cplab, flag):
+    report = cplab.report("repro", flag, status=3, env={"CUDA_VISIBLE_DEVICES": ""})
     assert report["status"] == "error"
-    assert "no CUDA" in report["error"]
+    built = os.environ.get("CPLAB_HAS_CUDA") == "ON"
+    assert (
+        "no GPU can be used here" in report["error"]
+        if built
+        else "this build of cplab has no" in report["error"]
+    )
 
 
 def test_an_earlier_report_survives_bad_input_and_a_full_disk(cplab):

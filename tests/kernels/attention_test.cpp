@@ -1,5 +1,7 @@
 #include "kernels/attention/attention.hpp"
 
+#include <set>
+
 #include "kernels/attention/rope.hpp"
 #include "step/random.hpp"
 #include "step/reference/operators.hpp"
@@ -47,6 +49,59 @@ RC_GTEST_PROP(Attention, TheRingsBlocksCoverEachVisiblePairOnce, ()) {
   RC_ASSERT(pairs == static_cast<double>(expected.size()));
 }
 
+using Pairs = std::multiset<std::pair<int64_t, int64_t>>;
+
+void add_pairs(Pairs& pairs, const Block& block) {
+  for (int64_t i = 0; i < block.queries.count; ++i) {
+    for (int64_t j = 0; j < block.keys.count; ++j) {
+      if (i - j >= block.band.nearest && i - j <= block.band.farthest)
+        pairs.insert({block.queries.begin + i, block.keys.begin + j});
+    }
+  }
+}
+
+RC_GTEST_PROP(Attention, BundlesCoverTheSamePairsAsTheirBlocks, ()) {
+  const Layout layout =
+      Layout::of_documents(static_cast<LayoutKind>(draw(0, 2)), draw(1, 4), draw_awkward_lengths(70));
+  const Mask mask{static_cast<MaskKind>(draw(0, 2)), draw<int64_t>(1, 30)};
+  const std::vector<Block> blocks =
+      blocks_between(layout, mask, draw(0, layout.cp() - 1), draw(0, layout.cp() - 1));
+  Pairs expected;
+  for (const Block& block : blocks) add_pairs(expected, block);
+  Pairs covered;
+  for (const Bundle& bundle : bundles_of(blocks, static_cast<AttentionKernel>(draw(0, 3)))) {
+    for (const Block& block : bundle.blocks) {
+      add_pairs(covered, block);
+      if (bundle.kernel != AttentionKernel::flash) continue;
+      RC_ASSERT(block.band == Band{} || block.queries.count <= block.keys.count);
+      RC_ASSERT(flash_window(block).left.value_or(0) >= 0 && flash_window(block).right.value_or(0) >= 0);
+    }
+  }
+  RC_ASSERT(covered == expected);
+}
+
+TEST(Attention, OnAGpuAPackTakesOneCallForEachStep) {
+  const Layout layout = Layout::of_documents(LayoutKind::zigzag, 4, {800, 64, 1600, 160});
+  for (const RingStep& step : ring_schedule(layout, {}, 1)) {
+    EXPECT_EQ(bundles_of(step.blocks, AttentionKernel::flash).size(), 1);
+    EXPECT_EQ(bundles_of(step.blocks, AttentionKernel::efficient).size(), 1);
+    EXPECT_EQ(bundles_of(step.blocks, AttentionKernel::cudnn).size(), 4);
+  }
+  const Layout crowded = Layout::of_documents(LayoutKind::zigzag, 1, Ints(70'000, 2));
+  EXPECT_EQ(bundles_of(blocks_between(crowded, {}, 0, 0), AttentionKernel::flash).size(), 3);
+}
+
+TEST(Attention, AKernelThatCannotTakeTheInputSaysWhy) {
+  using enum AttentionKernel;
+  EXPECT_EQ(resolve_kernel(automatic, {true, true, 128}), flash);
+  EXPECT_EQ(resolve_kernel(automatic, {true, false, 128}), efficient);
+  EXPECT_EQ(resolve_kernel(automatic, {true, true, 512}), efficient);
+  EXPECT_THAT(kernel_obstacle(flash, {true, false, 128}).value(), HasSubstr("only bfloat16 and float16"));
+  EXPECT_THAT(kernel_obstacle(cudnn, {true, true, 256}).value(), HasSubstr("at most 128"));
+  EXPECT_THAT(kernel_obstacle(cudnn, {true, true, 64, true}).value(), HasSubstr("no window"));
+  EXPECT_THAT(kernel_obstacle(efficient, {false, true, 64}).value(), HasSubstr("--device cuda"));
+}
+
 TEST(Attention, ACausalZigzagStepIsOneBlock) {
   const auto steps = ring_schedule(Layout::of_documents(LayoutKind::zigzag, 3, {60}), {}, 1);
   ASSERT_EQ(steps.size(), 3);
@@ -85,7 +140,8 @@ TEST(Attention, TheKernelIsGivenALastStrideOfOne) {
   const Qkv inputs{strided(), strided(), strided()};
   const at::Tensor expected = reference::attention(
       {inputs.q.to(at::kDouble), inputs.k.to(at::kDouble), inputs.v.to(at::kDouble)}, {});
-  EXPECT_LT(distance(flash_forward(inputs, Mask{}.band()).out, expected), 1e-5);
+  EXPECT_LT(distance(flash_forward(inputs, {.blocks = {{{0, 40}, {0, 40}, Mask{}.band()}}}).out, expected),
+            1e-5);
 }
 
 TEST(Attention, RopeIsExactAtAMillionTokens) {
@@ -99,9 +155,9 @@ TEST(Attention, TheRingSendsTheNextKeysBeforeItComputes) {
   const Layout layout = Layout::of_documents(LayoutKind::zigzag, 4, {64});
   on_ranks(4, [&](const Rank& rank) {
     std::vector<size_t> transfers_started;
-    const BlockKernels kernels{.forward = [&](const Qkv& inputs, const Band& band) {
+    const BlockKernels kernels{.forward = [&](const Qkv& inputs, const Bundle& bundle) {
       transfers_started.push_back(rank.log->calls.size());
-      return flash_forward(inputs, band);
+      return flash_forward(inputs, bundle);
     }};
     const at::Tensor x = at::ones({16, 1, 4});
     attention({x, x, x}, plan_attention({}, layout, rank.world.rank()), layout, rank.world, kernels);

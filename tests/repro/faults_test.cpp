@@ -57,8 +57,7 @@ TEST(Faults, RankOrderMispairsAsManyTokensAsBionemoDoes) {
     const Job job(parse_scenario(Field(keys, ""), records));
     const auto scores = [&](const Slots& slots) {
       std::vector<Observation> seen(item["cp"].get<size_t>());
-      on_ranks(item["cp"],
-               [&](const Rank& rank) { run_step(job, slots, rank.world, &seen[rank.world.rank()]); });
+      on_ranks(item["cp"], [&](const Rank& rank) { run_step(job, slots, rank, &seen[rank.world.rank()]); });
       return std::ranges::find(seen[0].fragments, "log_probs", &Fragment::name)->values;
     };
     const at::Tensor permuted = scores({}).take(index_tensor(item["gathered_order"]));

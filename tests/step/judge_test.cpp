@@ -45,9 +45,9 @@ TEST(Judge, OneWrongPositionIsFoundAtItsLayerRankAndToken) {
 
 TEST(Judge, AFaultInTheBackwardPassAloneShowsInAGradient) {
   expect_outcome(with_slots([](Slots& slots) {
-                   slots.attention.backward = [](const Qkv& inputs, const Band& band, const Partial& result,
-                                                 const at::Tensor& grad) {
-                     return flash_backward(inputs, band, result, grad * 1.001);
+                   slots.attention.backward = [](const Qkv& inputs, const Bundle& bundle,
+                                                 const Partial& result, const at::Tensor& grad) {
+                     return flash_backward(inputs, bundle, result, grad * 1.001);
                    };
                  }),
                  Outcome::mismatch, "grad.");
@@ -104,7 +104,7 @@ TEST(Judge, ARankThatSkipsARingStepHangs) {
 TEST(Judge, RoutingIsCheckedApartFromTheOutput) {
   const Job job(scenario_from({{"model", "moe-tiny"}, {"lengths", {12}}}));
   std::vector<Observation> seen(1);
-  on_ranks(1, [&](const Rank& rank) { run_step(job, {}, rank.world, seen.data()); });
+  on_ranks(1, [&](const Rank& rank) { run_step(job, {}, rank, seen.data()); });
   Judge judge(job);
   ASSERT_TRUE(judge(seen).passed());
 

@@ -1,0 +1,83 @@
+#include "bench/room.hpp"
+
+#include <algorithm>
+
+#include "bench/sampling.hpp"
+#include "bench/workload.hpp"
+#include "runtime/machine.hpp"
+#include "runtime/processes/cluster.hpp"
+
+namespace cplab::bench {
+namespace {
+
+/// Sizes below are in float32 activations of the whole padded sequence.
+double activation_bytes(const Row& row) {
+  const double padding =
+      2.0 * row.cp *
+      static_cast<double>(row.shape.batch * std::max<int64_t>(std::ssize(row.shape.doc_lengths), 1));
+  return 4 * (static_cast<double>(row.tokens()) + padding) * static_cast<double>(row.width());
+}
+
+constexpr double kProblemCopies = 4;
+
+double step_copies(const Row& row) {
+  const double copies =
+      (row.kernel == Kernel::stock || row.op == Op::mamba2 ? 16 : 8) * (row.backward() ? 2.5 : 1);
+  const bool gathers = row.op == Op::shard || row.strategy == Strategy::all_gather;
+  return copies + (gathers ? (row.backward() ? 4 : 2) * row.cp : 0);
+}
+
+double reference_copies(const Row& row) {
+  if (row.op == Op::shard || row.op == Op::merge) return 16;
+  const int64_t units = row.is_hyena() || row.op == Op::mamba2 ? row.groups() : row.kv_heads();
+  const double checked =
+      static_cast<double>(units_to_check(units, row.reference_elements())) / static_cast<double>(units);
+  if (row.op == Op::mamba2) return checked * 24 * static_cast<double>(row.shape.state_size);
+  return checked * (row.op == Op::hyena_long && row.backward() ? 200 : 60);
+}
+
+}  // namespace
+
+Room::Room(const LaunchOptions& options)
+    : on_gpu_(!options.device->is_cpu()), in_cluster_(options.cluster != nullptr) {
+  int64_t host = free_memory_bytes();
+  int64_t gpu = on_gpu_ ? options.device->free_bytes() : 0;
+  if (in_cluster_) {
+    host = options.cluster->least("the count of free memory", host / options.cluster->neighbours());
+    gpu = options.cluster->least("the count of free memory", gpu);
+  }
+  free_ = {static_cast<double>(host), static_cast<double>(gpu)};
+}
+
+Room::Need Room::resident(const Row& row) const {
+  // Under `shard`, every rank holds the whole input.
+  const double copies = row.op == Op::shard ? row.cp + 1 : row.kernel == Kernel::stock ? 7 : 4;
+  const double bytes = own_share(row, copies * activation_bytes(row));
+  return on_gpu_ ? Need{0, bytes} : Need{bytes, 0};
+}
+
+Room::Need Room::working(const Row& row) const {
+  const double unit = activation_bytes(row);
+  const double most = std::max(own_share(row, step_copies(row)), reference_copies(row));
+  if (!on_gpu_) return {unit * (kProblemCopies + most), 0};
+  return {unit * (2 * kProblemCopies + std::min(reference_copies(row), 16.0)), unit * most};
+}
+
+void Room::require_for(const Row& row) const {
+  const double bytes =
+      row.op == Op::model ? scenario_of(row, 0).estimated_bytes() : resident(row).host + working(row).host;
+  require_free_memory(row.name(), bytes, "Use a shorter --seq-len, or fewer --channels or --heads.",
+                      free_.host);
+}
+
+bool Room::fits_beside(std::span<const Row> others, const Row& row) const {
+  Need need = working(row);
+  const auto add = [&](const Row& one) {
+    need = {need.host + resident(one).host, need.gpu + resident(one).gpu};
+  };
+  std::ranges::for_each(others, add);
+  add(row);
+  return need.host <= free_.host && need.gpu <= free_.gpu;
+}
+
+}  // namespace cplab::bench

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "bench/row.hpp"
+#include "runtime/launch_options.hpp"
+
+namespace cplab::bench {
+
+/// The memory that one process has for rows, on its host and on its GPU, against rough estimates that err
+/// high.
+class Room {
+ public:
+  /// In a cluster every process gets the least that any has, so that all come to the same decisions.
+  explicit Room(const LaunchOptions& options);
+
+  /// Throws an InputError if a row would not fit on the host. One that does not fit on a GPU is only found
+  /// `over_budget` when it runs.
+  void require_for(const Row& row) const;
+
+  /// Whether `row` can be checked while `others` stay set up.
+  bool fits_beside(std::span<const Row> others, const Row& row) const;
+
+ private:
+  struct Need {
+    double host;
+    double gpu;
+  };
+
+  Need resident(const Row& row) const;
+  Need working(const Row& row) const;
+
+  /// Of the bytes of all a row's ranks, those in this process.
+  double own_share(const Row& row, double bytes) const { return in_cluster_ ? bytes / row.cp : bytes; }
+
+  bool on_gpu_;
+  bool in_cluster_;
+  Need free_{};
+};
+
+}  // namespace cplab::bench

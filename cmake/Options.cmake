@@ -1,0 +1,57 @@
+# Finds the optional libraries, and sets CPLAB_WITH_CUDA, CPLAB_WITH_NCCL and CPLAB_WITH_MPI.
+
+set(CPLAB_CUDA AUTO CACHE STRING "Build the CUDA kernels and the nccl transport: ON, OFF, or AUTO if they can be")
+set(CPLAB_MPI AUTO CACHE STRING "Build the mpi transport: ON, OFF, or AUTO if there is an MPI")
+set(CPLAB_WITH_CUDA OFF)
+set(CPLAB_WITH_NCCL OFF)
+set(CPLAB_WITH_MPI OFF)
+
+if(CPLAB_CUDA AND LibTorch_CUDA_LIBRARY)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(CPLAB_WITH_CUDA ON)
+  endif()
+endif()
+if(CPLAB_CUDA AND NOT CPLAB_CUDA STREQUAL "AUTO" AND NOT CPLAB_WITH_CUDA)
+  message(FATAL_ERROR "CPLAB_CUDA needs nvcc (on PATH, or named by CUDACXX) and a LibTorch with CUDA.")
+endif()
+
+if(CPLAB_WITH_CUDA)
+  # Later GPUs compile sm_90's PTX when they start.
+  set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to compile for")
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+  add_library(LibTorch::cuda INTERFACE IMPORTED)
+  target_link_libraries(LibTorch::cuda INTERFACE
+    "${LibTorch_CUDA_LIBRARY}" "${LibTorch_C10_CUDA_LIBRARY}" LibTorch::cpu CUDA::cudart ${CMAKE_DL_LIBS})
+
+  # ProcessGroupNCCL's layout depends on nccl.h, so the one that came with a wheel goes before any other.
+  set(wheel_nccl "${LibTorch_INCLUDE_DIR}/../../nvidia/nccl")
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS "${wheel_nccl}/include" NO_DEFAULT_PATH)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(NCCL_LIBRARY NAMES libnccl.so.2 nccl HINTS "${NCCL_INCLUDE_DIR}/../lib" NO_DEFAULT_PATH)
+  find_library(NCCL_LIBRARY NAMES libnccl.so.2 nccl)
+  if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+    set(CPLAB_WITH_NCCL ON)
+    add_library(LibTorch::nccl INTERFACE IMPORTED)
+    target_include_directories(LibTorch::nccl INTERFACE "${NCCL_INCLUDE_DIR}")
+    target_link_libraries(LibTorch::nccl INTERFACE "${NCCL_LIBRARY}" LibTorch::cuda)
+  endif()
+endif()
+
+if(CPLAB_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  if(CPLAB_MPI STREQUAL "AUTO")
+    find_package(MPI 3 QUIET COMPONENTS CXX)
+  else()
+    find_package(MPI 3 REQUIRED COMPONENTS CXX)
+  endif()
+  if(MPI_CXX_FOUND)
+    set(CPLAB_WITH_MPI ON)
+  endif()
+endif()
+
+message(STATUS "cplab: CUDA ${CPLAB_WITH_CUDA}, NCCL ${CPLAB_WITH_NCCL}, MPI ${CPLAB_WITH_MPI}")

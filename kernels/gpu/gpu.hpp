@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/attention/merge.hpp"
+#include "kernels/hyena/fir.hpp"
+#include "kernels/hyena/modal.hpp"
+
+/// The hand-written operations for tensors on a GPU. Each has the contract of its namesake on the CPU, whose
+/// caller has checked the shapes. Sums are in float32 at least, and in a fixed order.
+namespace cplab::gpu {
+
+/// Both tensors are contiguous and of one dtype. `takes` copies from the whole to the part.
+void copy_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, const std::vector<Run>& runs,
+               bool takes);
+
+void merge_block(const Partial& running, const Partial& block);
+
+/// Of up to 128 taps.
+at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
+                       const Halo& halo);
+FirGrads fir_backward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
+                      const Halo& halo, const at::Tensor& grad_out);
+
+extern const ModalPasses kModalPasses;
+
+}  // namespace cplab::gpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/Store.hpp>
+
+#include "runtime/processes/cluster.hpp"
+#include "runtime/processes/launcher.hpp"
+
+/// All of the `nccl` transport that needs no GPU: it works on any of PyTorch's process groups.
+namespace cplab::nccl {
+
+using StorePointer = c10::intrusive_ptr<c10d::Store>;
+
+/// Makes this process's handle on the group of `processes`, among which it is number `rank`. The group has
+/// `store` to itself.
+using GroupMaker = std::function<c10::intrusive_ptr<c10d::Backend>(const StorePointer& store, int rank,
+                                                                   const std::vector<int>& processes)>;
+
+struct ProcessGroups {
+  c10::Device device;
+  GroupMaker make;
+  Json environment;
+};
+
+/// Finds the launcher's other processes through a TCPStore, which carries the mail too.
+std::unique_ptr<Cluster> join_through_store(const processes::Launcher& launcher, const ProcessGroups& groups,
+                                            double timeout_seconds);
+
+std::shared_ptr<processes::Wire> make_wire(const processes::Launcher& launcher, const ProcessGroups& groups,
+                                           StorePointer store);
+
+}  // namespace cplab::nccl

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "runtime/launch.hpp"
+#include "runtime/parcel.hpp"
+#include "runtime/processes/cluster.hpp"
+
+namespace cplab {
+
+/// What each rank of one launch finds, wherever it runs.
+template <class Part>
+class Parts {
+ public:
+  Part& of(const Rank& rank) {
+    const std::scoped_lock lock(mutex_);
+    return parts_[rank.index];
+  }
+
+  /// Those of this process.
+  std::map<size_t, Part>& local() { return parts_; }
+
+  /// After the launch: calls `decide` with all the parts, in the order of the outcomes. In a cluster only the
+  /// first process does, and every one gets its answer.
+  template <class Decide>
+  auto conclude(const LaunchOptions& options, const std::string& purpose, const Decide& decide) {
+    const auto decide_in_order = [&] {
+      std::vector<Part> all;
+      for (auto& entry : parts_) all.push_back(std::move(entry.second));
+      parts_.clear();
+      return decide(all);
+    };
+    if (options.cluster == nullptr) return decide_in_order();
+    const std::string own = options.cluster->leads() ? "" : seal(std::exchange(parts_, {}));
+    const std::string answer = options.cluster->meet(purpose, own, [&](std::vector<std::string>& sealed) {
+      for (size_t i = 1; i < sealed.size(); ++i)
+        parts_.merge(unseal(std::exchange(sealed[i], {})).template get<std::map<size_t, Part>>());
+      return seal(decide_in_order());
+    });
+    return unseal(answer).template get<decltype(decide_in_order())>();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<size_t, Part> parts_;
+};
+
+}  // namespace cplab

@@ -1,0 +1,142 @@
+#include "runtime/processes/cluster.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "runtime/machine.hpp"
+#include "runtime/message.hpp"
+#include "runtime/parcel.hpp"
+#include "runtime/processes/wire.hpp"
+#include "support/error.hpp"
+
+namespace cplab {
+
+namespace processes {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Process, host, machine, cores, capacity)
+}
+
+using processes::Process;
+using processes::Topic;
+using Waiting = processes::Watchdog::Waiting;
+
+Cluster::Cluster(processes::Links links, double timeout_seconds)
+    : post_(links.rank, links.size, std::move(links.mailbox)),
+      wire_(std::move(links.wire)),
+      environment_(std::move(links.environment)),
+      timeout_(timeout_seconds),
+      watchdog_(std::make_unique<processes::Watchdog>(post_, timeout_seconds)) {
+  try {
+    introduce();
+  } catch (const std::exception& error) {
+    abandon(error);
+  }
+}
+
+void Cluster::introduce() {
+  const Process own{host_name(), machine_id(), usable_cores(), parallel_capacity()};
+  processes_ =
+      unseal(meet("the start of cplab " CPLAB_VERSION, seal(own), [](const std::vector<std::string>& all) {
+        Parcel list = Parcel::array();
+        for (const std::string& one : all) list.push_back(unseal(one));
+        return seal(list);
+      })).get<std::vector<Process>>();
+
+  // Exchanges go by the group of all processes, which only a call that all of them make can set up.
+  std::vector<int> all(size());
+  std::iota(all.begin(), all.end(), 0);
+  const Waiting waiting(*watchdog_, "connecting to the others", processes::start_up_seconds(timeout_));
+  const auto barrier = wire_->collective(Operation::barrier, all, {}, {});
+  while (!barrier->is_done()) std::this_thread::yield();
+  barrier->finish();
+}
+
+Json Cluster::describe() const {
+  Json hosts = Json::array();
+  for (int rank = 0; rank < size(); ++rank) {
+    const std::string& name = processes_[rank].host;
+    auto host = std::ranges::find_if(hosts, [&](const Json& known) { return known["name"] == name; });
+    if (host == hosts.end()) host = hosts.insert(host, Json{{"name", name}});
+    (*host)["ranks"].push_back(rank);
+  }
+  Json json = environment_;
+  json["processes"] = size();
+  json["hosts"] = hosts;
+  return json;
+}
+
+std::string Cluster::meet(const std::string& purpose, const std::string& own, const Decide& decide) {
+  const std::string activity = "waiting for the others at " + purpose;
+  watchdog_->note_call("");
+  if (!leads()) {
+    // The leader may take long over its answer; its heartbeat shows that it is still there.
+    const Waiting waiting(*watchdog_, activity, std::nullopt);
+    post_.send(0, Topic::meeting, purpose);
+    post_.send(0, Topic::meeting, own);
+    return post_.await(0, Topic::meeting);
+  }
+  std::vector<std::string> all{own};
+  for (int peer = 1; peer < size(); ++peer) {
+    const Waiting waiting(*watchdog_, activity, timeout_);
+    if (const std::string theirs = post_.await(peer, Topic::meeting); theirs != purpose) {
+      throw MachineError(
+          fmt::format("rank {} has taken another branch, and come to {}.\nRank 0 is at {}. "
+                      "Every process needs the same build, arguments and files.",
+                      peer, theirs, purpose));
+    }
+    all.push_back(post_.await(peer, Topic::meeting));
+  }
+  std::string answer = decide ? decide(all) : "";
+  for (int peer = 1; peer < size(); ++peer) post_.send(peer, Topic::meeting, answer);
+  return answer;
+}
+
+int64_t Cluster::least(const std::string& purpose, int64_t value) {
+  return std::stoll(meet(purpose, std::to_string(value), [](const std::vector<std::string>& all) {
+    return std::ranges::min(all, {}, [](const std::string& text) { return std::stoll(text); });
+  }));
+}
+
+int Cluster::neighbours() const {
+  return static_cast<int>(std::ranges::count(processes_, processes_[rank()].machine, &Process::machine));
+}
+
+int Cluster::seat() const {
+  const Process& own = processes_[rank()];
+  return static_cast<int>(std::count_if(
+      processes_.begin(), processes_.begin() + rank(),
+      [&](const Process& other) { return other.machine == own.machine && other.cores == own.cores; }));
+}
+
+bool Cluster::has_cores_for(int threads_per_rank) const {
+  std::map<std::pair<std::string, std::vector<int>>, int> wanted;
+  return std::ranges::all_of(processes_, [&](const Process& process) {
+    return (wanted[{process.machine, process.cores}] += threads_per_rank) <= process.capacity;
+  });
+}
+
+void Cluster::abandon(const std::exception& error) {
+  const bool is_bad_input = dynamic_cast<const InputError*>(&error) != nullptr;
+  watchdog_->abandon(is_bad_input ? processes::Alarm::bad_input : processes::Alarm::failure,
+                     message_of(error));
+}
+
+int Cluster::close(int status) {
+  std::string agreed;
+  try {
+    agreed = meet("the end", "", [&](const auto& /*all*/) { return std::to_string(status); });
+  } catch (const std::exception& error) {
+    abandon(error);
+  }
+  watchdog_.reset();
+  const processes::Deadline deadline(
+      std::max(timeout_, 10.0),
+      fmt::format("rank {} has finished, but not every other one has left.", rank()));
+  wire_->close();
+  post_.close();
+  return std::stoi(agreed);
+}
+
+}  // namespace cplab

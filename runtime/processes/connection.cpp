@@ -1,0 +1,159 @@
+#include "runtime/processes/connection.hpp"
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "runtime/parcel.hpp"
+
+namespace cplab::processes {
+
+/// One rank's next call, as far as it concerns one other.
+struct Offer {
+  int64_t launch = 0;
+  std::string call;  ///< The operation and the group. Empty from a rank that has left.
+  std::string gives;
+  std::string takes;
+  std::string description;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Offer, launch, call, gives, takes, description)
+
+namespace {
+
+bool is_pairwise(const Call& call) {
+  return call.operation == Operation::exchange || call.operation == Operation::all_to_all;
+}
+
+std::string sizes_for(const std::vector<Message>& messages, int peer) {
+  std::string text;
+  for (const Message& message : messages) {
+    if (message.peer == peer)
+      text += fmt::format("{} {} ", message.data.numel(), message.data.dtype().name());
+  }
+  return text;
+}
+
+/// To each member that the call concerns, which may be the caller too.
+std::map<int, Offer> offers_for(const Call& call, int64_t launch) {
+  const Offer common{
+      .launch = launch,
+      .call = fmt::format("{} {} {}", name_of(call.operation), call.group->name, call.group->ranks),
+      .description = call.record().describe()};
+  std::map<int, Offer> offers;
+  for (int member = 0; member < std::ssize(call.group->ranks); ++member) {
+    Offer offer = common;
+    offer.gives = sizes_for(call.sends, is_pairwise(call) ? member : call.caller);
+    offer.takes = is_pairwise(call) ? sizes_for(call.receives, member) : offer.gives;
+    if (!is_pairwise(call) || !offer.gives.empty() || !offer.takes.empty()) offers[member] = offer;
+  }
+  return offers;
+}
+
+at::Tensor flat(const Message& message) {
+  return message.data.detach().flatten();
+}
+
+/// What a rank sends to itself never reaches the wire.
+void copy_to_self(const Call& call) {
+  if (!is_pairwise(call) && call.group->ranks.size() > 1) return;
+  auto target = call.receives.begin();
+  for (const Message& source : call.sends) {
+    if (source.peer != call.caller) continue;
+    target = std::ranges::find(target, call.receives.end(), call.caller, &Message::peer);
+    if (!target->data.is_same(source.data)) flat(*target).copy_(flat(source));
+    ++target;
+  }
+}
+
+}  // namespace
+
+std::function<void()> Connection::start(Call call) {
+  const std::string description = call.record().describe();
+  const auto flight = std::make_shared<Flight>(Flight{.activity = "waiting in " + description});
+  if (!refusal_) {
+    cluster_->watchdog().note_call(description);
+    const Watchdog::Waiting waiting(cluster_->watchdog(), flight->activity, cluster_->timeout_seconds());
+    flight->transfer = dispatch(call, rehearsed_ ? std::vector<int>{} : negotiate(call));
+    flights_.push_back(flight);
+  }
+  if (refusal_) return [message = flight->activity + ": " + *refusal_] { throw Hang(message); };
+  return [this, flight, call = std::move(call)] {
+    copy_to_self(call);
+    land(*flight);
+    flights_.remove(flight);
+  };
+}
+
+std::vector<int> Connection::negotiate(const Call& call) {
+  Post& post = cluster_->post();
+  const std::map<int, Offer> offers = offers_for(call, launch_);
+  for (const auto& [member, offer] : offers) {
+    if (member != call.caller) post.send(process_of(call, member), Topic::offer, seal(offer));
+  }
+  std::vector<int> refusers;
+  for (const auto& [member, offer] : offers) {
+    Offer theirs = member == call.caller ? offer : Offer{};
+    while (theirs.launch != launch_)
+      theirs = unseal(post.await(process_of(call, member), Topic::offer)).get<Offer>();
+    if (theirs.call == offer.call && theirs.gives == offer.takes && theirs.takes == offer.gives) continue;
+    refusers.push_back(member);
+    if (!refusal_) {
+      refusal_ = fmt::format("rank {} {}", call.group->ranks[member],
+                             theirs.call.empty()
+                                 ? "has ended without it"
+                                 : fmt::format("is in {}, which does not match", theirs.description));
+    }
+    // A collective is off for all, and other members may be waiting for this rank to leave.
+    if (!is_pairwise(call)) break;
+  }
+  return refusers;
+}
+
+std::unique_ptr<Transfer> Connection::dispatch(const Call& call, const std::vector<int>& refusers) {
+  if (is_pairwise(call)) {
+    // A peer that has agreed starts its half whatever the others say, so this rank must too.
+    const auto routed = [&](const std::vector<Message>& messages) {
+      std::vector<Message> kept;
+      for (const Message& message : messages) {
+        if (message.peer != call.caller && message.data.numel() > 0 &&
+            std::ranges::count(refusers, message.peer) == 0)
+          kept.push_back({process_of(call, message.peer), flat(message)});
+      }
+      return kept;
+    };
+    const std::vector<Message> sends = routed(call.sends);
+    const std::vector<Message> receives = routed(call.receives);
+    return sends.empty() && receives.empty() ? nullptr : cluster_->wire().exchange(sends, receives);
+  }
+  if (!refusers.empty() || call.group->ranks.size() == 1) return nullptr;
+  std::vector<int> processes;
+  for (const int rank : call.group->ranks) processes.push_back(process_of_.at(rank));
+  if (call.operation == Operation::barrier)
+    return cluster_->wire().collective(call.operation, processes, {}, {});
+  if (call.sends.front().data.numel() == 0) return nullptr;
+  return cluster_->wire().collective(call.operation, processes, flat(call.receives.front()),
+                                     flat(call.sends.front()));
+}
+
+void Connection::land(Flight& flight) {
+  if (!flight.transfer) return;
+  const Watchdog::Waiting waiting(cluster_->watchdog(), flight.activity, cluster_->timeout_seconds());
+  // In a timed step the host runs ahead of its GPU, as a framework's does.
+  if (!rehearsed_ || !flight.transfer->is_queued()) {
+    while (!flight.transfer->is_done()) std::this_thread::yield();
+  }
+  std::exchange(flight.transfer, nullptr)->finish();
+}
+
+void Connection::leave() {
+  for (const auto& [rank, process] : process_of_) {
+    if (!rehearsed_ && process != cluster_->rank())
+      cluster_->post().send(process, Topic::offer, seal(Offer{.launch = launch_}));
+  }
+  for (const std::shared_ptr<Flight>& flight : std::exchange(flights_, {})) land(*flight);
+  cluster_->wire().check();
+}
+
+}  // namespace cplab::processes

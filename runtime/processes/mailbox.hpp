@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace cplab::processes {
+
+struct Letter {
+  int from;
+  std::string bytes;
+};
+
+/// Carries the harness's own messages between processes, apart from the tensors and whatever is stuck among
+/// them. One process's letters to another arrive in order. No call waits for a peer, and one thread calls at
+/// a time. A mailbox that has broken down throws.
+class Mailbox {
+ public:
+  static constexpr size_t kLongestLetter = size_t{4} << 20;
+
+  virtual ~Mailbox() = default;
+
+  virtual void send(int to, std::string bytes) = 0;
+  virtual std::optional<Letter> receive() = 0;
+
+  /// Every process calls this last of all. It may wait for the others.
+  virtual void close() = 0;
+};
+
+}  // namespace cplab::processes

@@ -1,0 +1,90 @@
+#include "runtime/rank_thread.hpp"
+
+#include <c10/core/AutogradState.h>
+
+#include "runtime/machine.hpp"
+#include "runtime/message.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/trace.hpp"
+#include "support/error.hpp"
+
+namespace cplab {
+namespace {
+
+void prepare_thread(const Rank& rank, int seat, const LaunchOptions& options) {
+  // A GPU's rank only queues work, beside its libraries' own threads, which would inherit the pinning.
+  if (options.pin && rank.device->is_cpu()) {
+    const std::vector<int>& usable = usable_cores();
+    std::vector<int> cores(options.threads_per_rank);
+    size_t next = seat * cores.size();
+    for (int& core : cores) core = usable[next++ % usable.size()];
+    pin_this_thread(cores);
+  }
+  rank.device->prepare_thread();
+  // Backward passes block in collectives, so they must stay on their rank's thread.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  // The first iteration runs here, and the others on this rank's worker threads.
+  parallel_for(options.threads_per_rank, 1, [&](Range /*unused*/) { exchange_meter(rank.memory); });
+}
+
+/// Passing the budget on a GPU comes to light only here, and outranks whatever the rank went on to do.
+void run_within_budget(const Rank& rank, const std::function<void(const Rank&)>& body) {
+  try {
+    body(rank);
+    rank.device->synchronise();
+  } catch (const c10::OutOfMemoryError&) {
+    rank.memory->check();
+    throw;
+  } catch (const Hang&) {
+    rank.memory->check();
+    throw;
+  }
+  rank.memory->check();
+}
+
+}  // namespace
+
+Rank make_rank(const Group& world, std::shared_ptr<CallLog> log, size_t index, const LaunchOptions& options) {
+  return {.world = world,
+          .everyone = world,
+          .index = index,
+          .device = options.device,
+          .memory = std::make_shared<MemoryMeter>(options.memory_budget, !options.device->is_cpu()),
+          .log = std::move(log)};
+}
+
+std::exception_ptr run_rank(const Rank& rank, int seat, const LaunchOptions& options,
+                            const std::function<void(const Rank&)>& body, RankOutcome& outcome) {
+  const auto fail = [&](RankStatus status, const std::exception& error) {
+    outcome.status = status;
+    outcome.message = message_of(error);
+  };
+  outcome.rank = rank.world.members()[rank.world.rank()];
+  const Trace trace(("rank " + std::to_string(outcome.rank)).c_str());
+  const double start = wall_seconds();
+  try {
+    prepare_thread(rank, seat, options);
+    run_within_budget(rank, body);
+  } catch (const MachineError&) {
+    return std::current_exception();
+  } catch (const std::bad_alloc&) {
+    return std::current_exception();
+  } catch (const c10::AcceleratorError&) {  // After one of these, every CUDA call fails.
+    return std::current_exception();
+  } catch (const c10::OutOfMemoryError& error) {
+    if (!options.full_gpu_is_over_budget) return std::current_exception();
+    fail(RankStatus::over_budget, error);
+  } catch (const Hang& error) {
+    fail(RankStatus::hang, error);
+  } catch (const OverBudget& error) {
+    fail(RankStatus::over_budget, error);
+  } catch (const std::exception& error) {
+    fail(RankStatus::error, error);
+  }
+  outcome.seconds = wall_seconds() - start;
+  outcome.peak_bytes = rank.memory->peak_bytes();
+  outcome.log.calls = rank.log->calls;
+  return nullptr;
+}
+
+}  // namespace cplab

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/parcel.hpp"
+#include "step/judge.hpp"
+
+/// What ranks observe and what the judge finds, on their way between processes.
+namespace cplab {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, world_size, tp, cp, pp, ep, order)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fragment, name, values, token_ids)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observation, rank, topology, microbatches, held_slots, batch_slots,
+                                   token_ids, fragments)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorCheck, name, elements, tolerance, max_error, rank, token, rows_seen)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, name, tokens, sum, reference_sum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Judgement, broken_invariant, checks, scores)
+
+}  // namespace cplab

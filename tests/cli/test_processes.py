@@ -1,0 +1,114 @@
+"""The same cases and sweeps on four processes."""
+
+import json
+import os
+
+import pytest
+
+CPLAB = os.environ.get("CPLAB")
+TESTS = os.environ.get("CPLAB_TESTS")
+
+
+def report_of(cplab, mpirun, *arguments, **options):
+    out, _ = mpirun(CPLAB, *arguments, "--transport", "mpi", "--json", "-", **options)
+    return cplab.validated(out)
+
+
+@pytest.mark.parametrize("transport", ["mpi", "store"])
+def test_the_transport_conforms(mpirun, transport):
+    out, _ = mpirun(TESTS, f"--transport={transport}")
+    assert out.count("[  PASSED  ]") == 4
+    assert "SKIPPED" not in out
+
+
+def test_the_cases_that_fit_give_what_threads_give(cplab, mpirun):
+    report = report_of(cplab, mpirun, "repro")
+    assert report["environment"]["hosts"][0]["ranks"] == [0, 1, 2, 3]
+    results = {result["id"]: result for result in report["results"]}
+    skipped = {name: result["reason"] for name, result in results.items() if result["verdict"] == "skipped"}
+    assert skipped == {
+        "aligner-cp-ignored": "it needs 8 ranks, and the launch has 4 processes",
+        "bridge-1d-mask": "it needs 6 ranks, and the launch has 4 processes",
+    }
+    for theirs in cplab.results("repro", *(results.keys() - skipped.keys())):
+        ours = results[theirs["id"]]
+        assert ours["verdict"] == theirs["verdict"] == "reproduced"
+        assert ours["broken"]["message"] == theirs["broken"]["message"]
+        for run in ("broken", "fixed"):
+            for key in ("status", "sent_bytes", "calls"):
+                assert [rank[key] for rank in ours[run]["ranks"]] == [
+                    rank[key] for rank in theirs[run]["ranks"]
+                ]
+        for mine, other in zip(ours["fixed"]["tensors"], theirs["fixed"]["tensors"], strict=True):
+            assert mine["name"] == other["name"]
+            assert max(mine["max_error"], other["max_error"]) <= min(mine["tolerance"], other["tolerance"])
+
+
+def test_a_sweep_covers_each_cp_size_that_divides_the_launch(cplab, mpirun):
+    sweep = ["bench", "--op", "shard,attention,hyena-short,hyena-long,mamba2,model", "--strategy", "all"]
+    sweep += [
+        "--cp",
+        "1,2,3,4",
+        "--seq-len",
+        "301",
+        "--pass",
+        "fwd+bwd",
+        "--head-dim",
+        "16",
+        "--channels",
+        "16",
+    ]
+    sweep += ["--rounds", "1", "--benchmark_min_time=0.001"]
+    report = report_of(cplab, mpirun, *sweep)
+    assert report["environment"]["link_bytes_per_second"] > 0
+    for ours, theirs in zip(report["results"], cplab.results(*sweep), strict=True):
+        assert ours["name"] == theirs["name"]
+        if ours["cp"] == 3:
+            assert ours["reason"] == "the launch has 4 processes, which CP 3 does not divide"
+            continue
+        assert (ours["status"], ours["sent_bytes"]) == ("ok", theirs["sent_bytes"])
+        assert max(ours["max_error"], theirs["max_error"]) <= max(ours["tolerance"], theirs["tolerance"])
+        assert len(ours["cp_groups"]) == 4 // ours["cp"]
+        assert len(ours["rank_seconds"]) == 4
+        assert max(ours["rank_seconds"]) == ours["seconds"]
+
+
+def test_tp_spaces_the_peers_out_and_one_process_writes(cplab, mpirun):
+    row = ["bench", "--op", "hyena-short", "--seq-len", "64", "--cp", "2,4", "--tp", "2", "--rounds", "1"]
+    out, _ = mpirun(
+        CPLAB,
+        *row,
+        "--transport",
+        "mpi",
+        "--json",
+        "r.json",
+        "--benchmark_out=g.json",
+        "--fail-on-skip",
+        status=1,
+    )
+    assert out.count("2 rows: 1 ok, 1 skipped") == 1
+    two, four = cplab.validated((cplab.folder / "r.json").read_text())["results"]
+    assert two["cp_groups"] == [[0, 2], [1, 3]]
+    assert "TP 2 x CP 4 does not divide" in four["reason"]
+    assert len(json.loads((cplab.folder / "g.json").read_text())["benchmarks"]) == 2
+
+
+def test_a_case_that_is_meant_to_hang_runs_on_threads(cplab, mpirun):
+    case = json.loads((cplab.root / "repro/cases/bridge-1d-mask.json").read_text())
+    case["expect"] = {"outcome": "hang"}
+    (result,) = report_of(cplab, mpirun, "repro", cplab.write("case.json", json.dumps(case)), status=1)[
+        "results"
+    ]
+    assert result["transport"] == "threads"
+    assert len(result["fixed"]["ranks"]) == 6
+
+
+def test_bad_input_is_told_once(mpirun):
+    _, err = mpirun(CPLAB, "repro", "--transport", "mpi", "no-such-case", status=2)
+    assert err.count("error: ") == 1
+    assert "no-such-case" in err
+
+
+def test_threads_under_a_launcher_get_a_note(mpirun):
+    _, err = mpirun(CPLAB, "repro", "aligner-lse-padding", count=2)
+    assert err.count("each will do the whole job alone") == 1

@@ -1,0 +1,97 @@
+#include "runtime/placement.hpp"
+#include "runtime/processes/launcher.hpp"
+#include "runtime/processes/roll_call.hpp"
+#include "tests/helpers.hpp"
+
+namespace cplab::processes {
+namespace {
+
+using Settings = std::map<std::string, std::string>;
+
+Variables with(Settings some, const Settings& more = {}) {
+  some.insert(more.begin(), more.end());
+  return [some](const std::string& name) {
+    return some.contains(name) ? std::optional(some.at(name)) : std::nullopt;
+  };
+}
+
+const Settings kSlurm{{"SLURM_PROCID", "9"},  {"SLURM_STEP_NUM_TASKS", "16"},
+                      {"SLURM_LOCALID", "1"}, {"SLURM_JOB_ID", "77"},
+                      {"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NODELIST", "gpu[03-04]"}};
+const Settings kOpenMpi{
+    {"OMPI_COMM_WORLD_RANK", "5"}, {"OMPI_COMM_WORLD_SIZE", "8"}, {"OMPI_COMM_WORLD_LOCAL_RANK", "2"}};
+const Settings kTorchrun{{"RANK", "3"},
+                         {"WORLD_SIZE", "4"},
+                         {"LOCAL_RANK", "3"},
+                         {"MASTER_ADDR", "node1"},
+                         {"MASTER_PORT", "29400"},
+                         {"TORCHELASTIC_USE_AGENT_STORE", "True"}};
+
+auto numbers(const Variables& variables) {
+  const Launcher launcher = find_launcher(variables).value();
+  return std::tuple(launcher.name, launcher.rank, launcher.size, launcher.local_rank);
+}
+
+StoreAddress store(const Variables& variables) {
+  return find_store(find_launcher(variables).value(), variables);
+}
+
+TEST(Launcher, TheInnermostOneGivesTheRank) {
+  EXPECT_THAT(numbers(with(kSlurm)), testing::FieldsAre("srun", 9, 16, 1));
+  EXPECT_THAT(numbers(with(kOpenMpi, kSlurm)), testing::FieldsAre("mpirun", 5, 8, 2));
+  EXPECT_THAT(numbers(with(kTorchrun, kSlurm)), testing::FieldsAre("torchrun", 3, 4, 3));
+  EXPECT_FALSE(find_launcher(with({{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "8"}})))
+      << "a batch script is no rank";
+}
+
+TEST(Launcher, ANonsensicalVariableIsNamed) {
+  EXPECT_THAT(refusal([] { find_launcher(with({{"RANK", "4"}}, kTorchrun)); }), HasSubstr("RANK"));
+  EXPECT_THAT(refusal([] { find_launcher(with({{"WORLD_SIZE", "many"}}, kTorchrun)); }),
+              HasSubstr("WORLD_SIZE"));
+  EXPECT_THAT(refusal([] { store(with({{"MASTER_PORT", "70000"}}, kTorchrun)); }), HasSubstr("MASTER_PORT"));
+  EXPECT_THAT(refusal([] { store(with(kOpenMpi)); }), HasSubstr("-x MASTER_ADDR"));
+}
+
+TEST(Launcher, OnlyAnAgentThatSaysSoHostsTheStore) {
+  EXPECT_THAT(store(with(kTorchrun)), testing::FieldsAre("node1", 29400, true, "0"));
+  EXPECT_FALSE(store(with({{"TORCHELASTIC_USE_AGENT_STORE", "False"}}, kTorchrun)).is_hosted);
+  EXPECT_THAT(store(with({{"OMPI_COMM_WORLD_LOCAL_SIZE", "8"}}, kOpenMpi)),
+              testing::FieldsAre("127.0.0.1", 29500, false, "0"));
+}
+
+TEST(Launcher, UnderSlurmTheStoreIsOnTheFirstNodeAndEachStepHasItsPort) {
+  for (const auto& [list, first] : Settings{{"gpu[03-04]", "gpu03"},
+                                            {"a,b[1-2]", "a"},
+                                            {"r[1,4]n[07-09]-ib,x", "r1n07-ib"},
+                                            {"dgx-1", "dgx-1"},
+                                            {"cut[5", "cut5"}})
+    EXPECT_EQ(store(with({{"SLURM_STEP_NODELIST", list}}, kSlurm)).host, first);
+  EXPECT_NE(store(with(kSlurm)).port, store(with({{"SLURM_STEP_ID", "1"}}, kSlurm)).port);
+  EXPECT_NE(store(with(kSlurm)).port, store(with({{"SLURM_JOB_ID", "78"}}, kSlurm)).port);
+}
+
+TEST(Placement, CpPeersSitWhereMegatronPutsThem) {
+  EXPECT_THAT(place_ranks({0, 1}, 8, 2), ElementsAre(0, 2, 1, 3, 4, 6, 5, 7));
+  EXPECT_THAT(place_ranks({0, 1}, 4, 1), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(place_ranks({3, 11}, 16, std::nullopt), ElementsAre(3, 11));
+  EXPECT_THAT(place_ranks({3, 11}, 4, std::nullopt), ElementsAre(0, 1));
+  EXPECT_THROW(place_ranks({0, 1, 2}, 4, 1), MachineError);
+}
+
+TEST(RollCall, ALostRankComesFirstAndThenWhatTheOthersWaitedIn) {
+  const LastWords waiting{Alarm::signal, "got SIGTERM.", "waiting in barrier on cp"};
+  EXPECT_EQ(explain({waiting, waiting, waiting, std::nullopt, waiting, LastWords{.activity = "computing"}}),
+            "no answer from rank 3: killed, stopped, or cut off by the network.\n"
+            "rank 5 was computing.\n"
+            "ranks 0-2, 4 were waiting in barrier on cp.");
+}
+
+TEST(RollCall, AnErrorIsToldOnceWithItsRanks) {
+  const LastWords failed{Alarm::failure, "out of memory.", "computing"};
+  EXPECT_EQ(explain({failed, failed}), "out of memory.");
+  EXPECT_EQ(explain({LastWords{Alarm::timeout, "waited.", "waiting in barrier on cp"}, failed}),
+            "rank 1 failed: out of memory.\nrank 0 was waiting in barrier on cp.");
+}
+
+}  // namespace
+}  // namespace cplab::processes
