@@ -48,7 +48,8 @@ void Heat::take_turn(size_t index, benchmark::State& state) {
   if (!std::exchange(entry.rehearsed, true) && measurement.status == Status::ok)
     rehearse(entry, measurement, options);
   if (measurement.status != Status::ok) {
-    entry.workload.reset();
+    // NCCL allocates outside the cache, which a row that has filled the GPU would leave it no room to do.
+    if (std::exchange(entry.workload, nullptr)) options.device->release_memory();
     skip_benchmark(state, measurement.reason);
     return;
   }
@@ -61,8 +62,7 @@ void Heat::take_turn(size_t index, benchmark::State& state) {
         const Trace trace(name.c_str());
         entry.workload->step(rank);
       };
-      // On a GPU the first step on a new thread also builds that thread's plans, however long it is.
-      if (entry.step_seconds < kWarmUpBelowSeconds || !rank.device->is_cpu()) step();
+      if (entry.step_seconds < kWarmUpBelowSeconds) step();
       std::vector own{time_steps(rank, measurement.timing, iterations, step)};
       if (bytes) own.push_back(time_copies(rank, measurement.timing, iterations, *bytes));
       return own;

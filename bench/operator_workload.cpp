@@ -99,6 +99,8 @@ class OperatorWorkload final : public Workload {
     {
       const Unmetered unmetered;
       state.kernel = problem_->op().kernel({row_, layout_, index, *rank.device});
+      // A stock kernel times its methods, which other ranks' uploads to a shared GPU would disturb.
+      if (!rank.device->is_cpu()) rank.world.barrier();
       for (size_t i = 0; i < operands.size(); ++i) {
         const at::Tensor own = is_sharded(operands[i])
                                    ? shard(whole.operands[i], operands[i].token_axis.value(), layout_, index)

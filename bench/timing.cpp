@@ -33,6 +33,7 @@ double time_steps(const Rank& rank, Timing timing, int64_t iterations, const std
     step();
     stopwatch->pause();
   }
+  rank.synchronise();
   return stopwatch->seconds();
 }
 

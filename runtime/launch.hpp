@@ -21,6 +21,11 @@ struct Rank {
   const Device* device;
   std::shared_ptr<MemoryMeter> memory;
   std::shared_ptr<CallLog> log;
+  Cluster* cluster;
+
+  /// Waits for the work that is queued on its device, under the cluster's deadline: a transfer may be among
+  /// it.
+  void synchronise() const;
 };
 
 /// How a rank ended. A later enumerator outranks an earlier one as the cause of a failure: a rank's own

@@ -1,15 +1,25 @@
 #include "runtime/rank_thread.hpp"
 
 #include <c10/core/AutogradState.h>
+#include <c10/core/thread_pool.h>
+
+#include <deque>
 
 #include "runtime/machine.hpp"
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/processes/cluster.hpp"
 #include "runtime/trace.hpp"
 #include "support/error.hpp"
 
 namespace cplab {
 namespace {
+
+/// Never destroyed, like the device that they use.
+std::deque<c10::ThreadPool>& lasting_threads() {
+  static auto* const threads = new std::deque<c10::ThreadPool>;
+  return *threads;
+}
 
 void prepare_thread(const Rank& rank, int seat, const LaunchOptions& options) {
   // A GPU's rank only queues work, beside its libraries' own threads, which would inherit the pinning.
@@ -31,7 +41,7 @@ void prepare_thread(const Rank& rank, int seat, const LaunchOptions& options) {
 void run_within_budget(const Rank& rank, const std::function<void(const Rank&)>& body) {
   try {
     body(rank);
-    rank.device->synchronise();
+    rank.synchronise();
   } catch (const c10::OutOfMemoryError&) {
     rank.memory->check();
     throw;
@@ -50,7 +60,27 @@ Rank make_rank(const Group& world, std::shared_ptr<CallLog> log, size_t index, c
           .index = index,
           .device = options.device,
           .memory = std::make_shared<MemoryMeter>(options.memory_budget, !options.device->is_cpu()),
-          .log = std::move(log)};
+          .log = std::move(log),
+          .cluster = options.cluster};
+}
+
+void Rank::synchronise() const {
+  std::optional<processes::Watchdog::Waiting> waiting;
+  if (cluster != nullptr && !log->calls.empty()) {
+    waiting.emplace(cluster->watchdog(), "waiting for its GPU to get past " + log->calls.back().describe(),
+                    cluster->timeout_seconds());
+  }
+  device->synchronise();
+}
+
+void RankThreads::start(std::function<void()> work) {
+  if (!lasting_) return static_cast<void>(fresh_.emplace_back(std::move(work)));
+  if (lasting_threads().size() == borrowed_) lasting_threads().emplace_back(1);
+  lasting_threads()[borrowed_++].run(std::move(work));
+}
+
+RankThreads::~RankThreads() {
+  for (size_t i = 0; i < borrowed_; ++i) lasting_threads()[i].waitWorkComplete();
 }
 
 std::exception_ptr run_rank(const Rank& rank, int seat, const LaunchOptions& options,

@@ -11,10 +11,12 @@ namespace {
 constexpr int64_t kFlashHeadDim = 256;
 constexpr int64_t kCudnnHeadDim = 128;
 
-/// A variable-length call launches, and the memory-efficient kernel stores LSE, for every block as for its
-/// longest. This bounds their product, and with it the blocks, of which a grid takes at most 65,535.
-constexpr int64_t kBundleRows = int64_t{1} << 20;
-constexpr int64_t kFewestRows = 32;
+/// A variable-length call launches a grid for every block as for its longest, and the memory-efficient kernel
+/// sizes its LSE and its backward workspace that way too. So lengths in a bundle stay within a factor of
+/// their mean.
+constexpr int64_t kMostWaste = 4;
+constexpr int64_t kShortRows = 64;       // Anything shorter takes a whole tile anyway.
+constexpr int64_t kMostBlocks = 32'768;  // A grid takes at most 65,535.
 
 /// Flash drops or invents a side of its window when there are more queries than keys. Halving the queries
 /// soon leaves pieces that have no more, or no mask.
@@ -36,15 +38,22 @@ bool can_share_a_call(const Block& block, AttentionKernel kernel) {
 
 struct OpenBundle {
   size_t index;
-  int64_t longest;
+  int64_t longest = 0;
+  int64_t rows = 0;
+
+  OpenBundle with(const Block& block) const {
+    const int64_t added = std::max(block.queries.count, kShortRows);
+    return {index, std::max(longest, added), rows + added};
+  }
 };
 
-bool fits_after(const Bundle& bundle, int64_t longest, const Block& block) {
+bool fits_after(const Bundle& bundle, const OpenBundle& grown, const Block& block) {
+  const int64_t blocks = std::ssize(bundle.blocks) + 1;
   const Block& last = bundle.blocks.back();
   const bool same_mask = bundle.kernel == AttentionKernel::flash ? flash_window(last) == flash_window(block)
                                                                  : last.band == block.band;
   return same_mask && last.queries.end() <= block.queries.begin && last.keys.end() <= block.keys.begin &&
-         std::max(longest, block.queries.count) * (std::ssize(bundle.blocks) + 1) <= kBundleRows;
+         blocks <= kMostBlocks && grown.longest * blocks <= kMostWaste * grown.rows;
 }
 
 }  // namespace
@@ -108,15 +117,16 @@ std::vector<Bundle> bundles_of(const std::vector<Block>& blocks, AttentionKernel
         bundles.push_back({taker, {piece}});
         continue;
       }
-      auto home = std::ranges::find_if(
-          open, [&](const OpenBundle& one) { return fits_after(bundles[one.index], one.longest, piece); });
+      auto home = std::ranges::find_if(open, [&](const OpenBundle& one) {
+        return fits_after(bundles[one.index], one.with(piece), piece);
+      });
       if (home == open.end()) {
         if (open.size() == kMostOpen) open.erase(open.begin());
-        home = open.insert(open.end(), {bundles.size(), kFewestRows});
+        home = open.insert(open.end(), {bundles.size()});
         bundles.push_back({taker});
       }
       bundles[home->index].blocks.push_back(piece);
-      home->longest = std::max(home->longest, piece.queries.count);
+      *home = home->with(piece);
     }
   }
   return bundles;

@@ -66,17 +66,17 @@ class CudaDevice final : public Device {
   explicit CudaDevice(c10::DeviceIndex index) : index_(index) {
     at::globalContext().lazyInitDevice(at::kCUDA);
     c10::cuda::set_device(index);
-    properties_ = at::cuda::getDeviceProperties(index);
-    if (properties_->major < kOldestMajor) {
+    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties_, index));
+    if (properties_.major < kOldestMajor) {
       throw MachineError(
           fmt::format("{} has compute capability {}.{}, and cplab's kernels need 8.0 or later.",
-                      properties_->name, properties_->major, properties_->minor));
+                      properties_.name, properties_.major, properties_.minor));
     }
     // TF32 keeps ten bits, and a run that is said to be in float32 is judged as one.
     at::globalContext().setAllowTF32CuBLAS(false);
     at::globalContext().setAllowTF32CuDNN(false);
     meter_allocations();
-    ballast_ = at::empty({int64_t{2} * properties_->l2CacheSize},
+    ballast_ = at::empty({int64_t{2} * properties_.l2CacheSize},
                          at::device(c10::Device(at::kCUDA, index)).dtype(at::kByte));
   }
 
@@ -88,9 +88,9 @@ class CudaDevice final : public Device {
     return {{"cuda", version_text(CUDART_VERSION)},
             {"hardware",
              {{"gpu",
-               {{"name", properties_->name},
-                {"capability", fmt::format("{}.{}", properties_->major, properties_->minor)},
-                {"memory_bytes", properties_->totalGlobalMem},
+               {{"name", properties_.name},
+                {"capability", fmt::format("{}.{}", properties_.major, properties_.minor)},
+                {"memory_bytes", properties_.totalGlobalMem},
                 {"driver", version_text(driver)}}}}}};
   }
 
@@ -126,7 +126,7 @@ class CudaDevice final : public Device {
 
  private:
   c10::DeviceIndex index_;
-  const cudaDeviceProp* properties_;
+  cudaDeviceProp properties_{};
   at::Tensor ballast_;  // Twice the L2 cache.
 };
 

@@ -45,6 +45,8 @@ std::unique_ptr<Cluster> join_nccl(double timeout_seconds) {
   // torchrun asks for 1, under which a failed call aborts the process. Under 2 it aborts only the
   // communicator.
   setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", "2", /*overwrite=*/1);
+  // By default it lingers a minute before that, for a dump of its own.
+  setenv("TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC", "250", /*overwrite=*/0);
 
   const auto make = [=, &gpu](const nccl::StorePointer& store, int rank, const std::vector<int>& processes) {
     const auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <thread>
-
 #include "runtime/parts.hpp"
 #include "runtime/placement.hpp"
 #include "runtime/processes/connection.hpp"
@@ -45,7 +43,9 @@ std::vector<RankOutcome> launch(const std::vector<int>& world_ranks, const Launc
 
     RankOutcome& outcome = outcomes.of(rank);
     std::exception_ptr machine_error;
-    std::jthread([&] { machine_error = run_rank(rank, cluster.seat(), options, body, outcome); }).join();
+    RankThreads(*options.device).start([&] {
+      machine_error = run_rank(rank, cluster.seat(), options, body, outcome);
+    });
     if (machine_error) std::rethrow_exception(machine_error);
     if (options.rehearsed && outcome.status != RankStatus::ok) throw MachineError(outcome.message);
     connection->leave();

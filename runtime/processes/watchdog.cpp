@@ -54,7 +54,7 @@ void poll_for(double seconds, const std::function<bool()>& is_ready) {
 }  // namespace
 
 Watchdog::Watchdog(Post& post, double timeout_seconds)
-    : post_(&post), timeout_(timeout_seconds), answers_(post.size()) {
+    : post_(&post), timeout_(timeout_seconds), last_patrol_(wall_seconds()), answers_(post.size()) {
   sem_init(&bell, 0, 0);
   for (const int number : {SIGTERM, SIGINT}) std::signal(number, catch_signal);
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
@@ -129,6 +129,8 @@ void Watchdog::watch(const std::stop_token& stop) {
 bool Watchdog::patrol() {
   post_->collect();
   const double now = wall_seconds();
+  if (const double gap = now - std::exchange(last_patrol_, now); gap > std::max(timeout_, kRollCallSeconds))
+    raise(Alarm::failure, fmt::format("it was stopped, or starved of processor time, for {:.1f} s.", gap));
   const bool beats = now - last_beat_ >= std::min(timeout_ / 8, 1.0);
   if (beats) last_beat_ = now;
   for (int peer = 0; peer < post_->size(); ++peer) {

@@ -59,6 +59,7 @@ class Watchdog {
 
   Post* post_;
   double timeout_;
+  double last_patrol_;
   double last_beat_ = 0;
   std::vector<std::optional<LastWords>> answers_;
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <system_error>
-#include <thread>
 
 #include "runtime/rank_thread.hpp"
 #include "runtime/threads/hub.hpp"
@@ -20,10 +19,10 @@ std::vector<RankOutcome> launch(const std::vector<int>& world_ranks, const Launc
   std::vector<RankOutcome> outcomes(world_ranks.size());
   std::vector<std::exception_ptr> machine_errors(world_ranks.size());
   {
-    std::vector<std::jthread> threads;
+    RankThreads threads(*options.device);
     for (size_t i = 0; i < world_ranks.size(); ++i) {
       try {
-        threads.emplace_back([&, i] {
+        threads.start([&, i] {
           const auto log = std::make_shared<CallLog>();
           const Group world(hub.connect(), log, {"world", world_ranks}, world_ranks[i]);
           machine_errors[i] =

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 
@@ -33,7 +34,9 @@ def test_a_lost_rank_ends_the_sweep_and_its_finished_rows_are_on_disk(cplab, mpi
     assert err.count(f"error: no answer from rank {victim}") == 1
     report = cplab.validated((cplab.folder / "report.json").read_text())
     assert report["status"] == "error"
-    assert ("has not finished" if victim == 0 else "no answer from rank 2") in report["error"]
+    # The launcher wakes a stopped process before it kills it, and rank 0 may then have time to write.
+    expected = "has not finished|rank 0 failed: it was stopped" if victim == 0 else "no answer from rank 2"
+    assert re.search(expected, report["error"])
     assert (report["results"][0]["status"], len(report["results"][0]["samples"])) == ("ok", 30)
     assert len(report["results"]) < 5
 

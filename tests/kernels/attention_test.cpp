@@ -87,6 +87,13 @@ TEST(Attention, OnAGpuAPackTakesOneCallForEachStep) {
     EXPECT_EQ(bundles_of(step.blocks, AttentionKernel::efficient).size(), 1);
     EXPECT_EQ(bundles_of(step.blocks, AttentionKernel::cudnn).size(), 4);
   }
+  Ints uneven(64, 20);
+  uneven.front() = 16'384;
+  const auto bundles =
+      bundles_of(blocks_between(Layout::of_documents(LayoutKind::zigzag, 1, uneven), {}, 0, 0),
+                 AttentionKernel::efficient);
+  EXPECT_THAT(bundles, testing::SizeIs(2));
+  EXPECT_EQ(bundles.front().blocks.size(), 4) << "each is padded to the longest";
   const Layout crowded = Layout::of_documents(LayoutKind::zigzag, 1, Ints(70'000, 2));
   EXPECT_EQ(bundles_of(blocks_between(crowded, {}, 0, 0), AttentionKernel::flash).size(), 3);
 }
