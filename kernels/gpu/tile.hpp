@@ -75,7 +75,7 @@ struct Tile {
   template <size_t Count>
   CPLAB_HOST_DEVICE void write(int first, const std::array<float, Count>& values) {
     CPLAB_UNROLL
-    for (int i = 0; i < static_cast<int>(Count); i += 4)
+    for (int i = 0; i < int{Count}; i += 4)
       pack(first + i) = {{values[i], values[i + 1], values[i + 2], values[i + 3]}};
   }
 

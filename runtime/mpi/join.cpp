@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "runtime/mpi/links.hpp"
 #include "runtime/processes/launcher.hpp"
@@ -28,6 +29,9 @@ processes::Links connect(double timeout_seconds) {
   const double patience = processes::start_up_seconds(timeout_seconds);
   const processes::Deadline deadline(
       patience, fmt::format("not every process has reached MPI_Init after {} s.", patience));
+  // Without this, Open MPI 5 aborts as soon as a peer's socket closes, before anyone can say which peer it
+  // was.
+  setenv("OMPI_MCA_mpi_ft_enable", "1", /*overwrite=*/0);
   int granted = 0;
   mpi::check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &granted));
   if (granted < MPI_THREAD_MULTIPLE)

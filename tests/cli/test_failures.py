@@ -51,12 +51,15 @@ def doomed(name, transport):
     ]
 
 
-@pytest.mark.parametrize("transport", ["mpi", "store"])
+@pytest.mark.parametrize(("transport", "path"), [("mpi", "vader"), ("mpi", "tcp"), ("store", "vader")])
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
-def test_the_message_names_the_rank_and_the_call_that_the_others_wait_in(mpirun, transport, blow):
-    _, err = mpirun(
-        *doomed("SendsItselfASignal", transport), env={"CPLAB_SIGNAL": str(blow.value)}, status=None
-    )
+def test_the_message_names_the_rank_and_the_call_that_the_others_wait_in(mpirun, transport, path, blow):
+    env = {
+        "CPLAB_SIGNAL": str(blow.value),
+        "OMPI_MCA_btl": f"self,{path}",
+        "OMPI_MCA_btl_tcp_if_include": "lo",
+    }
+    _, err = mpirun(*doomed("SendsItselfASignal", transport), env=env, status=None)
     assert "error: no answer from rank 2" in err
     assert "ranks 0, 1, 3 were waiting in all_reduce [7] on world." in err
 

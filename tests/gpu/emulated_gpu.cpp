@@ -40,7 +40,7 @@ class Allocator final : public c10::Allocator {
     size_t size = 0;
     std::memcpy(&size, block, sizeof size);
     for (const uint8_t* fence : {block + kFence, block + 2 * kFence + size}) {
-      if (std::count(fence, fence + kFence, kRubbish) != kFence) std::abort();
+      if (std::any_of(fence, fence + kFence, [](uint8_t byte) { return byte != kRubbish; })) std::abort();
     }
     note_gpu_release(reinterpret_cast<uintptr_t>(block));
     std::free(block);
@@ -66,13 +66,13 @@ at::Tensor empty_strided(at::IntArrayRef size, at::IntArrayRef stride, std::opti
 
 const at::Tensor& resize(const at::Tensor& self, at::IntArrayRef size,
                          std::optional<at::MemoryFormat> /*format*/) {
-  if (self.sizes() == size) return self;
-  self.unsafeGetTensorImpl()->set_sizes_contiguous(size);
-  if (self.nbytes() > self.storage().nbytes()) {
+  const bool changes = self.sizes() != size;
+  if (changes) self.unsafeGetTensorImpl()->set_sizes_contiguous(size);
+  if (changes && self.nbytes() > self.storage().nbytes()) {
     self.storage().set_data_ptr_noswap(allocator()->allocate(self.nbytes()));
     self.storage().set_nbytes(self.nbytes());
   }
-  return self;
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): the signature is LibTorch's.
 }
 
 /// The same memory, seen as the CPU's.

@@ -225,7 +225,7 @@ TEST_P(Gpu, EachRankIsChargedForItsOwnMemoryThere) {
   options.memory_budget = 10'000;
   const auto outcomes = launch(3, options, [&](const Rank& rank) {
     const at::Tensor on_host = at::ones({100'000});
-    for (int i = 0; i < 5; ++i) at::empty({1024 * (rank.world.rank() + 1)}, rank.device->torch());
+    for (int i = 0; i < 5; ++i) at::empty({int64_t{1024} * (rank.world.rank() + 1)}, rank.device->torch());
     EXPECT_EQ(rank.memory->live_bytes(), 0);
   });
   for (const RankOutcome& outcome : outcomes) {
