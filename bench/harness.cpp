@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <set>
+#include <span>
 
 #include "bench/google_benchmark.hpp"
 #include "bench/heat.hpp"
@@ -57,24 +58,21 @@ class Session {
     });
   }
 
-  /// Adds the rows that have had a turn, which leaves out those that Google Benchmark's filter did. With a
-  /// `next` row, stops at its problem.
-  void add_results(const Row* next = nullptr) {
-    while (reported_ < measurements_.size() &&
-           (next == nullptr || !measurements_[reported_].row.same_problem(*next))) {
-      std::vector<const Measurement*> peers;
-      const Row& problem = measurements_[reported_].row;
-      for (; reported_ < measurements_.size() && measurements_[reported_].row.same_problem(problem);
-           ++reported_) {
-        const Measurement& one = measurements_[reported_];
-        if (visited_.contains(&one) && (one.timed() || one.status != Status::ok)) peers.push_back(&one);
-      }
-      for (const Measurement* peer : peers) {
-        report_->add(to_json(*peer, peers), peer->status == Status::failed ||
-                                                (peer->status == Status::skipped && options_->fail_on_skip));
-      }
-      if (!peers.empty()) report_->checkpoint();
+  /// Adds the rows of the current heat that have had a turn, which leaves out those that Google Benchmark's
+  /// filter did.
+  void add_results() {
+    if (current_heat_ == nullptr) return;
+    const std::vector<Measurement*>& rows = std::exchange(current_heat_, nullptr)->rows();
+    if (!peers_.empty() && !peers_.front()->row.same_problem(rows.front()->row)) peers_.clear();
+    const size_t first = peers_.size();
+    std::ranges::copy_if(rows, std::back_inserter(peers_), [&](const Measurement* one) {
+      return visited_.contains(one) && (one->timed() || one->status != Status::ok);
+    });
+    for (const Measurement* one : std::span(peers_).subspan(first)) {
+      report_->add(to_json(*one, peers_), one->status == Status::failed ||
+                                              (one->status == Status::skipped && options_->fail_on_skip));
     }
+    report_->checkpoint();
   }
 
  private:
@@ -103,7 +101,7 @@ class Session {
     const Row& row = current_->row;
     if (current_heat_ != &heat) {
       if (current_heat_ != nullptr) current_heat_->finish();
-      add_results(&row);
+      add_results();
       current_heat_ = &heat;
       progress_.value().next(fmt::format("{}, {}, {}, {}", name_of(row.op), counted(row.seq_len, "token"),
                                          name_of(row.pass), name_of(row.dtype)));
@@ -114,7 +112,7 @@ class Session {
   const BenchOptions* options_;
   Report* report_;
   std::deque<Measurement> measurements_;
-  size_t reported_ = 0;
+  std::vector<const Measurement*> peers_;  // The reported rows of the latest problem.
   std::deque<Heat> heats_;
   std::set<const Measurement*> visited_;
   Heat* current_heat_ = nullptr;
@@ -125,7 +123,11 @@ class Session {
 }  // namespace
 
 bool BenchOptions::google_benchmark_prints() const {
-  return has_benchmark_flag(benchmark_flags, "format") || has_benchmark_flag(benchmark_flags, "list_tests");
+  return has_benchmark_flag(benchmark_flags, "format") || only_lists();
+}
+
+bool BenchOptions::only_lists() const {
+  return has_benchmark_flag(benchmark_flags, "list_tests");
 }
 
 void require_room(const std::vector<Row>& rows, const BenchOptions& options) {
@@ -136,11 +138,8 @@ void require_room(const std::vector<Row>& rows, const BenchOptions& options) {
 }
 
 void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, Report& report) {
-  const auto has_flag = [&](std::string_view name) {
-    return has_benchmark_flag(options.benchmark_flags, name);
-  };
   initialise_google_benchmark(options.benchmark_flags);
-  const bool listing = has_flag("list_tests");
+  const bool listing = options.only_lists();
   if (!listing) {
     require_room(rows, options);
     report.describe(measure_device(options.launch));
@@ -149,8 +148,10 @@ void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, R
   Session session(rows, options, report);
   bool matched = false;
   try {
-    matched =
-        session.run(listing ? 1 : options.rounds.value_or(has_flag("repetitions") ? 1 : kDefaultRounds));
+    matched = session.run(
+        listing ? 1
+                : options.rounds.value_or(
+                      has_benchmark_flag(options.benchmark_flags, "repetitions") ? 1 : kDefaultRounds));
   } catch (...) {
     session.add_results();
     throw;

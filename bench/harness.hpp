@@ -20,6 +20,7 @@ struct BenchOptions {
 
   /// Whether those flags have Google Benchmark itself write to stdout.
   bool google_benchmark_prints() const;
+  bool only_lists() const;
 };
 
 /// Throws an InputError if any row would not fit in the free memory.

@@ -43,7 +43,9 @@ Room::Room(const LaunchOptions& options)
   int64_t host = free_memory_bytes();
   int64_t gpu = on_gpu_ ? options.device->free_bytes() : 0;
   if (in_cluster_) {
-    host = options.cluster->least("the count of free memory", host / options.cluster->neighbours());
+    host = options.cluster->least("the count of free memory", host);
+    per_host_ = static_cast<double>(
+        -options.cluster->least("the count of processes", -options.cluster->neighbours()));
     gpu = options.cluster->least("the count of free memory", gpu);
   }
   free_ = {static_cast<double>(host), static_cast<double>(gpu)};
@@ -53,14 +55,17 @@ Room::Need Room::resident(const Row& row) const {
   // Under `shard`, every rank holds the whole input.
   const double copies = row.op == Op::shard ? row.cp + 1 : row.kernel == Kernel::stock ? 7 : 4;
   const double bytes = own_share(row, copies * activation_bytes(row));
-  return on_gpu_ ? Need{0, bytes} : Need{bytes, 0};
+  return on_gpu_ ? Need{0, bytes} : Need{per_host_ * bytes, 0};
 }
 
 Room::Need Room::working(const Row& row) const {
   const double unit = activation_bytes(row);
-  const double most = std::max(own_share(row, step_copies(row)), reference_copies(row));
-  if (!on_gpu_) return {unit * (kProblemCopies + most), 0};
-  return {unit * (2 * kProblemCopies + std::min(reference_copies(row), 16.0)), unit * most};
+  const double step = own_share(row, step_copies(row));
+  const double reference =
+      reference_copies(row);  // Only the first process computes it, and not during a step.
+  if (!on_gpu_) return {unit * (per_host_ * kProblemCopies + std::max(per_host_ * step, reference)), 0};
+  return {unit * (per_host_ * 2 * kProblemCopies + std::min(reference, 16.0)),
+          unit * std::max(step, reference)};
 }
 
 void Room::require_for(const Row& row) const {

@@ -7,7 +7,7 @@
 
 namespace cplab::bench {
 
-/// The memory that one process has for rows, on its host and on its GPU, against rough estimates that err
+/// The memory that there is for rows, on a host and on one GPU, against rough estimates that err
 /// high.
 class Room {
  public:
@@ -30,11 +30,12 @@ class Room {
   Need resident(const Row& row) const;
   Need working(const Row& row) const;
 
-  /// Of the bytes of all a row's ranks, those in this process.
-  double own_share(const Row& row, double bytes) const { return in_cluster_ ? bytes / row.cp : bytes; }
+  /// Of what all a row's ranks take, the part that is in one process.
+  double own_share(const Row& row, double amount) const { return in_cluster_ ? amount / row.cp : amount; }
 
   bool on_gpu_;
   bool in_cluster_;
+  double per_host_ = 1;  // Processes, on the host that has most.
   Need free_{};
 };
 

@@ -41,6 +41,9 @@ void multiply(std::vector<Row>& rows, Value Row::* axis, const std::vector<Value
 
 std::vector<Row> rows_of(const Sweep& sweep) {
   const std::vector<int64_t>& pack = sweep.shape.doc_lengths;
+  // A row is reported as soon as it is done, so the one that its efficiency is taken against comes before it.
+  std::vector<int> cps = sweep.cps;
+  std::ranges::stable_partition(cps, [](int cp) { return cp == 1; });
   std::vector<Row> all;
   for (const Op op : sweep.ops) {
     std::vector<Row> rows{{.op = op, .tp = sweep.tp, .shape = sweep.shape}};
@@ -51,7 +54,7 @@ std::vector<Row> rows_of(const Sweep& sweep) {
              pack.empty() ? sweep.seq_lens : std::vector{std::reduce(pack.begin(), pack.end())});
     multiply(rows, &Row::strategy, strategies_for(sweep, op));
     multiply(rows, &Row::kernel, sweep.kernels);
-    multiply(rows, &Row::cp, sweep.cps);
+    multiply(rows, &Row::cp, cps);
     all.insert(all.end(), rows.begin(), rows.end());
     check_range("the number of rows in the sweep", std::ssize(all), 1, limits::kSweepRows);
   }

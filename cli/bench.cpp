@@ -102,6 +102,10 @@ Action bench_command(CLI::App& app, Common& common) {
     options.seed = ranks.seed.value_or(0);
     options.fail_on_skip = ranks.fail_on_skip;
     options.quiet = output.quiet;
+    if (options.only_lists()) {
+      if (output.is_silenced()) return;
+      options.launch = options.launch.on_threads();
+    }
     output.shows_tables = !options.google_benchmark_prints();
     if (!output.shows_tables && output.json_to_stdout()) {
       throw InputError("--json - needs stdout, and so do --benchmark_format and --benchmark_list_tests.",
@@ -111,7 +115,7 @@ Action bench_command(CLI::App& app, Common& common) {
     if (!output.is_silenced()) note_unused_shapes(app, rows);
     if (flags->sweep.tp > 1 && ranks.launch.cluster == nullptr)
       note("--tp places ranks on processes, and changes nothing under --transport threads.");
-    ranks.describe(report);
+    if (!options.only_lists()) ranks.describe(report);
     bench::run_benchmarks(rows, options, report);
   };
 }

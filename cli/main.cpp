@@ -56,8 +56,15 @@ int perform(const Entry& entry, const Action& action, Common& common,
             const std::vector<std::string>& arguments) {
   Output& output = common.output;
   Report report(entry.name, describe_environment(arguments));
-  report.on_checkpoint([&] { output.save_unfinished(report); });
   Cluster* cluster = nullptr;
+  // The other processes wait for this one while it writes, and a file system can hang too.
+  const auto writing = [&](const std::function<void()>& write) {
+    std::optional<processes::Watchdog::Waiting> waiting;
+    if (cluster != nullptr)
+      waiting.emplace(cluster->watchdog(), "writing the report", cluster->timeout_seconds());
+    write();
+  };
+  report.on_checkpoint([&] { writing([&] { output.save_unfinished(report); }); });
   try {
     if (entry.runs_ranks) common.ranks.join();
     cluster = common.ranks.launch.cluster;
@@ -68,9 +75,9 @@ int perform(const Entry& entry, const Action& action, Common& common,
         print_error(message);
       });
     }
-    output.prepare();
+    writing([&] { output.prepare(); });
     action(report);
-    output.publish(report);
+    writing([&] { output.publish(report); });
   } catch (const std::exception& error) {
     if (cluster != nullptr) cluster->abandon(error);
     if (common.ranks.is_first_process())

@@ -85,7 +85,12 @@ void Ranks::describe(Report& report) const {
                    {"threads_per_rank", launch.threads_per_rank},
                    {"hardware", {{"simd", simd::active().name}}}});
   report.describe(launch.device->describe());
-  if (cluster_) report.describe(cluster_->describe());
+  if (cluster_) {
+    cluster_->meet(fmt::format("the start, with --threads-per-rank {} and --memory-limit {}",
+                               launch.threads_per_rank,
+                               launch.memory_budget ? std::to_string(*launch.memory_budget) : "unset"));
+    report.describe(cluster_->describe());
+  }
   report.describe(bench::measure_links(launch));
 }
 

@@ -76,6 +76,15 @@ Json run_or_skip(const Case& item, const LaunchOptions& options, Progress& progr
   return result;
 }
 
+void require_room(const std::vector<Case>& cases, const LaunchOptions& options) {
+  for (const Case& item : cases) {
+    if (obstacle(item, item.expected_outcome == Outcome::hang ? options.on_threads() : options)) continue;
+    require_free_memory(
+        item.id, std::max(item.broken_scenario().estimated_bytes(), item.fixed_scenario().estimated_bytes()),
+        "Use shorter lengths, fewer of them at once (micro_batch) or a narrower model (hidden).");
+  }
+}
+
 /// The case, with a digest of all that decides its runs.
 std::string purpose_of(const Case& item) {
   std::string all = Json{to_json(item.broken_scenario()), to_json(item.fixed_scenario()), item.faults}.dump();
@@ -87,16 +96,8 @@ std::string purpose_of(const Case& item) {
 
 }  // namespace
 
-void require_room(const std::vector<Case>& cases) {
-  for (const Case& item : cases) {
-    require_free_memory(
-        item.id, std::max(item.broken_scenario().estimated_bytes(), item.fixed_scenario().estimated_bytes()),
-        "Use shorter lengths, fewer of them at once (micro_batch) or a narrower model (hidden).");
-  }
-}
-
 void run_cases(const std::vector<Case>& cases, const CaseOptions& options, Report& report) {
-  require_room(cases);
+  require_room(cases, options.launch);
   Progress progress(std::ssize(cases), options.quiet);
   for (const Case& item : cases) {
     progress.next(item.id);

@@ -8,9 +8,6 @@
 
 namespace cplab {
 
-/// Throws an InputError if either run of any case would not fit in the free memory.
-void require_room(const std::vector<Case>& cases);
-
 struct CaseOptions {
   LaunchOptions launch;
   bool fail_on_skip = false;
@@ -18,7 +15,8 @@ struct CaseOptions {
 };
 
 /// Runs each case broken and fixed, adding its result to `report` as it finishes. One that does not fit the
-/// processes or the device is `skipped`. Any other verdict but `reproduced` fails the report.
+/// processes or the device is `skipped`. Any other verdict but `reproduced` fails the report. Before any
+/// runs, throws an InputError if one would not fit in the free memory.
 void run_cases(const std::vector<Case>& cases, const CaseOptions& options, Report& report);
 
 /// A result without the runs, for listing.

@@ -31,9 +31,9 @@ class StoreMailbox final : public processes::Mailbox {
         server_(std::move(server)) {}
 
   void send(int to, std::string bytes) override {
-    std::vector<uint8_t> value(sizeof rank_);
+    std::vector<uint8_t> value(sizeof rank_ + bytes.size());
     std::memcpy(value.data(), &rank_, sizeof rank_);
-    value.insert(value.end(), bytes.begin(), bytes.end());
+    std::memcpy(value.data() + sizeof rank_, bytes.data(), bytes.size());
     reaching_store([&] { store_->queuePush(inbox(to), value); });
   }
 

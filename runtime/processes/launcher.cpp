@@ -58,9 +58,9 @@ std::string store_host(const Launcher& launcher, const Variables& variables) {
                    "Set it to the host of rank 0, as in mpirun -x MASTER_ADDR=node1.");
 }
 
-int store_port(const Variables& variables) {
+int store_port(const Launcher& launcher, const Variables& variables) {
   if (variables("MASTER_PORT")) return static_cast<int>(number_in(variables, "MASTER_PORT", 1, UINT16_MAX));
-  if (!variables("SLURM_JOB_ID")) return kDefaultPort;
+  if (launcher.name != "srun") return kDefaultPort;  // Under mpirun, only some ranks may have a step.
   // Jobs and steps that share a node must not meet in each other's store.
   const auto id = [&](const char* name) { return number_in(variables, name, 0, UINT32_MAX); };
   return static_cast<int>(20'000 + (101 * id("SLURM_JOB_ID") + id("SLURM_STEP_ID")) % 9'001);
@@ -86,7 +86,7 @@ std::optional<Launcher> find_launcher(const Variables& variables) {
 
 StoreAddress find_store(const Launcher& launcher, const Variables& variables) {
   return {.host = store_host(launcher, variables),
-          .port = store_port(variables),
+          .port = store_port(launcher, variables),
           .is_hosted = variables("TORCHELASTIC_USE_AGENT_STORE") == "True",
           .attempt = variables("TORCHELASTIC_RESTART_COUNT").value_or("0")};
 }

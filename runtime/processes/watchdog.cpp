@@ -25,6 +25,7 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr long kPatrolNanoseconds = 100'000'000;
 constexpr double kRollCallSeconds = 1;
+constexpr double kReportSeconds = 3;
 constexpr double kSettleSeconds = 0.05;
 constexpr double kHurriedRollCallSeconds = 0.15;  // Open MPI's SIGKILL follows its SIGTERM within a second.
 
@@ -148,7 +149,7 @@ bool Watchdog::patrol() {
   const std::optional<double> limit = wait_ ? wait_->seconds : std::nullopt;
   const bool overdue = limit && now - wait_->since > *limit;
   lock.unlock();
-  if (overdue) raise(Alarm::timeout, fmt::format("waited {} s for the others.", *limit));
+  if (overdue) raise(Alarm::timeout, fmt::format("ran out of time after {} s.", *limit));
   return last_words().alarm == Alarm::none &&
          std::ranges::none_of(answers_, &std::optional<LastWords>::has_value);
 }
@@ -186,8 +187,11 @@ void Watchdog::end_job() {
   const std::scoped_lock lock(mutex_);
   if (std::ranges::any_of(answers_.begin(), answers_.begin() + post_->rank(),
                           &std::optional<LastWords>::has_value)) {
-    std::this_thread::sleep_for(Seconds(kRollCallSeconds));  // The launcher kills all as soon as one exits.
+    // The launcher kills all as soon as one exits, so the speaker goes first.
+    std::this_thread::sleep_for(Seconds(kRollCallSeconds));
+    poll_for(kReportSeconds, [] { return caught_signal != 0; });
   } else if (listener_) {
+    const Deadline deadline(kReportSeconds, message);  // The disk may be what is stuck.
     listener_(message, is_bad_input);
   } else {
     print_error(message);

@@ -68,3 +68,13 @@ def test_google_benchmarks_flags_pass_through(cplab):
     assert len(cplab(*QUICK, "--benchmark_list_tests").stdout.splitlines()) == 5 * 4
     own_json = cplab(*QUICK, "--op", "shard", "--cp", 1, "--benchmark_format=json").stdout
     assert len(json.loads(own_json)["benchmarks"]) == 2
+
+
+def test_the_reference_reports_are_whole_and_passed(cplab):
+    paths = sorted((cplab.root / "reports/reference").glob("*.json"))
+    manual = (cplab.root / "docs/performance.md").read_text()
+    assert paths
+    for path in paths:
+        report = cplab.validated(path.read_text())
+        assert report["status"] == "pass"
+        assert path.name in manual

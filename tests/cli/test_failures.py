@@ -88,3 +88,12 @@ def test_a_cancelled_job_keeps_its_rows(cplab, mpirun):
     report = json.loads((cplab.folder / "report.json").read_text())
     assert "got SIGTERM" in report["error"]
     assert report["results"][0]["status"] == "ok"
+
+
+def test_a_report_that_cannot_be_written_does_not_hang_the_job(cplab, mpirun):
+    os.mkfifo(cplab.folder / "unread")
+    row = ["bench", "--op", "shard", "--seq-len", "64", "--cp", "2", "--rounds", "1"]
+    _, err = mpirun(
+        CPLAB, *row, "--transport", "mpi", "--timeout", "3", "--json", "unread", count=2, status=3
+    )
+    assert "rank 0 was writing the report" in err

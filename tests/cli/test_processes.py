@@ -112,3 +112,14 @@ def test_bad_input_is_told_once(mpirun):
 def test_threads_under_a_launcher_get_a_note(mpirun):
     _, err = mpirun(CPLAB, "repro", "aligner-lse-padding", count=2)
     assert err.count("each will do the whole job alone") == 1
+
+
+def test_a_case_for_a_larger_launch_is_skipped_whatever_memory_it_needs(cplab, mpirun):
+    huge = ["evo2-odd-length", "--set", "cp=8", "--set", "lengths=16000001", "--set", "hidden=4096"]
+    (result,) = report_of(cplab, mpirun, "repro", *huge, count=2)["results"]
+    assert result["verdict"] == "skipped"
+
+
+def test_rows_are_listed_once(mpirun):
+    out, _ = mpirun(CPLAB, "bench", "--transport", "mpi", "--benchmark_list_tests", count=2)
+    assert len(out.splitlines()) == len(set(out.splitlines())) == 60

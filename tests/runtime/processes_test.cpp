@@ -66,6 +66,9 @@ TEST(Launcher, UnderSlurmTheStoreIsOnTheFirstNodeAndEachStepHasItsPort) {
                                             {"dgx-1", "dgx-1"},
                                             {"cut[5", "cut5"}})
     EXPECT_EQ(store(with({{"SLURM_STEP_NODELIST", list}}, kSlurm)).host, first);
+  Settings nested = kOpenMpi;
+  nested["MASTER_ADDR"] = "gpu03";
+  EXPECT_EQ(store(with(nested, kSlurm)).port, store(with(nested)).port);
   EXPECT_NE(store(with(kSlurm)).port, store(with({{"SLURM_STEP_ID", "1"}}, kSlurm)).port);
   EXPECT_NE(store(with(kSlurm)).port, store(with({{"SLURM_JOB_ID", "78"}}, kSlurm)).port);
 }
