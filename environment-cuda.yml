@@ -23,6 +23,7 @@ dependencies:
   - indicators
   - nlohmann_json
   - openmpi
+  - yaml-cpp
   - zlib
   # Tests
   - gtest

@@ -15,6 +15,7 @@ dependencies:
   - indicators
   - nlohmann_json
   - openmpi
+  - yaml-cpp
   - zlib
   # Tests
   - gtest

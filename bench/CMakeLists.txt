@@ -1,23 +1,41 @@
 cplab_library(bench TORCH
   SOURCES
+    balance.cpp
+    documents.cpp
+    estimate.cpp
     harness.cpp
     heat.cpp
     limits.cpp
+    link.cpp
     measurement.cpp
     model_workload.cpp
     operator_workload.cpp
     operators/attention.cpp
     operators/hyena.cpp
     operators/mamba.cpp
+    operators/operator.cpp
     operators/shard.cpp
     operators/stock_convolution.cpp
     operators/stock_hyena.cpp
+    options.cpp
+    paired.cpp
+    plan.cpp
+    presets.cpp
     problem.cpp
+    processes.cpp
+    resume.cpp
     room.cpp
     row.cpp
+    seated_kernel.cpp
+    settings.cpp
+    solo_workload.cpp
     sweep.cpp
+    sweep_file.cpp
+    timeline.cpp
     timing.cpp
-  USES cplab_step cplab_reports cplab_google_benchmark)
+    worker.cpp
+    worker_process.cpp
+  USES cplab_step cplab_reports cplab_google_benchmark cplab_yaml)
 
 cplab_library(google_benchmark SOURCES google_benchmark.cpp USES benchmark::benchmark cplab_reports)
 target_compile_definitions(cplab_google_benchmark PRIVATE

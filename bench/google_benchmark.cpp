@@ -15,9 +15,14 @@ namespace {
 
 using Run = benchmark::BenchmarkReporter::Run;
 
-// A sample lasts at least this long. Version 1.8 wants the unit, and 1.7 refuses it.
-constexpr const char* kDefaultMinTime =
-    CPLAB_BENCHMARK_HAS_TIME_UNITS ? "--benchmark_min_time=0.02s" : "--benchmark_min_time=0.02";
+constexpr const char* kDefaultMinTime = "--benchmark_min_time=0.02s";  // Of a sample.
+
+/// Version 1.8 complains at every turn of a time without its unit, and 1.7 refuses one with it.
+std::string as_this_version_wants(std::string flag) {
+  if (!flag.starts_with("--benchmark_min_time=") || flag.ends_with('x')) return flag;
+  if (flag.ends_with('s')) flag.pop_back();
+  return flag + (CPLAB_BENCHMARK_HAS_TIME_UNITS ? "s" : "");
+}
 
 class Listener final : public benchmark::BenchmarkReporter {
  public:
@@ -77,12 +82,30 @@ bool has_benchmark_flag(const std::vector<std::string>& flags, std::string_view 
   });
 }
 
+std::function<bool(const std::string&)> benchmark_filter(const std::vector<std::string>& flags) {
+  constexpr std::string_view kFlag = "--benchmark_filter=";
+  std::string pattern;
+  for (const std::string& flag : flags) {
+    if (flag.starts_with(kFlag)) pattern = flag.substr(kFlag.size());
+  }
+  if (pattern.empty() || pattern == "all") pattern = ".";
+  const bool excludes = pattern.starts_with('-');
+  try {
+    return
+        [excludes, regex = std::regex(pattern.substr(excludes ? 1 : 0), std::regex::extended)](
+            const std::string& name) { return std::regex_search(name + "/manual_time", regex) != excludes; };
+  } catch (const std::regex_error&) {
+    throw InputError(fmt::format("--benchmark_filter cannot be {}.", quote(pattern)),
+                     "Give a POSIX extended regular expression, such as ring|halo.");
+  }
+}
+
 void initialise_google_benchmark(const std::vector<std::string>& flags) {
   static std::vector<std::string> words;  // It keeps a pointer to the first.
-  words = {"cplab", kDefaultMinTime};
+  words = {"cplab", as_this_version_wants(kDefaultMinTime)};
   for (const std::string& flag : flags) {
     check_flag(flag);
-    words.push_back(flag);
+    words.push_back(as_this_version_wants(flag));
   }
   std::vector<char*> argv;
   for (std::string& word : words) argv.push_back(word.data());
@@ -110,11 +133,10 @@ void skip_benchmark(benchmark::State& state, const std::string& reason) {
 }
 // NOLINTEND(readability-redundant-string-cstr)
 
-bool run_google_benchmark(bool prints, const std::function<void(const Run&)>& listener) {
+void run_google_benchmark(bool prints, const std::function<void(const Run&)>& listener) {
   Listener reporter(prints, listener);
-  const size_t matched = benchmark::RunSpecifiedBenchmarks(&reporter);
+  benchmark::RunSpecifiedBenchmarks(&reporter);
   benchmark::ClearRegisteredBenchmarks();
-  return matched > 0;
 }
 
 }  // namespace cplab::bench

@@ -12,6 +12,9 @@ namespace cplab::bench {
 /// Whether `flags` has --benchmark_NAME, and it is not turned off.
 bool has_benchmark_flag(const std::vector<std::string>& flags, std::string_view name);
 
+/// Whether any --benchmark_filter among `flags` takes a row's name, as Google Benchmark will find.
+std::function<bool(const std::string&)> benchmark_filter(const std::vector<std::string>& flags);
+
 /// Hands it the user's flags, and forgets earlier registrations. A flag that it refuses is an InputError.
 void initialise_google_benchmark(const std::vector<std::string>& flags);
 
@@ -21,8 +24,8 @@ void register_benchmark(const std::string& name, const std::function<void(benchm
 void skip_benchmark(benchmark::State& state, const std::string& reason);
 
 /// Runs what is registered, and tells `listener` of each repetition that has finished. Google Benchmark's own
-/// console output appears only if `prints`. Returns whether its filter matched anything.
-bool run_google_benchmark(bool prints,
+/// console output appears only if `prints`.
+void run_google_benchmark(bool prints,
                           const std::function<void(const benchmark::BenchmarkReporter::Run&)>& listener);
 
 }  // namespace cplab::bench

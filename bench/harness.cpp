@@ -4,15 +4,15 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <set>
 #include <span>
 
 #include "bench/google_benchmark.hpp"
 #include "bench/heat.hpp"
 #include "bench/limits.hpp"
+#include "bench/plan.hpp"
 #include "bench/room.hpp"
-#include "runtime/placement.hpp"
-#include "support/error.hpp"
 #include "support/progress.hpp"
 
 namespace cplab::bench {
@@ -20,28 +20,20 @@ namespace {
 
 constexpr int64_t kDefaultRounds = 9;
 
-std::optional<std::string> obstacle(const Row& row, const BenchOptions& options) {
-  const bool on_gpu = !options.launch.device->is_cpu();
-  if (auto reason = row.obstacle(on_gpu)) return reason;
-  if (auto reason = placement_obstacle(row.cp, launch_options(row, options))) return reason;
-  return row.op == Op::model ? scenario_of(row, 0).obstacle(on_gpu) : std::nullopt;
-}
-
 /// One run of a sweep under Google Benchmark, which calls back into it for every turn.
 class Session {
  public:
-  Session(const std::vector<Row>& rows, const BenchOptions& options, Report& report)
-      : options_(&options), report_(&report) {
-    for (const Row& row : rows) {
-      Measurement& measurement = measurements_.emplace_back(Measurement{.row = row});
-      if (const auto reason = obstacle(row, options)) measurement.fail(Status::skipped, *reason);
-    }
+  /// `done` are rows from an earlier run, which the others' efficiency may need.
+  Session(const std::vector<Row>& rows, std::deque<Measurement> done, const BenchOptions& options,
+          Report& report)
+      : options_(&options), report_(&report), done_(std::move(done)) {
+    for (const Row& row : rows) measurements_.push_back(foresee(row, options));
+    for (const Measurement& one : done_) peers_[one.row.problem()].push_back(&one);
     form_heats();
     progress_.emplace(std::ssize(heats_), options.quiet || options.google_benchmark_prints());
   }
 
-  /// Returns whether Google Benchmark's filter matched any row.
-  bool run(int64_t rounds) {
+  void run(int64_t rounds) {
     for (Heat& heat : heats_) {
       for (int64_t round = 0; round < rounds; ++round) {
         for (size_t index = 0; index < heat.rows().size(); ++index) {
@@ -53,26 +45,27 @@ class Session {
         }
       }
     }
-    return run_google_benchmark(options_->google_benchmark_prints(), [&](const auto& run) {
+    run_google_benchmark(options_->google_benchmark_prints(), [&](const auto& run) {
       if (current_->status == Status::ok) current_->add_sample(run.real_accumulated_time);
     });
   }
 
-  /// Adds the rows of the current heat that have had a turn, which leaves out those that Google Benchmark's
-  /// filter did.
+  /// Adds the rows of the current heat that have had a turn.
   void add_results() {
     if (current_heat_ == nullptr) return;
     const std::vector<Measurement*>& rows = std::exchange(current_heat_, nullptr)->rows();
-    if (!peers_.empty() && !peers_.front()->row.same_problem(rows.front()->row)) peers_.clear();
-    const size_t first = peers_.size();
-    std::ranges::copy_if(rows, std::back_inserter(peers_), [&](const Measurement* one) {
+    std::vector<const Measurement*>& peers = peers_[rows.front()->row.problem()];
+    const size_t first = peers.size();
+    std::ranges::copy_if(rows, std::back_inserter(peers), [&](const Measurement* one) {
       return visited_.contains(one) && (one->timed() || one->status != Status::ok);
     });
-    for (const Measurement* one : std::span(peers_).subspan(first)) {
-      report_->add(to_json(*one, peers_), one->status == Status::failed ||
-                                              (one->status == Status::skipped && options_->fail_on_skip));
+    for (const Measurement* one : std::span(peers).subspan(first)) {
+      const Json result = to_json(*one, peers);
+      report_->add(result, options_->is_finding(result));
     }
-    report_->checkpoint();
+    // Rows that never ran cost nothing to find again.
+    if (std::ranges::any_of(rows, [](const Measurement* one) { return one->peak_bytes.has_value(); }))
+      report_->checkpoint();
   }
 
  private:
@@ -111,8 +104,9 @@ class Session {
 
   const BenchOptions* options_;
   Report* report_;
+  std::deque<Measurement> done_;
   std::deque<Measurement> measurements_;
-  std::vector<const Measurement*> peers_;  // The reported rows of the latest problem.
+  std::map<std::string, std::vector<const Measurement*>> peers_;  // The reported rows of each problem.
   std::deque<Heat> heats_;
   std::set<const Measurement*> visited_;
   Heat* current_heat_ = nullptr;
@@ -122,42 +116,38 @@ class Session {
 
 }  // namespace
 
-bool BenchOptions::google_benchmark_prints() const {
-  return has_benchmark_flag(benchmark_flags, "format") || only_lists();
-}
-
-bool BenchOptions::only_lists() const {
-  return has_benchmark_flag(benchmark_flags, "list_tests");
-}
-
-void require_room(const std::vector<Row>& rows, const BenchOptions& options) {
-  const Room room(options.launch);
-  for (const Row& row : rows) {
-    if (!obstacle(row, options)) room.require_for(row);
-  }
-}
-
 void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, Report& report) {
+  std::map<std::string, std::vector<double>> saved;
+  for (size_t i = 0; i < report.size(); ++i) {
+    if (const Json result = report.result(i); result.at("type") == "bench")
+      saved[result.at("name")] = result.at("samples").get<std::vector<double>>();
+  }
+  std::vector<Row> left;
+  std::deque<Measurement> done;
+  for (const Row& row : rows) {
+    if (const auto samples = saved.find(row.name()); samples != saved.end()) {
+      done.push_back({.row = row, .heat = SIZE_MAX, .samples = samples->second});
+    } else {
+      left.push_back(row);
+    }
+  }
+  if (left.empty()) return;
+
   initialise_google_benchmark(options.benchmark_flags);
   const bool listing = options.only_lists();
   if (!listing) {
-    require_room(rows, options);
+    require_room(left, options);
     report.describe(measure_device(options.launch));
   }
-
-  Session session(rows, options, report);
-  bool matched = false;
+  const int64_t usual_rounds =
+      has_benchmark_flag(options.benchmark_flags, "repetitions") ? 1 : kDefaultRounds;
+  Session session(left, std::move(done), options, report);
   try {
-    matched = session.run(
-        listing ? 1
-                : options.rounds.value_or(
-                      has_benchmark_flag(options.benchmark_flags, "repetitions") ? 1 : kDefaultRounds));
+    session.run(listing ? 1 : options.rounds.value_or(usual_rounds));
   } catch (...) {
     session.add_results();
     throw;
   }
-  if (!matched)
-    throw InputError("--benchmark_filter matches no row.", "--benchmark_list_tests shows their names.");
   session.add_results();
 }
 

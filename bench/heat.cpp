@@ -17,70 +17,86 @@ constexpr double kWarmUpBelowSeconds = 0.05;
 
 }  // namespace
 
-LaunchOptions launch_options(const Row& row, const BenchOptions& options) {
-  LaunchOptions launch = options.launch;
-  launch.pin = true;
-  launch.full_gpu_is_over_budget = true;
-  launch.copies_with_tp = row.tp;
-  return launch;
+Heat::Heat(std::vector<Measurement*> rows, const BenchOptions& options)
+    : rows_(std::move(rows)),
+      options_(&options),
+      entries_(rows_.size()),
+      make_workload_(workloads_for(rows_.front()->row, options.seed, options.launch.solo_rank.has_value())) {}
+
+bool Heat::prepare(size_t index) {
+  Measurement& measurement = *rows_[index];
+  std::unique_ptr<Workload>& workload = entries_[index].workload;
+  if (measurement.status == Status::ok && !workload) {
+    const Row& row = measurement.row;
+    const LaunchOptions options = options_->launch_of(row);
+    workload = make_workload_(row);
+    measurement.timing = timing_for(row.cp, options);
+    measurement.link = options_->link;
+    measurement.reports_timelines = options_->keeps_timelines;
+    if (options.cluster != nullptr) measurement.groups = cp_groups(options.cluster->size(), row.tp, row.cp);
+    measurement.record(workload->rehearse(options));
+  }
+  if (measurement.status == Status::ok) return true;
+  release(index);
+  return false;
 }
 
-void Heat::rehearse(Entry& entry, Measurement& measurement, const LaunchOptions& options) {
-  const Row& row = measurement.row;
-  if (!make_workload_) make_workload_ = workloads_for(row, options_->seed);
-  entry.workload = make_workload_(row);
-  measurement.timing = timing_for(row.cp, options);
-  if (options.cluster != nullptr) measurement.groups = cp_groups(options.cluster->size(), row.tp, row.cp);
-  measurement.record(entry.workload->rehearse(options));
-}
-
-void Heat::take_turn(size_t index, benchmark::State& state) {
+std::optional<double> Heat::run_batch(size_t index, int64_t iterations) {
   Measurement& measurement = *rows_[index];
   const Row& row = measurement.row;
   Entry& entry = entries_[index];
-  const LaunchOptions options = launch_options(row, *options_);
-  const int64_t iterations = state.max_iterations;
+  const LaunchOptions options = options_->launch_of(row);
   const std::string name = row.name();
-  if (options.cluster != nullptr)
-    options.cluster->meet(
-        fmt::format("{} of {} with seed {}", counted(iterations, "step"), name, options_->seed));
-
-  if (!std::exchange(entry.rehearsed, true) && measurement.status == Status::ok)
-    rehearse(entry, measurement, options);
-  if (measurement.status != Status::ok) {
-    // NCCL allocates outside the cache, which a row that has filled the GPU would leave it no room to do.
-    if (std::exchange(entry.workload, nullptr)) options.device->release_memory();
-    skip_benchmark(state, measurement.reason);
-    return;
-  }
-
   const std::optional<int64_t> bytes = row.bytes_moved();
-  double seconds = 0;
-  while (state.KeepRunningBatch(iterations)) {
-    const Readings readings = take_readings(row.cp, options, [&](const Rank& rank) {
-      const auto step = [&] {
-        const Trace trace(name.c_str());
-        entry.workload->step(rank);
-      };
-      if (entry.step_seconds < kWarmUpBelowSeconds) step();
-      std::vector own{time_steps(rank, measurement.timing, iterations, step)};
-      if (bytes) own.push_back(time_copies(rank, measurement.timing, iterations, *bytes));
-      return own;
-    });
-    if (readings.failure) {
-      measurement.fail(Status::failed, *readings.failure);
-      skip_benchmark(state, measurement.reason);
-      return;
-    }
-    seconds = readings.slowest(0);
-    measurement.unreported.push_back({iterations, readings});
-    state.SetIterationTime(seconds);
-  }
-  entry.step_seconds = seconds / static_cast<double>(iterations);
+  const auto step = [&](const Rank& rank) {
+    const Trace trace(name.c_str());
+    entry.workload->step(rank);
+  };
+  const bool warms_up = entry.step_seconds < kWarmUpBelowSeconds;
 
+  const Readings readings = take_readings(row.cp, options, [&](const Rank& rank) {
+    if (warms_up) step(rank);
+    const StepTimes times = time_steps(rank, measurement.timing, iterations, [&] { step(rank); });
+    std::vector own{times.seconds, times.compute_seconds};
+    if (bytes) own.push_back(time_copies(rank, measurement.timing, iterations, *bytes));
+    return own;
+  });
+  if (readings.failure) {
+    measurement.fail(Status::failed, *readings.failure);
+    return std::nullopt;
+  }
+  const double seconds = readings.slowest(Measurement::Batch::whole);
+  measurement.unreported.push_back({iterations, readings});
+  entry.step_seconds = seconds / static_cast<double>(iterations);
+  if ((measurement.link || measurement.reports_timelines) && measurement.timelines.empty())
+    measurement.timelines = record_timelines(row.cp, options, entry.step_seconds < kWarmUpBelowSeconds, step);
+  return seconds;
+}
+
+void Heat::take_turn(size_t index, benchmark::State& state) {
+  const Measurement& measurement = *rows_[index];
+  const Row& row = measurement.row;
+  const int64_t iterations = state.max_iterations;
+  if (Cluster* cluster = options_->launch.cluster)
+    cluster->meet(
+        fmt::format("{} of {} with seed {}", counted(iterations, "step"), row.name(), options_->seed));
+
+  if (!prepare(index)) return skip_benchmark(state, measurement.reason);
+  while (state.KeepRunningBatch(iterations)) {
+    const std::optional<double> seconds = run_batch(index, iterations);
+    if (!seconds) return skip_benchmark(state, measurement.reason);
+    state.SetIterationTime(*seconds);
+  }
   state.SetItemsProcessed(iterations * row.tokens());
   state.counters["peak_bytes"] = static_cast<double>(measurement.peak_bytes.value_or(0));
   state.counters["sent_bytes"] = static_cast<double>(measurement.sent_bytes.value_or(0));
+}
+
+void Heat::release(size_t index) {
+  // NCCL allocates outside the cache, which a row that has filled the GPU would leave it no room to do.
+  if (!entries_[index].workload) return;
+  entries_[index] = {};
+  options_->launch.device->release_memory();
 }
 
 void Heat::finish() {

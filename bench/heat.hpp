@@ -3,23 +3,33 @@
 #include <benchmark/benchmark.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "bench/harness.hpp"
 #include "bench/measurement.hpp"
+#include "bench/options.hpp"
 
 namespace cplab::bench {
 
 /// Rows of one problem that are set up together and take turns at being timed.
 class Heat {
  public:
-  Heat(std::vector<Measurement*> rows, const BenchOptions& options)
-      : rows_(std::move(rows)), options_(&options), entries_(rows_.size()) {}
+  Heat(std::vector<Measurement*> rows, const BenchOptions& options);
 
   const std::vector<Measurement*>& rows() const { return rows_; }
 
-  /// Runs the iterations that `state` asks of one row. Its first turn begins with the check.
+  /// Sets a row up and checks it, unless that has been done. Returns whether it may be timed.
+  bool prepare(size_t index);
+
+  /// Times a batch of a prepared row's steps, and leaves it among the row's unreported ones. Returns its
+  /// seconds, or nothing if the row has failed.
+  std::optional<double> run_batch(size_t index, int64_t iterations);
+
+  /// Both of those, for the iterations that `state` asks of one row.
   void take_turn(size_t index, benchmark::State& state);
+
+  /// Frees one row's tensors, and keeps what the rows share.
+  void release(size_t index);
 
   /// Frees every tensor.
   void finish();
@@ -27,19 +37,13 @@ class Heat {
  private:
   struct Entry {
     std::unique_ptr<Workload> workload;
-    bool rehearsed = false;
     double step_seconds = 0;  ///< In its last turn.
   };
-
-  void rehearse(Entry& entry, Measurement& measurement, const LaunchOptions& options);
 
   std::vector<Measurement*> rows_;
   const BenchOptions* options_;
   std::vector<Entry> entries_;
   WorkloadMaker make_workload_;
 };
-
-/// How the ranks of a row are launched: in a cluster, on every CP group at once.
-LaunchOptions launch_options(const Row& row, const BenchOptions& options);
 
 }  // namespace cplab::bench

@@ -5,6 +5,7 @@
 #include "bench/timing.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "support/error.hpp"
+#include "support/statistics.hpp"
 
 namespace cplab::bench {
 namespace {
@@ -38,10 +39,11 @@ Json measure_device(const LaunchOptions& options) {
   const int64_t side = options.device->is_cpu() ? 1024 : 4096;
   LaunchOptions alone = options;
   alone.copies_with_tp.reset();
+  alone.solo_rank.reset();
   const auto [copy, product] = measure(1, alone, [&](const Rank& rank) {
     const at::Tensor matrix = at::ones({side, side}, rank.device->torch());
     return std::pair(time_copies(rank, Timing::wall, 1, bytes),
-                     time_steps(rank, Timing::wall, 1, [&] { at::mm(matrix, matrix); }));
+                     time_steps(rank, Timing::wall, 1, [&] { at::mm(matrix, matrix); }).seconds);
   });
   return {{"copy_bytes_per_second", static_cast<double>(bytes) / copy},
           {"matmul_flops_per_second", 2 * std::pow(static_cast<double>(side), 3) / product}};
@@ -57,9 +59,13 @@ Json measure_links(const LaunchOptions& options) {
       const at::Tensor sent = at::ones({count}, at::device(rank.device->torch()).dtype(at::kByte));
       const at::Tensor received = at::zeros_like(sent);
       const int own = rank.world.rank();
-      return time_steps(rank, Timing::wall, times, [&] {
-        rank.world.exchange({{(own + 1) % size, sent}}, {{(own + size - 1) % size, received}}).wait();
-      });
+      return time_steps(rank, Timing::wall, times,
+                        [&] {
+                          rank.world
+                              .exchange({{(own + 1) % size, sent}}, {{(own + size - 1) % size, received}})
+                              .wait();
+                        })
+          .seconds;
     };
     return std::pair(pass_round(bytes, 1), pass_round(4, kPings));
   });

@@ -2,18 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+
+#include "bench/balance.hpp"
+#include "support/statistics.hpp"
 
 namespace cplab::bench {
 namespace {
-
-/// The median of the ratios of samples that were taken in the same round, which cancels the machine's drift.
-std::optional<double> paired_ratio(const std::vector<double>& numerators,
-                                   const std::vector<double>& denominators) {
-  std::vector<double> ratios;
-  for (size_t i = 0; i < std::min(numerators.size(), denominators.size()); ++i)
-    ratios.push_back(numerators[i] / denominators[i]);
-  return ratios.empty() ? std::nullopt : std::optional(median(ratios));
-}
 
 const Measurement* find_peer(const std::vector<const Measurement*>& peers, const Row& like, Kernel kernel,
                              int cp) {
@@ -26,25 +21,46 @@ const Measurement* find_peer(const std::vector<const Measurement*>& peers, const
 
 void add_speed(Json& json, const Measurement& measurement, const std::vector<const Measurement*>& peers) {
   const Row& row = measurement.row;
-  const double seconds = median(measurement.samples);
+  const std::vector<double> samples = measurement.step_seconds();
+  const double seconds = median(samples);
+  json["timing"] = measurement.link ? "modelled" : name_of(measurement.timing);
+  json["samples"] = samples;
   json["seconds"] = seconds;
-  for (const std::vector<double>& rank : measurement.rank_samples)
-    json["rank_seconds"].push_back(median(rank));
+  if (!measurement.compute_samples.empty()) {
+    const double computing = std::min(median(measurement.compute_samples), seconds);
+    json["compute_seconds"] = computing;
+    json["wait_seconds"] = seconds - computing;
+  }
+  for (size_t rank = 0; !measurement.is_solo && rank < measurement.rank_samples.size(); ++rank)
+    json["rank_seconds"].push_back(median(measurement.rank_samples[rank]));
   json["tokens_per_second"] = static_cast<double>(row.tokens()) / seconds;
   if (const Measurement* single = find_peer(peers, row, row.kernel, 1))
-    json["efficiency"] = median(single->samples) / (row.cp * seconds);
+    json["efficiency"] = median(single->step_seconds()) / (row.cp * seconds);
   if (const Measurement* stock = find_peer(peers, row, Kernel::stock, row.cp);
       stock != nullptr && stock->heat == measurement.heat && row.kernel == Kernel::tuned) {
-    json["speedup"] = or_null(paired_ratio(stock->samples, measurement.samples));
+    json["speedup"] = median_ratio(stock->step_seconds(), samples);
   }
   if (const auto flops = row.flops()) json["flops_per_second"] = *flops / seconds;
-  if (const auto bytes = row.bytes_moved()) {
+  if (const auto bytes = row.bytes_moved(); bytes && !measurement.copy_samples.empty()) {
     json["bytes_per_second"] = static_cast<double>(*bytes) / seconds;
-    json["share_of_copy"] = or_null(paired_ratio(measurement.copy_samples, measurement.samples));
+    json["share_of_copy"] = median_ratio(measurement.copy_samples, samples);
   }
 }
 
+Json reported_timelines(const Measurement& measurement) {
+  if (!measurement.link) return timelines_json(measurement.timelines);
+  return timelines_json(
+      {over_link(measurement.timelines.at(0), median(measurement.samples), *measurement.link)});
+}
+
 }  // namespace
+
+std::vector<double> Measurement::step_seconds() const {
+  if (!link) return samples;
+  std::vector<double> modelled;
+  for (const double seconds : samples) modelled.push_back(over_link(timelines.at(0), seconds, *link).end);
+  return modelled;
+}
 
 void Measurement::record(const Rehearsal& rehearsal) {
   for (const RankOutcome& rank : rehearsal.ranks) {
@@ -53,6 +69,7 @@ void Measurement::record(const Rehearsal& rehearsal) {
   }
   workspace_bytes = rehearsal.workspace_bytes;
   coverage = rehearsal.coverage;
+  method = rehearsal.method;
   if (!rehearsal.checks.empty()) worst_check = worst(rehearsal.checks);
   if (!rehearsal.problem) return;
   fail(root_cause(rehearsal.ranks).status == RankStatus::over_budget ? Status::over_budget : Status::failed,
@@ -60,15 +77,18 @@ void Measurement::record(const Rehearsal& rehearsal) {
 }
 
 void Measurement::add_sample(double seconds) {
-  const auto batch = std::ranges::min_element(
-      unreported, {}, [&](const Batch& one) { return std::abs(one.readings.slowest(0) - seconds); });
+  const auto batch = std::ranges::min_element(unreported, {}, [&](const Batch& one) {
+    return std::abs(one.readings.slowest(Batch::whole) - seconds);
+  });
   const auto each = [&](double total) { return total / static_cast<double>(batch->iterations); };
   const Readings& readings = batch->readings;
-  samples.push_back(each(readings.slowest(0)));
-  if (readings.by_rank.front().size() > 1) copy_samples.push_back(each(readings.slowest(1)));
+  samples.push_back(each(readings.slowest(Batch::whole)));
+  compute_samples.push_back(each(readings.slowest(Batch::compute)));
+  if (readings.by_rank.front().size() > Batch::copy)
+    copy_samples.push_back(each(readings.slowest(Batch::copy)));
   rank_samples.resize(readings.by_rank.size());
   for (size_t rank = 0; rank < rank_samples.size(); ++rank)
-    rank_samples[rank].push_back(each(readings.by_rank[rank][0]));
+    rank_samples[rank].push_back(each(readings.by_rank[rank][Batch::whole]));
   unreported.erase(unreported.begin(), batch + 1);
 }
 
@@ -77,12 +97,13 @@ void Measurement::fail(Status failure, std::string why) {
   reason = std::move(why);
   samples.clear();
   rank_samples.clear();
+  compute_samples.clear();
   copy_samples.clear();
 }
 
-Json to_json(const Measurement& measurement, const std::vector<const Measurement*>& peers) {
+Json describe_row(const char* type, const Measurement& measurement) {
   const Row& row = measurement.row;
-  Json json{{"type", "bench"}, {"name", row.name()}, {"status", name_of(measurement.status)}};
+  Json json{{"type", type}, {"name", row.name()}, {"status", name_of(measurement.status)}};
   if (measurement.status != Status::ok) json["reason"] = measurement.reason;
   json["op"] = name_of(row.op);
   json["strategy"] = row.strategy ? Json(name_of(*row.strategy)) : Json();
@@ -95,16 +116,26 @@ Json to_json(const Measurement& measurement, const std::vector<const Measurement
   json["pass"] = name_of(row.pass);
   json["dtype"] = name_of(row.dtype);
   json["shape"] = row.shape_json();
+  if (!row.shape.doc_source.empty()) json["doc_source"] = row.shape.doc_source;
+  if (measurement.status == Status::skipped) return json;
+  json["padding_waste"] = padding_waste(row);
+  json["imbalance"] = imbalance(row);
+  if (measurement.is_solo) json["solo_rank"] = busiest_rank(row);
+  return json;
+}
 
-  json["timing"] = measurement.timed() ? Json(name_of(measurement.timing)) : Json();
-  json["samples"] = measurement.samples;
+Json to_json(const Measurement& measurement, const std::vector<const Measurement*>& peers) {
+  Json json = describe_row("bench", measurement);
+  json["timing"] = nullptr;
+  json["samples"] = Json::array();
   for (const char* key : {"seconds", "tokens_per_second", "efficiency"}) json[key] = nullptr;
   if (measurement.timed()) add_speed(json, measurement, peers);
 
   json["peak_bytes"] = or_null(measurement.peak_bytes);
   json["workspace_bytes"] = or_null(measurement.workspace_bytes);
   json["sent_bytes"] = or_null(measurement.sent_bytes);
-  json["verified"] = measurement.status == Status::ok;
+  if (!measurement.method.empty()) json["method"] = measurement.method;
+  json["verified"] = measurement.is_solo ? Json() : Json(measurement.status == Status::ok);
   json["max_error"] = nullptr;
   if (const auto& check = measurement.worst_check) {
     json["max_error"] = check->max_error;
@@ -112,6 +143,8 @@ Json to_json(const Measurement& measurement, const std::vector<const Measurement
     json["tensor"] = check->name;
     json["checked"] = measurement.coverage;
   }
+  if (measurement.timed() && measurement.reports_timelines)
+    json["timelines"] = reported_timelines(measurement);
   return json;
 }
 

@@ -10,6 +10,12 @@ class ModelWorkload final : public Workload {
   explicit ModelWorkload(const Scenario& scenario) : job_(scenario) {}
 
   Rehearsal rehearse(const LaunchOptions& options) override {
+    if (options.solo_rank) {
+      Rehearsal alone{.ranks =
+                          launch(job_.scenario.topology.cp, options, [&](const Rank& rank) { step(rank); })};
+      if (alone.ranks.front().status != RankStatus::ok) alone.problem = alone.ranks.front().message;
+      return alone;
+    }
     job_.scenario.memory_budget = options.memory_budget;
     Judge judge(job_, *options.device);
     const Trial trial = run_trial(job_, slots_, options, judge);

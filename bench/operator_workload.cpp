@@ -1,6 +1,10 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <set>
 
 #include "bench/problem.hpp"
+#include "bench/seated_kernel.hpp"
 #include "bench/workload.hpp"
 #include "kernels/layout/shard.hpp"
 #include "runtime/parts.hpp"
@@ -13,8 +17,15 @@ namespace {
 struct Findings {
   std::vector<Fragment> fragments;
   int64_t workspace_bytes = 0;
+  std::string method;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, fragments, workspace_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, fragments, workspace_bytes, method)
+
+std::string methods_of(const std::vector<Findings>& ranks) {
+  std::set<std::string> methods;
+  for (const Findings& rank : ranks) methods.insert(rank.method);
+  return fmt::format("{}", fmt::join(methods, " and "));
+}
 
 /// Padding is filled with this rather than with zeros, so that any of it that leaks shows.
 constexpr int kPaddingValue = 3;
@@ -45,10 +56,10 @@ class OperatorWorkload final : public Workload {
       rehearsal.problem = cause.message;
       return rehearsal;
     }
-    std::tie(rehearsal.workspace_bytes, rehearsal.checks) =
+    std::tie(rehearsal.workspace_bytes, rehearsal.method, rehearsal.checks) =
         findings.conclude(options, "the check of a row", [&](const std::vector<Findings>& all) {
-          return std::pair(std::ranges::max_element(all, {}, &Findings::workspace_bytes)->workspace_bytes,
-                           judge(all, problem_->expected(options.device->torch())));
+          return std::tuple(std::ranges::max_element(all, {}, &Findings::workspace_bytes)->workspace_bytes,
+                            methods_of(all), judge(all, problem_->expected(options.device->torch())));
         });
     if (const TensorCheck& check = worst(rehearsal.checks); !check.passed())
       rehearsal.problem = check.describe();
@@ -56,9 +67,9 @@ class OperatorWorkload final : public Workload {
   }
 
   void step(const Rank& rank) override {
-    const RankState& state = ranks_[rank.world.rank()];
-    run(state, rank.world);
-    state.clear_gradients();
+    const SeatedKernel& seated = ranks_[rank.world.rank()];
+    seated.run(rank.world);
+    seated.clear_gradients();
   }
 
  private:
@@ -69,60 +80,31 @@ class OperatorWorkload final : public Workload {
     at::Tensor output_grad;
   };
 
-  struct RankState {
-    RankKernel kernel;
-    Tensors prepared;
-    at::Tensor output_grad;
-
-    void clear_gradients() const {
-      for (const at::Tensor& tensor : prepared) tensor.mutable_grad().reset();
-    }
-  };
-
-  at::Tensor run(const RankState& state, const Group& world) const {
-    at::Tensor output = state.kernel.run(state.prepared, world);
-    if (row_.backward()) output.backward(state.output_grad);
-    return output.detach();
-  }
-
   bool is_sharded(const Operand& operand) const {
     return operand.token_axis && !problem_->op().takes_whole_inputs;
   }
 
   Findings rehearse_rank(const Rank& rank, const Whole& whole) {
     const int index = rank.world.rank();
-    const at::Device device = rank.device->torch();
     const std::vector<Operand>& operands = problem_->op().operands;
-    RankState& state = ranks_[index];
-    Tensors leaves;
-    Tensors prepared;  // Still tied to the leaves, for the gradients to be taken the rest of the way.
-    {
-      const Unmetered unmetered;
-      state.kernel = problem_->op().kernel({row_, layout_, index, *rank.device});
-      // A stock kernel times its methods, which other ranks' uploads to a shared GPU would disturb.
-      if (!rank.device->is_cpu()) rank.world.barrier();
-      for (size_t i = 0; i < operands.size(); ++i) {
-        const at::Tensor own = is_sharded(operands[i])
-                                   ? shard(whole.operands[i], operands[i].token_axis.value(), layout_, index)
-                                   : whole.operands[i];
-        leaves.push_back(own.to(device).detach().requires_grad_(row_.backward() && !operands[i].is_constant));
-      }
-      prepared = state.kernel.prepare(leaves);
+    const auto [seated, leaves, prepared] = seat_kernel(problem_->op(), row_, layout_, rank, [&](size_t i) {
+      return is_sharded(operands[i])
+                 ? shard(whole.operands[i], operands[i].token_axis.value(), layout_, index)
+                 : whole.operands[i];
+    });
+    SeatedKernel& state = ranks_[index] = seated;
+    if (row_.backward()) {
+      state.output_grad = shard(whole.output_grad, operands.front().token_axis.value(), layout_, index)
+                              .to(rank.device->torch());
     }
-    for (const at::Tensor& tensor : prepared) {
-      state.prepared.push_back(
-          tensor.detach().clone(at::MemoryFormat::Contiguous).requires_grad_(tensor.requires_grad()));
-    }
-    if (row_.backward())
-      state.output_grad =
-          shard(whole.output_grad, operands.front().token_axis.value(), layout_, index).to(device);
 
-    const at::Tensor output = run(state, rank.world);
-    Findings findings{.workspace_bytes = rank.memory->peak_bytes() - rank.memory->live_bytes()};
+    const at::Tensor output = state.run(rank.world);
+    Findings findings{.workspace_bytes = rank.memory->peak_bytes() - rank.memory->live_bytes(),
+                      .method = state.kernel.method};
 
     const Unmetered unmetered;
     for (size_t i = 0; i < prepared.size(); ++i) {
-      if (const at::Tensor& grad = state.prepared[i].grad(); grad.defined())
+      if (const at::Tensor& grad = state.inputs[i].grad(); grad.defined())
         prepared[i].backward(grad, /*retain_graph=*/true);
     }
     const at::Tensor own_ids = whole.token_ids.take(index_tensor(layout_.indices(index)));
@@ -174,13 +156,14 @@ class OperatorWorkload final : public Workload {
   Row row_;
   std::shared_ptr<Problem> problem_;
   Layout layout_;
-  std::vector<RankState> ranks_;
+  std::vector<SeatedKernel> ranks_;
 };
 
 }  // namespace
 
-WorkloadMaker operator_workloads(const Row& any, int64_t seed) {
-  return [problem = std::make_shared<Problem>(any, seed)](const Row& row) {
+WorkloadMaker operator_workloads(int64_t seed) {
+  return [seed, problem = std::shared_ptr<Problem>()](const Row& row) mutable {
+    if (!problem) problem = std::make_shared<Problem>(row, seed);
     return std::make_unique<OperatorWorkload>(row, problem);
   };
 }

@@ -10,13 +10,6 @@
 namespace cplab::bench {
 namespace {
 
-Operator make_operator(const Row& row, Random& random) {
-  if (row.is_hyena()) return hyena_operator(row, random);
-  if (row.op == Op::attention) return attention_operator(row, random);
-  if (row.op == Op::mamba2) return mamba_operator(row, random);
-  return row.op == Op::merge ? merge_operator(row, random) : shard_operator(row, random);
-}
-
 at::Tensor tokens_first(const at::Tensor& tensor, const Operand& like) {
   return like.token_axis ? tensor.movedim(*like.token_axis, 0) : tensor;
 }
@@ -25,10 +18,7 @@ at::Tensor tokens_first(const at::Tensor& tensor, const Operand& like) {
 
 Problem::Problem(const Row& row, int64_t seed) : row_(row) {
   Random random(seed);
-  op_ = make_operator(row, random);
-  for (Operand& operand : op_.operands) {
-    if (!operand.is_constant) operand.value = operand.value.to(scalar_type(row.dtype));
-  }
+  op_ = make_operator(row, row.tokens(), random);
   output_grad_ = op_.operands.front();
   if (row.backward())
     output_grad_.value = random.normal(output_grad_.value.sizes()).to(scalar_type(row.dtype));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/estimate.hpp"
 #include "bench/sampling.hpp"
 #include "bench/workload.hpp"
 #include "runtime/machine.hpp"
@@ -39,7 +40,9 @@ double reference_copies(const Row& row) {
 }  // namespace
 
 Room::Room(const LaunchOptions& options)
-    : on_gpu_(!options.device->is_cpu()), in_cluster_(options.cluster != nullptr) {
+    : on_gpu_(!options.device->is_cpu()),
+      in_cluster_(options.cluster != nullptr),
+      is_solo_(options.solo_rank) {
   int64_t host = free_memory_bytes();
   int64_t gpu = on_gpu_ ? options.device->free_bytes() : 0;
   if (in_cluster_) {
@@ -60,6 +63,11 @@ Room::Need Room::resident(const Row& row) const {
 
 Room::Need Room::working(const Row& row) const {
   const double unit = activation_bytes(row);
+  if (is_solo_) {  // It has no reference, and draws only its own inputs.
+    const double drawn = unit * (row.op == Op::shard ? 2 : kProblemCopies / row.cp);
+    const double peak = 1.5 * estimated_peak_bytes(row);
+    return on_gpu_ ? Need{drawn, peak} : Need{drawn + peak, 0};
+  }
   const double step = own_share(row, step_copies(row));
   const double reference =
       reference_copies(row);  // Only the first process computes it, and not during a step.
@@ -68,10 +76,15 @@ Room::Need Room::working(const Row& row) const {
           unit * std::max(step, reference)};
 }
 
+double Room::host_bytes(const Row& row) const {
+  if (row.op != Op::model) return resident(row).host + working(row).host;
+  return scenario_of(row, 0).estimated_bytes() / (is_solo_ ? row.cp : 1);
+}
+
 void Room::require_for(const Row& row) const {
-  const double bytes =
-      row.op == Op::model ? scenario_of(row, 0).estimated_bytes() : resident(row).host + working(row).host;
-  require_free_memory(row.name(), bytes, "Use a shorter --seq-len, or fewer --channels or --heads.",
+  require_free_memory(row.name(), host_bytes(row),
+                      is_solo_ ? "Use a shorter --seq-len or a larger --cp, or set --memory-limit."
+                               : "Use a shorter --seq-len, fewer --channels or --heads, or --transport solo.",
                       free_.host);
 }
 

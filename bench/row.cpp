@@ -56,7 +56,9 @@ std::string Row::name() const {
 }
 
 Json Row::shape_json() const {
-  Json json{{"batch", shape.batch}};
+  Json json;
+  if (shape.preset) json["preset"] = name_of(*shape.preset);
+  json["batch"] = shape.batch;
   if (!shape.doc_lengths.empty()) json["doc_lengths"] = shape.doc_lengths;
   if (op == Op::model) json["model"] = name_of(shape.model);
   if (op == Op::shard || is_hyena()) json["channels"] = shape.channels;
@@ -115,9 +117,8 @@ double Row::reference_elements() const {
          static_cast<double>(width() * (op == Op::mamba2 ? shape.state_size : 1));
 }
 
-bool Row::same_problem(const Row& other) const {
-  return op == other.op && seq_len == other.seq_len && pass == other.pass && dtype == other.dtype &&
-         shape_json() == other.shape_json();
+std::string Row::problem() const {
+  return Row{.op = op, .tp = tp, .seq_len = seq_len, .pass = pass, .dtype = dtype, .shape = shape}.name();
 }
 
 std::optional<std::string> Row::obstacle(bool on_gpu) const {

@@ -33,6 +33,11 @@ inline Names names_of(Pass /*tag*/) {
   return {"fwd", "fwd+bwd"};
 }
 
+enum class Preset { evo2_7b, evo2_40b, llama3_8b, llama3_70b, qwen3_32b };
+inline Names names_of(Preset /*tag*/) {
+  return {"evo2-7b", "evo2-40b", "llama3-8b", "llama3-70b", "qwen3-32b"};
+}
+
 /// The default first. Empty for an operation that has none.
 std::vector<Strategy> strategies_of(Op op);
 
@@ -51,6 +56,8 @@ struct Shape {
   std::optional<int64_t> groups;
   int64_t state_size = 16;
   ModelKind model = ModelKind::llama;
+  std::optional<Preset> preset;  ///< Whose sizes these are.
+  std::string doc_source;        ///< The file or distribution that filled the pack, if one did.
 };
 
 /// One measurement.
@@ -90,8 +97,9 @@ struct Row {
   /// In the largest tensor of a full reference.
   double reference_elements() const;
 
-  /// Whether two rows compute the same thing from the same inputs, and so can be compared.
-  bool same_problem(const Row& other) const;
+  /// The same for rows that compute the same thing from the same inputs, and so can be compared.
+  std::string problem() const;
+  bool same_problem(const Row& other) const { return problem() == other.problem(); }
 
   /// Why this combination cannot run, if it cannot.
   std::optional<std::string> obstacle(bool on_gpu = false) const;

@@ -13,6 +13,7 @@
 namespace cplab::bench {
 
 Timing timing_for(int ranks, const LaunchOptions& options) {
+  if (options.solo_rank) return Timing::compute;
   bool alone = false;
   if (options.cluster != nullptr) {
     alone = !options.device->is_cpu() || options.cluster->has_cores_for(options.threads_per_rank);
@@ -22,19 +23,23 @@ Timing timing_for(int ranks, const LaunchOptions& options) {
   return alone ? Timing::wall : Timing::compute;
 }
 
-double time_steps(const Rank& rank, Timing timing, int64_t iterations, const std::function<void()>& step) {
-  const std::unique_ptr<Stopwatch> stopwatch = rank.device->stopwatch(timing);
+StepTimes time_steps(const Rank& rank, Timing timing, int64_t iterations, const std::function<void()>& step) {
+  const std::unique_ptr<Stopwatch> computing = rank.device->stopwatch(timing);
+  const std::unique_ptr<Stopwatch> whole = timing == Timing::wall ? rank.device->stopwatch(timing) : nullptr;
   rank.everyone.barrier();
   const auto detach = c10::make_scope_exit([&] { rank.log->compute_clock = nullptr; });
-  if (timing == Timing::compute) rank.log->compute_clock = stopwatch.get();
+  rank.log->compute_clock = computing.get();
   for (int64_t i = 0; i < iterations; ++i) {
     rank.device->evict_cache();
-    stopwatch->resume();
+    if (whole) whole->resume();
+    computing->resume();
     step();
-    stopwatch->pause();
+    computing->pause();
+    if (whole) whole->pause();
   }
   rank.synchronise();
-  return stopwatch->seconds();
+  const double compute_seconds = computing->seconds();
+  return {whole ? whole->seconds() : compute_seconds, compute_seconds};
 }
 
 double time_copies(const Rank& rank, Timing timing, int64_t iterations, int64_t bytes) {
@@ -48,7 +53,7 @@ double time_copies(const Rank& rank, Timing timing, int64_t iterations, int64_t 
                  [&](Range share) { std::memcpy(to + share.begin, from + share.begin, share.count); });
   };
   copy();
-  return time_steps(rank, timing, iterations, copy);
+  return time_steps(rank, timing, iterations, copy).seconds;
 }
 
 double Readings::slowest(size_t reading) const {
@@ -57,24 +62,23 @@ double Readings::slowest(size_t reading) const {
   return seconds;
 }
 
-Readings take_readings(int ranks, LaunchOptions options,
-                       const std::function<std::vector<double>(const Rank&)>& body) {
+LaunchOptions for_timing(LaunchOptions options) {
   options.pin = true;
   options.rehearsed = true;
   options.memory_budget.reset();
+  return options;
+}
+
+Readings take_readings(int ranks, const LaunchOptions& options,
+                       const std::function<std::vector<double>(const Rank&)>& body) {
   Parts<std::vector<double>> parts;
-  const auto outcomes = launch(ranks, options, [&](const Rank& rank) {
+  const auto outcomes = launch(ranks, for_timing(options), [&](const Rank& rank) {
     std::vector<double> own = body(rank);
     parts.of(rank) = std::move(own);
   });
   if (const RankOutcome& cause = root_cause(outcomes); cause.status != RankStatus::ok)
     return {.failure = cause.message};
   return {parts.conclude(options, "the sharing of times", [](const auto& all) { return all; })};
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 }  // namespace cplab::bench

@@ -6,13 +6,18 @@
 
 namespace cplab::bench {
 
-/// `wall` if every rank has a GPU or its cores to itself.
+/// `wall` if every rank runs, and has a GPU or its cores to itself.
 Timing timing_for(int ranks, const LaunchOptions& options);
 
-/// This rank's seconds for `iterations` calls of `step`, which all ranks start together.
-double time_steps(const Rank& rank, Timing timing, int64_t iterations, const std::function<void()>& step);
+struct StepTimes {
+  double seconds;
+  double compute_seconds;  ///< The part of those outside the transport's waits.
+};
 
-/// The same for a plain copy that reads and writes `bytes` in all, each time.
+/// This rank's times for `iterations` calls of `step`, which all ranks start together.
+StepTimes time_steps(const Rank& rank, Timing timing, int64_t iterations, const std::function<void()>& step);
+
+/// Its seconds for a plain copy that reads and writes `bytes` in all, each time.
 double time_copies(const Rank& rank, Timing timing, int64_t iterations, int64_t bytes);
 
 /// Each rank's readings, in the order of the launch's outcomes. Every process gets the same, and so comes to
@@ -25,10 +30,11 @@ struct Readings {
   double slowest(size_t reading) const;
 };
 
-/// Launches `ranks` ranks, whose calls have been rehearsed, on pinned threads and with no budget.
-Readings take_readings(int ranks, LaunchOptions options,
-                       const std::function<std::vector<double>(const Rank&)>& body);
+/// For ranks whose calls have been rehearsed: on pinned threads, and with no budget.
+LaunchOptions for_timing(LaunchOptions options);
 
-double median(std::vector<double> values);
+/// Launches `ranks` ranks in that way.
+Readings take_readings(int ranks, const LaunchOptions& options,
+                       const std::function<std::vector<double>(const Rank&)>& body);
 
 }  // namespace cplab::bench

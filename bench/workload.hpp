@@ -18,6 +18,7 @@ struct Rehearsal {
   std::optional<int64_t> workspace_bytes;  ///< The largest rank's peak beyond its inputs and outputs.
   std::vector<TensorCheck> checks;
   std::string coverage;                ///< What was compared.
+  std::string method;                  ///< What its kernels chose by timing, if anything.
   std::optional<std::string> problem;  ///< Why the row must not be timed.
 };
 
@@ -36,11 +37,14 @@ class Workload {
 /// Makes the workloads of rows that have the same problem, and so share inputs and a reference.
 using WorkloadMaker = std::function<std::unique_ptr<Workload>(const Row&)>;
 
-WorkloadMaker operator_workloads(const Row& any, int64_t seed);
+WorkloadMaker operator_workloads(int64_t seed);
+WorkloadMaker solo_workloads(int64_t seed);  ///< Of any operator, unchecked.
 WorkloadMaker model_workloads(int64_t seed);
 
-inline WorkloadMaker workloads_for(const Row& any, int64_t seed) {
-  return any.op == Op::model ? model_workloads(seed) : operator_workloads(any, seed);
+/// Whichever of those suits. Nothing is drawn until the first workload is made.
+inline WorkloadMaker workloads_for(const Row& any, int64_t seed, bool solo = false) {
+  if (any.op == Op::model) return model_workloads(seed);
+  return solo ? solo_workloads(seed) : operator_workloads(seed);
 }
 
 /// The step that a `model` row runs.

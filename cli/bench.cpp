@@ -1,123 +1,172 @@
+#include "bench/google_benchmark.hpp"
 #include "bench/harness.hpp"
-#include "bench/sweep.hpp"
+#include "bench/plan.hpp"
+#include "bench/processes.hpp"
+#include "bench/resume.hpp"
+#include "bench/sweep_file.hpp"
+#include "bench/worker.hpp"
 #include "cli/command.hpp"
 #include "cli/flags.hpp"
+#include "reports/saved.hpp"
 #include "support/error.hpp"
-#include "support/limits.hpp"
 
 namespace cplab::cli {
 namespace {
 
-using bench::Strategy;
+using bench::Row;
+using bench::Setting;
 
 struct Flags {
-  bench::Sweep sweep;
-  bench::BenchOptions options;
-  std::optional<int64_t> window;
+  bench::Settings settings;
+  std::optional<std::string> sweep_file;
+  std::optional<bench::Link> link;
+  bool dry_run = false;
+  bool resume = false;
+  bool serve = false;
 };
 
-void declare_axes(CLI::App& app, bench::Sweep& sweep) {
+void declare_settings(CLI::App& app, bench::Settings& settings, Setting::Kind kind) {
+  for (const Setting& setting : bench::all_settings()) {
+    if (setting.kind != kind) continue;
+    (setting.is_list() ? add_flag_list : add_flag_value)(
+        app, setting.flag(), setting.type, setting.help,
+        [&](const std::string& text) { settings[std::string(setting.key)] = {setting.flag(), text}; });
+  }
+}
+
+void declare(CLI::App& app, Flags& flags, Output& output) {
+  app.option_defaults()->group("The sweep");
+  add_flag_value(app, "--sweep", "FILE", "Take the settings from JSON or YAML; flags override it",
+                 [&](const std::string& path) { flags.sweep_file = output.inputs.emplace_back(path); });
+  app.add_flag("--dry-run", flags.dry_run, "List the rows with their estimated memory, and run none");
+  app.add_flag("--resume", flags.resume, "Keep the rows that the --json report has, and run the rest");
+  declare_settings(app, flags.settings, Setting::Kind::run);
+  add_flag_value(app, "--link", "BANDWIDTH,LATENCY",
+                 "Under --transport solo, model exchanges over a link such as 50GB/s,5us",
+                 [&](const std::string& text) { flags.link = bench::parse_link(text); });
+  app.add_flag_callback("--serve",
+                        [&] {
+                          flags.serve = true;
+                          output.silence();
+                          mute_notes();
+                        })
+      ->group("");
   app.option_defaults()->group("Axes: every combination is a row");
-  add_choices(app, "--op", sweep.ops);
-  add_flag_list(
-      app, "--strategy", "NAME,...",
-      fmt::format("{}, or all (default: each operation's first)", fmt::join(names_of(Strategy{}), ", ")),
-      [&sweep](const std::string& text) {
-        sweep.all_strategies = text == "all";
-        if (!sweep.all_strategies) sweep.strategies = parse_names<Strategy>("--strategy", text);
-      });
-  add_choices(app, "--kernel", sweep.kernels);
-  add_numbers(app, "--cp", sweep.cps, {1, limits::kThreadRanks}, "CP sizes");
-  add_numbers(app, "--seq-len", sweep.seq_lens, {1, limits::kSequenceTokens}, "Lengths, such as 4k,1m");
-  add_choices(app, "--pass", sweep.passes);
-  add_choices(app, "--dtype", sweep.dtypes);
-}
-
-void declare_shape(CLI::App& app, Flags& flags) {
-  constexpr Bounds kWidth{1, limits::kWidth};
-  bench::Shape& shape = flags.sweep.shape;
+  declare_settings(app, flags.settings, Setting::Kind::axis);
   app.option_defaults()->group("Shapes");
-  add_number(app, "--batch", shape.batch, {1, limits::kSamples}, "Sequences or packs at once (default: 1)");
-  add_flag_list(app, "--doc-lengths", "N,...", "The documents of one pack, in place of --seq-len",
-                [&shape](const std::string& text) {
-                  shape.doc_lengths = parse_sizes("--doc-lengths", text);
-                  validate_lengths("--doc-lengths", shape.doc_lengths, /*packed=*/true);
-                })
-      ->excludes("--seq-len");
-  add_choice(app, "--layout", shape.layout);
-  add_number(app, "--heads", shape.heads, kWidth, "Of attention, merge and mamba2 (default: 2)");
-  add_number(app, "--kv-heads", shape.kv_heads, kWidth, "Of attention (default: --heads)");
-  add_number(app, "--head-dim", shape.head_dim, kWidth, "Values in a head (default: 128)");
-  add_choice(app, "--mask", shape.mask.kind);
-  add_number(app, "--window", flags.window, {1, limits::kSequenceTokens},
-             "Keys that a query sees, its own among them");
-  add_choice(app, "--attention-kernel", shape.attention_kernel);
-  add_number(app, "--tp", flags.sweep.tp, {1, limits::kThreadRanks},
-             "Puts CP peers this many processes apart, as Megatron does (default: 1)");
-  add_number(app, "--inner-cp", shape.inner_cp, {1, limits::kThreadRanks},
-             "Ranks in each all-to-all of hierarchical (default: near the root of CP)");
-  add_number(app, "--channels", shape.channels, kWidth, "Of shard and Hyena (default: 256)");
-  add_number(app, "--groups", shape.groups, kWidth,
-             "Hyena's filter groups (default: Evo2's ratio), or mamba2's (default: --heads)");
-  add_number(app, "--state-size", shape.state_size, kWidth, "Of mamba2 (default: 16)");
-  add_choice(app, "--model", shape.model);
+  declare_settings(app, flags.settings, Setting::Kind::shape);
+  app.footer("Google Benchmark's flags pass through, as in --benchmark_filter=ring or --benchmark_out=FILE.");
 }
 
-void note_unused_shapes(const CLI::App& app, const std::vector<bench::Row>& rows) {
-  for (const std::string flag : {"--heads", "--kv-heads", "--head-dim", "--mask", "--window", "--channels",
-                                 "--groups", "--state-size", "--model"}) {
-    std::string key = flag.substr(2);
-    std::ranges::replace(key, '-', '_');
-    const auto uses_it = [&](const bench::Row& row) { return row.shape_json().contains(key); };
-    if (app.count(flag) > 0 && std::ranges::none_of(rows, uses_it))
-      note(flag + " applies to none of these operations.");
+std::vector<bench::Sweep> sweeps_of(const Flags& flags) {
+  if (!flags.sweep_file) return {bench::sweep_of(flags.settings)};
+  return reading(*flags.sweep_file, [&] {
+    std::vector<bench::Sweep> sweeps;
+    for (const bench::Settings& settings : bench::read_sweep_file(*flags.sweep_file))
+      sweeps.push_back(bench::sweep_of(bench::overlay(settings, flags.settings)));
+    return sweeps;
+  });
+}
+
+bench::BenchOptions options_of(const Flags& flags, const bench::Sweep& sweep, const CLI::App& app,
+                               Common& common) {
+  common.ranks.launch.memory_budget = sweep.memory_limit;
+  bench::BenchOptions options = bench_options(common);
+  options.rounds = sweep.rounds;
+  options.link = flags.link;
+  options.keeps_timelines = options.keeps_timelines && !flags.serve;
+  options.benchmark_flags = app.remaining();
+  std::erase_if(options.benchmark_flags, [&](const std::string& flag) {
+    return flag == "--" || (common.output.is_silenced() &&
+                            (flag.starts_with("--benchmark_out") || flag.starts_with("--benchmark_format")));
+  });
+  if (options.link && !options.launch.solo_rank)
+    throw InputError("--link models the exchanges of a rank that runs alone.", "Add --transport solo.");
+  if (options.launch.cluster != nullptr && (flags.serve || sweep.processes > 1)) {
+    throw InputError("cplab cannot start further processes under a launcher.",
+                     "Launch the job several times with its reports in one folder, and compare folders.");
+  }
+  common.output.shows_tables = !options.google_benchmark_prints();
+  if (!common.output.shows_tables && common.output.uses_stdout()) {
+    throw InputError("a report to - needs stdout, and so do --benchmark_format and --benchmark_list_tests.",
+                     "Give the report a file, or use --benchmark_out=FILE.");
+  }
+  return options;
+}
+
+std::vector<Row> chosen_rows(const std::vector<bench::Sweep>& sweeps, const bench::BenchOptions& options) {
+  std::vector<Row> rows = bench::rows_of(sweeps, options.seed);
+  const auto is_chosen = bench::benchmark_filter(options.benchmark_flags);
+  std::erase_if(rows, [&](const Row& row) { return !is_chosen(row.name()); });
+  if (rows.empty())
+    throw InputError("--benchmark_filter matches no row.", "--benchmark_list_tests shows their names.");
+  return rows;
+}
+
+void note_unused_settings(const Flags& flags, const std::vector<Row>& rows, const LaunchOptions& launch) {
+  for (const char* key :
+       {"heads", "kv_heads", "head_dim", "mask", "window", "channels", "groups", "state_size", "model"}) {
+    const auto uses_it = [&](const Row& row) { return row.shape_json().contains(key); };
+    if (flags.settings.contains(key) && std::ranges::none_of(rows, uses_it))
+      note(flags.settings.at(key).field + " applies to none of these operations.");
+  }
+  if (launch.cluster == nullptr &&
+      std::ranges::any_of(rows, [](const Row& row) { return row.tp > 1 && !row.shape.preset; }))
+    note("--tp divides a --preset and places a cluster's ranks, and here there is neither.");
+}
+
+void resume(Output& output, const bench::BenchOptions& options, Report& report) {
+  bench::resume(options, report, [&] {
+    const std::optional<std::string> path = output.report_to_resume();
+    if (!path) return note("there is no report to resume yet, so the sweep starts from its first row.");
+    const Json saved = read_report(*path).json;
+    reading(*path, [&] { bench::take_rows(saved, options, report); });
+    output.take_over(*path, saved.at("status") != "error");
+    if (!output.quiet)
+      note(fmt::format("keeping {} from {}.", counted(std::ssize(saved.at("results")), "row"), *path));
+  });
+}
+
+void run(const Flags& flags, const CLI::App& app, Common& common, Report& report) {
+  Output& output = common.output;
+  const std::vector<bench::Sweep> sweeps = sweeps_of(flags);
+  bench::BenchOptions options = options_of(flags, sweeps.front(), app, common);
+  const std::vector<Row> rows = chosen_rows(sweeps, options);
+  if (!output.is_silenced()) note_unused_settings(flags, rows, options.launch);
+  if (options.only_lists() && !flags.serve) {
+    options.launch = options.launch.on_threads();
+    if (!output.is_silenced()) bench::run_benchmarks(rows, options, report);
+    return;
+  }
+
+  common.ranks.describe(report);
+  report.describe(options.describe());
+  if (flags.serve) return bench::serve(rows, options, report.environment());
+  if (flags.dry_run) return bench::plan_rows(rows, options, report);
+  if (flags.resume) resume(output, options, report);
+  bench::run_benchmarks(rows, options, report);
+  if (const int64_t processes = sweeps.front().processes; processes > 1) {
+    const std::vector<std::string> words = report.environment().at("arguments");
+    bench::add_processes(rows, processes, {words.begin() + 1, words.end()}, options, report);
   }
 }
 
 }  // namespace
 
+bench::BenchOptions bench_options(const Common& common) {
+  return {.launch = common.ranks.launch,
+          .seed = common.ranks.seed.value_or(0),
+          .keeps_timelines = common.output.files.contains(Format::trace),
+          .fail_on_skip = common.ranks.fail_on_skip,
+          .quiet = common.output.quiet};
+}
+
 Action bench_command(CLI::App& app, Common& common) {
   const auto flags = std::make_shared<Flags>();
-  add_number(app, "--rounds", flags->options.rounds, {1, 10'000}, "Samples of each row (default: 9)");
-  add_number(app, "--memory-limit", common.ranks.launch.memory_budget, {1, INT64_MAX},
-             "Bytes for each rank, such as 512m; a row past it is over_budget");
-  declare_axes(app, flags->sweep);
-  declare_shape(app, *flags);
-
-  app.footer("Google Benchmark's flags pass through, as in --benchmark_filter=ring or --benchmark_out=FILE.");
-
-  return [flags, &app, &ranks = common.ranks, &output = common.output](Report& report) {
-    bench::Shape& shape = flags->sweep.shape;
-    shape.mask = make_mask(app.count("--mask") > 0 ? std::optional(shape.mask.kind) : std::nullopt,
-                           flags->window, "--");
-    bench::BenchOptions& options = flags->options;
-    options.benchmark_flags = app.remaining();
-    std::erase(options.benchmark_flags, "--");
-    if (output.is_silenced()) {
-      std::erase_if(options.benchmark_flags, [](const std::string& flag) {
-        return flag.starts_with("--benchmark_out") || flag.starts_with("--benchmark_format");
-      });
-    }
-    options.launch = ranks.launch;
-    options.seed = ranks.seed.value_or(0);
-    options.fail_on_skip = ranks.fail_on_skip;
-    options.quiet = output.quiet;
-    if (options.only_lists()) {
-      if (output.is_silenced()) return;
-      options.launch = options.launch.on_threads();
-    }
-    output.shows_tables = !options.google_benchmark_prints();
-    if (!output.shows_tables && output.json_to_stdout()) {
-      throw InputError("--json - needs stdout, and so do --benchmark_format and --benchmark_list_tests.",
-                       "Give --json a file, or use --benchmark_out=FILE.");
-    }
-    const std::vector<bench::Row> rows = bench::rows_of(flags->sweep);
-    if (!output.is_silenced()) note_unused_shapes(app, rows);
-    if (flags->sweep.tp > 1 && ranks.launch.cluster == nullptr)
-      note("--tp places ranks on processes, and changes nothing under --transport threads.");
-    if (!options.only_lists()) ranks.describe(report);
-    bench::run_benchmarks(rows, options, report);
-  };
+  declare(app, *flags, common.output);
+  // A plan would take the place of the very report that is to be resumed.
+  app.get_option("--dry-run")->excludes("--resume");
+  return [flags, &app, &common](Report& report) { run(*flags, app, common, report); };
 }
 
 }  // namespace cplab::cli

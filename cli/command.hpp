@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "bench/options.hpp"
 #include "cli/output.hpp"
 #include "cli/ranks.hpp"
 
@@ -13,6 +14,7 @@ namespace cplab::cli {
 struct Common {
   Output output;
   Ranks ranks;
+  std::vector<std::string> passed_on;  ///< What follows --, for a command that hands it to another.
 };
 
 /// A command declares its own flags on `app`, and returns what to run once they are parsed.
@@ -23,5 +25,10 @@ Action suite_command(CLI::App& app, Common& common);
 Action repro_command(CLI::App& app, Common& common);
 Action layout_command(CLI::App& app, Common& common);
 Action bench_command(CLI::App& app, Common& common);
+Action compare_command(CLI::App& app, Common& common);
+Action report_command(CLI::App& app, Common& common);
+
+/// What the common flags say of a sweep.
+bench::BenchOptions bench_options(const Common& common);
 
 }  // namespace cplab::cli

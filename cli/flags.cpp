@@ -1,5 +1,7 @@
 #include "cli/flags.hpp"
 
+#include "support/error.hpp"
+
 namespace cplab::cli {
 
 CLI::Option* add_flag_value(CLI::App& app, const std::string& flag, const std::string& type,
@@ -15,6 +17,15 @@ CLI::Option* add_flag_list(CLI::App& app, const std::string& flag, const std::st
     take(text);
   };
   return app.add_option_function<std::vector<std::string>>(flag, join, help)->option_text(type);
+}
+
+double parse_timeout(const std::string& text) {
+  constexpr double kLongest = 30 * 24 * 3600;
+  const auto number = number_and_unit(text);
+  if (number && number->second.empty() && number->first > 0 && number->first <= kLongest)
+    return number->first;
+  throw InputError(fmt::format("--timeout cannot be {}.", quote(text)),
+                   "Give seconds, such as 0.5 or 600, up to 30 days.");
 }
 
 }  // namespace cplab::cli

@@ -47,38 +47,6 @@ CLI::Option* add_choice(CLI::App& app, const std::string& flag, Enum& target) {
                         [=, &target](const std::string& text) { target = parse_name<Enum>(flag, text); });
 }
 
-/// A value given twice counts once.
-template <class Value>
-void add_once(std::vector<Value>& values, Value value) {
-  if (std::ranges::find(values, value) == values.end()) values.push_back(value);
-}
-
-template <class Number>
-CLI::Option* add_numbers(CLI::App& app, const std::string& flag, std::vector<Number>& target, Bounds bounds,
-                         const std::string& help) {
-  const std::string with_default = fmt::format("{} (default: {})", help, fmt::join(target, ","));
-  return add_flag_list(app, flag, "N,...", with_default, [=, &target](const std::string& text) {
-    target.clear();
-    for (const int64_t value : parse_sizes(flag, text))
-      add_once(target, static_cast<Number>(check_range(flag, value, bounds.low, bounds.high)));
-  });
-}
-
-template <class Enum>
-std::vector<Enum> parse_names(const std::string& flag, const std::string& text) {
-  std::vector<Enum> values;
-  for (const std::string_view name : split(text, ',')) add_once(values, parse_name<Enum>(flag, name));
-  return values;
-}
-
-template <class Enum>
-CLI::Option* add_choices(CLI::App& app, const std::string& flag, std::vector<Enum>& target) {
-  std::vector<std::string> defaults;
-  for (const Enum value : target) defaults.push_back(name_of(value));
-  const std::string help =
-      fmt::format("{} (default: {})", fmt::join(names_of(Enum{}), ", "), fmt::join(defaults, ","));
-  return add_flag_list(app, flag, "NAME,...", help,
-                       [=, &target](const std::string& text) { target = parse_names<Enum>(flag, text); });
-}
+double parse_timeout(const std::string& text);
 
 }  // namespace cplab::cli

@@ -15,6 +15,7 @@ Action layout_command(CLI::App& app, Common& /*common*/) {
   };
   const auto flags = std::make_shared<Flags>();
   Topology& topology = flags->topology;
+  app.option_defaults()->group("Shapes");
   add_number(app, "--cp", topology.cp, {1, limits::kThreadRanks}, "The CP size")->required();
   auto* seq_len = add_number(app, "--seq-len", flags->seq_len, {1, limits::kSequenceTokens},
                              "Tokens in one sequence (default: 4 x CP)");

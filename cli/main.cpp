@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
-#include <array>
+#include <deque>
 
 #include "cli/command.hpp"
 #include "cli/environment.hpp"
 #include "cli/flags.hpp"
+#include "cli/interruption.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/message.hpp"
 #include "support/error.hpp"
@@ -16,17 +17,48 @@ struct Entry {
   const char* name;
   const char* summary;
   Command command;
-  bool runs_ranks = true;
+  std::vector<Format> formats;  ///< Besides JSON.
+  bool runs_ranks = false;
+  bool passes_on = false;  ///< It takes another command's words after --.
+  bool judges = true;      ///< A report that fails makes it exit 1.
 };
 
-constexpr auto kCommands = std::to_array<Entry>({
-    {"repro", "Run reported failures, broken and fixed", repro_command},
-    {"layout", "Show each rank's tokens, the padding and the rank groups", layout_command,
-     /*runs_ranks=*/false},
-    {"bench", "Measure speed, memory and traffic against CP size and length", bench_command},
-    {"suite", "Run every case and a short sweep into out/report.json; also what no command does",
-     suite_command},
-});
+const std::vector<Entry>& commands() {
+  using enum Format;
+  const std::vector usual{html, markdown, junit, csv};
+  const std::vector traced{html, markdown, junit, csv, trace};
+  static const std::vector<Entry> entries{
+      {.name = "repro",
+       .summary = "Run reported failures, broken and fixed",
+       .command = repro_command,
+       .formats = usual,
+       .runs_ranks = true},
+      {.name = "layout",
+       .summary = "Show each rank's tokens, the padding and the rank groups",
+       .command = layout_command,
+       .formats = {html}},
+      {.name = "bench",
+       .summary = "Measure speed, memory and traffic against CP size and length",
+       .command = bench_command,
+       .formats = traced,
+       .runs_ranks = true},
+      {.name = "compare",
+       .summary = "Fail on a regression between two reports, or two builds",
+       .command = compare_command,
+       .formats = usual,
+       .passes_on = true},
+      {.name = "report",
+       .summary = "Render saved reports, with trends if there are several",
+       .command = report_command,
+       .formats = traced,
+       .judges = false},
+      {.name = "suite",
+       .summary = "Run every case and a short sweep into out/; also what no command does",
+       .command = suite_command,
+       .formats = traced,
+       .runs_ranks = true}};
+  return entries;
+}
 
 [[noreturn]] void refuse_argument(const CLI::App& command, const std::string& word) {
   std::vector<std::string> flags;
@@ -43,10 +75,10 @@ bool is_bad_input(const std::exception& error) {
 
 /// Bad input that stopped anything from running leaves an earlier report as it is.
 void publish_failure(Report& report, Output& output, const std::string& message, bool bad_input) {
-  if (bad_input && report.is_empty()) return;
+  if (bad_input && report.size() == 0) return;
   report.abort(message);
   try {
-    output.publish(report);
+    output.publish(report, /*finished=*/false);
   } catch (const std::exception& error) {
     print_error(message_of(error));
   }
@@ -64,18 +96,21 @@ int perform(const Entry& entry, const Action& action, Common& common,
       waiting.emplace(cluster->watchdog(), "writing the report", cluster->timeout_seconds());
     write();
   };
+  const auto fail_now = [&](const std::string& message, bool bad_input = false) {
+    publish_failure(report, output, message, bad_input);
+    print_error(message);
+  };
+  std::optional<Interruption> interruption;  // A cluster's watchdog does this for it.
   report.on_checkpoint([&] { writing([&] { output.save_unfinished(report); }); });
   try {
     if (entry.runs_ranks) common.ranks.join();
     cluster = common.ranks.launch.cluster;
     if (cluster != nullptr) {
       if (!cluster->leads()) output.silence();
-      cluster->on_failure([&](const std::string& message, bool bad_input) {
-        publish_failure(report, output, message, bad_input);
-        print_error(message);
-      });
+      cluster->on_failure(fail_now);
     }
     writing([&] { output.prepare(); });
+    if (cluster == nullptr && !output.is_silenced()) interruption.emplace(fail_now);
     action(report);
     writing([&] { output.publish(report); });
   } catch (const std::exception& error) {
@@ -84,7 +119,7 @@ int perform(const Entry& entry, const Action& action, Common& common,
       publish_failure(report, output, message_of(error), is_bad_input(error));
     throw;
   }
-  const int status = report.has_finding() ? kFinding : kWell;
+  const int status = entry.judges && report.has_finding() ? kFinding : kWell;
   return cluster != nullptr ? cluster->close(status) : status;
 }
 
@@ -96,18 +131,15 @@ int run(const std::vector<std::string>& arguments) {
   app.require_subcommand(0, 1);
   app.allow_extras();
 
-  std::array<Common, kCommands.size()> commons;
+  std::deque<Common> commons;
   std::vector<Action> actions;
   Names names;
-  for (const Entry& entry : kCommands) {
-    Common& common = commons[actions.size()];
-    Output& output = common.output;
+  for (const Entry& entry : commands()) {
+    Common& common = commons.emplace_back();
     CLI::App& command = *app.add_subcommand(entry.name, entry.summary);
-    add_flag_value(command, "--json", "FILE", "Write the report here; - is stdout",
-                   [&output](const std::string& path) { output.json = path; });
-    command.add_flag("-q,--quiet", output.quiet, "Show no progress");
     actions.push_back(entry.command(command, common));
     if (entry.runs_ranks) common.ranks.declare(command);
+    common.output.declare(command, entry.formats);
     names.emplace_back(entry.name);
   }
 
@@ -117,6 +149,11 @@ int run(const std::vector<std::string>& arguments) {
   if (words.empty() || (words[0].starts_with('-') && !asks_about_cplab)) words.insert(words.begin(), "suite");
   const size_t chosen = asks_about_cplab ? 0 : parse_choice("the command", words[0], names);
   if (!asks_about_cplab) words[0] = names[chosen];
+  if (const auto dashes = std::ranges::find(words, "--");
+      commands()[chosen].passes_on && dashes != words.end()) {
+    commons[chosen].passed_on.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
@@ -125,12 +162,12 @@ int run(const std::vector<std::string>& arguments) {
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}.", error.what()), fmt::format("See cplab {} --help.", names[chosen]));
   }
-  const CLI::App& command = *app.get_subcommand(kCommands[chosen].name);
+  const CLI::App& command = *app.get_subcommand(commands()[chosen].name);
   for (const std::string& word : app.remaining(/*recurse=*/true)) {
     if (word != "--" && (command.get_name() != "bench" || !word.starts_with("--benchmark_")))
       refuse_argument(command, word);
   }
-  return perform(kCommands[chosen], actions[chosen], commons[chosen], arguments);
+  return perform(commands()[chosen], actions[chosen], commons[chosen], arguments);
 }
 
 }  // namespace

@@ -1,40 +1,69 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
+
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "reports/report.hpp"
 
 namespace cplab::cli {
 
+enum class Format { json, html, markdown, junit, csv, trace };
+
 /// Where a command's report goes.
+///
+/// An unfinished run never replaces an earlier report: until it has finished, it is saved beside that one, as
+/// FILE.unfinished.
 class Output {
  public:
-  std::optional<std::string> json;  ///< "-" is stdout.
+  std::map<Format, std::string> files;  ///< "-" is stdout.
+  std::vector<std::string> inputs;      ///< The command's own, which none of those may be.
   bool quiet = false;
   bool shows_tables = true;
 
-  bool json_to_stdout() const { return json == "-"; }
+  /// --quiet, --json and a flag for each of `formats`.
+  void declare(CLI::App& app, const std::vector<Format>& formats);
 
-  /// For every process of a cluster but the first.
+  bool uses_stdout() const;
+
+  /// For a worker, and for every process of a cluster but the first.
   void silence();
   bool is_silenced() const { return silenced_; }
 
   /// Throws an InputError if the report could not be saved.
-  void prepare() const;
+  void prepare();
 
-  /// Saves the results so far, marked as unfinished, so that a kill does not lose them.
+  /// The latest report at --json or beside it, for this run to carry on. Throws an InputError without that
+  /// flag.
+  std::optional<std::string> report_to_resume();
+
+  /// Says that this run has every result of that report, and so may replace it if it was unfinished.
+  void take_over(const std::string& path, bool was_finished);
+
+  /// Saves the results so far, so that a kill does not lose them.
   void save_unfinished(const Report& report);
 
   /// Shows and saves the report. Any thread may, and only the first call does.
-  void publish(const Report& report);
+  void publish(const Report& report, bool finished = true);
 
  private:
+  /// --json, if that names a file that can be replaced.
+  std::optional<std::string> json_file() const;
+
+  /// That file if it holds nothing yet, or else the one beside it.
+  std::string spare_path() const;
+
   bool silenced_ = false;
+  std::string unfinished_path_;
   std::mutex mutex_;
   bool published_ = false;
-  double next_save_ = 0;
 };
+
+/// A whole report in that format.
+std::string render(Format format, const Json& report);
 
 }  // namespace cplab::cli

@@ -1,7 +1,5 @@
 #include "cli/ranks.hpp"
 
-#include <cstdlib>
-
 #include "bench/limits.hpp"
 #include "cli/flags.hpp"
 #include "kernels/simd/dispatch.hpp"
@@ -11,16 +9,6 @@
 
 namespace cplab::cli {
 namespace {
-
-constexpr double kLongestTimeout = 30 * 24 * 3600;
-
-double parse_timeout(const std::string& text) {
-  char* end = nullptr;
-  const double seconds = std::strtod(text.c_str(), &end);
-  if (*end == '\0' && seconds > 0 && seconds <= kLongestTimeout) return seconds;
-  throw InputError(fmt::format("--timeout cannot be {}.", quote(text)),
-                   "Give seconds, such as 0.5 or 600, up to 30 days.");
-}
 
 /// A launcher's variables are only a hint here, so odd ones are no reason to stop.
 std::optional<processes::Launcher> launcher_if_sound() {
@@ -36,7 +24,9 @@ std::optional<processes::Launcher> launcher_if_sound() {
 void Ranks::declare(CLI::App& app) {
   app.option_defaults()->group("Ranks");
   add_flag_value(
-      app, "--transport", "NAME", "threads (default), nccl (a process for each GPU) or mpi (CPU processes)",
+      app, "--transport", "NAME",
+      "threads (default), nccl (a process for each GPU), mpi (CPU processes) or, for bench, solo (one rank "
+      "alone)",
       [this](const std::string& text) { transport_ = parse_name<TransportKind>("--transport", text); });
   add_flag_value(app, "--device", "NAME", "cpu or cuda (default: cuda under nccl, and else cpu)",
                  [this](const std::string& text) { device_ = parse_name<DeviceKind>("--device", text); });
@@ -52,9 +42,7 @@ void Ranks::declare(CLI::App& app) {
 void Ranks::join() {
   const bool by_nccl = transport_ == TransportKind::nccl;
   const DeviceKind usual = by_nccl ? DeviceKind::cuda : DeviceKind::cpu;
-  if (transport_ == TransportKind::solo)
-    throw MachineError("this build of cplab has no solo transport. Use --transport threads.");
-  if (transport_ != TransportKind::threads && device_.value_or(usual) != usual) {
+  if (!in_one_process() && device_.value_or(usual) != usual) {
     throw InputError(
         fmt::format("--transport {} does not run on --device {}.", name_of(transport_), name_of(*device_)),
         "Use nccl for processes on GPUs, mpi for processes on CPUs, and threads for either.");
@@ -62,7 +50,7 @@ void Ranks::join() {
   device_ = device_.value_or(usual);
 
   const auto launcher = launcher_if_sound();
-  if (transport_ == TransportKind::threads && launcher && launcher->size > 1 && launcher->rank == 0) {
+  if (in_one_process() && launcher && launcher->size > 1 && launcher->rank == 0) {
     note(fmt::format(
         "{} has started {} processes, and each will do the whole job alone. Add --transport nccl or mpi.",
         launcher->name, launcher->size));
@@ -70,12 +58,31 @@ void Ranks::join() {
   if (transport_ == TransportKind::mpi) cluster_ = join_mpi(launch.timeout_seconds);
   if (by_nccl) cluster_ = join_nccl(launch.timeout_seconds);
   launch.cluster = cluster_.get();
+  if (transport_ == TransportKind::solo) launch.solo_rank = 0;
   if (device_ == DeviceKind::cuda) launch.device = &cuda_device(launcher ? launcher->local_rank : 0);
 }
 
 bool Ranks::is_first_process() const {
   const auto launcher = launcher_if_sound();
-  return transport_ == TransportKind::threads || !launcher || launcher->rank == 0;
+  return in_one_process() || !launcher || launcher->rank == 0;
+}
+
+void Ranks::refuse_solo() const {
+  if (transport_ != TransportKind::solo) return;
+  throw InputError("a case cannot be judged under --transport solo, where one rank runs on made-up messages.",
+                   "Use solo with bench, and threads for cases at any CP size.");
+}
+
+std::vector<std::string> Ranks::command_for(std::vector<std::string> words) const {
+  words.insert(words.begin(), "cplab");
+  const auto add = [&](const char* flag, const std::string& value) {
+    words.insert(words.end(), {flag, value});
+  };
+  if (transport_ != TransportKind::threads) add("--transport", name_of(transport_));
+  if (device_ == DeviceKind::cuda) add("--device", "cuda");
+  if (launch.threads_per_rank > 1) add("--threads-per-rank", std::to_string(launch.threads_per_rank));
+  if (seed) add("--seed", std::to_string(*seed));
+  return words;
 }
 
 void Ranks::describe(Report& report) const {
@@ -84,6 +91,7 @@ void Ranks::describe(Report& report) const {
                    {"device", name_of(device_.value())},
                    {"threads_per_rank", launch.threads_per_rank},
                    {"hardware", {{"simd", simd::active().name}}}});
+  if (fail_on_skip) report.describe({{"fail_on_skip", true}});
   report.describe(launch.device->describe());
   if (cluster_) {
     cluster_->meet(fmt::format("the start, with --threads-per-rank {} and --memory-limit {}",

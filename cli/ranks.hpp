@@ -38,10 +38,20 @@ class Ranks {
   /// Whether this process writes the report, even if the others could not be joined.
   bool is_first_process() const;
 
+  /// For a command that judges results. Throws an InputError.
+  void refuse_solo() const;
+
+  /// "cplab", `words`, and those of these flags that decide a result.
+  std::vector<std::string> command_for(std::vector<std::string> words) const;
+
   /// Notes all that in the report's environment, with the links' measured speed.
   void describe(Report& report) const;
 
  private:
+  bool in_one_process() const {
+    return transport_ == TransportKind::threads || transport_ == TransportKind::solo;
+  }
+
   TransportKind transport_ = TransportKind::threads;
   std::optional<DeviceKind> device_;
   std::unique_ptr<Cluster> cluster_;

@@ -1,4 +1,5 @@
 #include "bench/harness.hpp"
+#include "bench/plan.hpp"
 #include "bench/sweep.hpp"
 #include "cli/command.hpp"
 #include "repro/catalogue.hpp"
@@ -6,20 +7,27 @@
 
 namespace cplab::cli {
 
-Action suite_command(CLI::App& /*app*/, Common& common) {
-  common.output.json = "out/report.json";
+Action suite_command(CLI::App& app, Common& common) {
+  app.footer("Without --json it writes out/report.json, out/report.html and out/junit.xml.");
+  app.callback([&files = common.output.files] {
+    if (files.contains(Format::json)) return;
+    files.insert({{Format::json, "out/report.json"},
+                  {Format::html, "out/report.html"},
+                  {Format::junit, "out/junit.xml"}});
+  });
 
-  return [&ranks = common.ranks, &output = common.output](Report& report) {
+  return [&common, &ranks = common.ranks](Report& report) {
+    ranks.refuse_solo();
     std::vector<Case> cases = built_in_cases();
-    for (Case& item : cases) item = changed(item, {.seed = ranks.seed});
-    const std::vector<bench::Row> rows = bench::rows_of({});
-    const bench::BenchOptions options{.launch = ranks.launch,
-                                      .seed = ranks.seed.value_or(0),
-                                      .fail_on_skip = ranks.fail_on_skip,
-                                      .quiet = output.quiet};
+    for (Case& item : cases) {
+      item = changed(item, {.seed = ranks.seed});
+      item.rerun = ranks.command_for({"repro", item.id});
+    }
+    const std::vector<bench::Row> rows = bench::rows_of({bench::Sweep()});
+    const bench::BenchOptions options = bench_options(common);
     bench::require_room(rows, options);
     ranks.describe(report);
-    run_cases(cases, {ranks.launch, ranks.fail_on_skip, output.quiet}, report);
+    run_cases(cases, {ranks.launch, ranks.fail_on_skip, common.output.quiet}, report);
     bench::run_benchmarks(rows, options, report);
   };
 }

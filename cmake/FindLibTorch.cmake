@@ -38,7 +38,7 @@ find_package_handle_standard_args(LibTorch
   REASON_FAILURE_MESSAGE "Install PyTorch, set CPLAB_TORCH_ROOT, or let scripts/run set everything up.")
 
 if(LibTorch_FOUND AND NOT TARGET LibTorch::cpu)
-  add_library(LibTorch::cpu INTERFACE IMPORTED)
+  add_library(LibTorch::cpu INTERFACE IMPORTED GLOBAL)
   target_include_directories(LibTorch::cpu INTERFACE "${LibTorch_INCLUDE_DIR}" "${api_dir}")
   target_link_libraries(LibTorch::cpu INTERFACE "${LibTorch_CPU_LIBRARY}" "${LibTorch_C10_LIBRARY}")
 endif()

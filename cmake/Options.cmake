@@ -1,7 +1,12 @@
 # Finds the optional libraries, and sets CPLAB_WITH_CUDA, CPLAB_WITH_NCCL and CPLAB_WITH_MPI.
 
-set(CPLAB_CUDA AUTO CACHE STRING "Build the CUDA kernels and the nccl transport: ON, OFF, or AUTO if they can be")
-set(CPLAB_MPI AUTO CACHE STRING "Build the mpi transport: ON, OFF, or AUTO if there is an MPI")
+# The libraries alone have no use for either.
+set(usual OFF)
+if(CPLAB_TOOL)
+  set(usual AUTO)
+endif()
+set(CPLAB_CUDA ${usual} CACHE STRING "Build the CUDA kernels and the nccl transport: ON, OFF, or AUTO if they can be")
+set(CPLAB_MPI ${usual} CACHE STRING "Build the mpi transport: ON, OFF, or AUTO if there is an MPI")
 set(CPLAB_WITH_CUDA OFF)
 set(CPLAB_WITH_NCCL OFF)
 set(CPLAB_WITH_MPI OFF)

@@ -10,12 +10,13 @@ endif()
 # The hot loops are in LibTorch and kernels/simd; elsewhere -O3 buys nothing but build time.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+add_library(cplab_warnings INTERFACE)
+target_compile_options(cplab_warnings INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+
 add_library(cplab_options INTERFACE)
 target_compile_features(cplab_options INTERFACE cxx_std_20)
 target_include_directories(cplab_options INTERFACE "${PROJECT_SOURCE_DIR}")
-target_compile_options(cplab_options INTERFACE
-  -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
-target_link_libraries(cplab_options INTERFACE Threads::Threads nlohmann_json::nlohmann_json)
+target_link_libraries(cplab_options INTERFACE cplab_warnings Threads::Threads nlohmann_json::nlohmann_json)
 
 # PyTorch's wheel carries its own fmt headers, which hide the system's but come without a library.
 if(EXISTS "${LibTorch_INCLUDE_DIR}/fmt" AND EXISTS "${LibTorch_INCLUDE_DIR}/../__init__.py")

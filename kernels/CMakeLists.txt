@@ -1,5 +1,10 @@
 add_subdirectory(simd)
 
+# Installed as it is, and so may use no library.
+add_library(cplab_layout STATIC layout/layout.cpp layout/packing.cpp)
+target_link_libraries(cplab_layout PRIVATE $<BUILD_INTERFACE:cplab_warnings>)
+target_include_directories(cplab_layout PRIVATE "${PROJECT_SOURCE_DIR}")
+
 cplab_library(kernels TORCH
   SOURCES
     attention/all_gather.cpp
@@ -32,14 +37,14 @@ cplab_library(kernels TORCH
     layout/batch.cpp
     layout/carry.cpp
     layout/heads.cpp
-    layout/layout.cpp
-    layout/packing.cpp
+    layout/lengths.cpp
     layout/regroup.cpp
     layout/shard.cpp
     mamba/mamba2.cpp
     mamba/scan.cpp
     moe/moe.cpp
-  USES cplab_runtime cplab_simd)
+    operators.cpp
+  USES cplab_layout cplab_runtime cplab_simd)
 
 if(CPLAB_WITH_CUDA)
   add_library(cplab_cuda_kernels OBJECT gpu/launch.cu)

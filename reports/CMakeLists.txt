@@ -1,11 +1,43 @@
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/page.css)
+file(READ html/page.css stylesheet)
+configure_file(html/stylesheet.cpp.in stylesheet.cpp @ONLY)
+
 cplab_library(reports
   SOURCES
+    "${CMAKE_CURRENT_BINARY_DIR}/stylesheet.cpp"
+    advice.cpp
+    compare/comparison.cpp
+    compare/judge.cpp
+    compare/stored.cpp
+    compare/stored_times.cpp
+    conditions.cpp
+    csv.cpp
+    history.cpp
+    html/benchmarks.cpp
+    html/blocks.cpp
+    html/cases.cpp
+    html/chart.cpp
+    html/page.cpp
+    html/tokens.cpp
+    html/trends.cpp
+    junit.cpp
+    markdown.cpp
+    markup.cpp
     output_file.cpp
+    pool.cpp
     report.cpp
-    terminal/bench.cpp
+    results.cpp
+    saved.cpp
+    sections/advice.cpp
+    sections/bench.cpp
+    sections/comparison.cpp
+    sections/facts.cpp
+    sections/trend.cpp
+    table.cpp
     terminal/cases.cpp
     terminal/layout.cpp
-    terminal/table.cpp
     terminal/terminal.cpp
-  USES cplab_support)
+    trace.cpp
+  USES cplab_layout cplab_support)
 target_precompile_headers(cplab_reports PRIVATE <nlohmann/json.hpp> <fmt/format.h> <fmt/ranges.h>)
+target_compile_options(cplab_reports PRIVATE -Og) # Nothing here is hot, and this builds in half the time.

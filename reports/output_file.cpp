@@ -47,6 +47,10 @@ bool is_special(const fs::path& path) {
   return fs::is_other(path, ignored);
 }
 
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  return !is_special(one) && resolved(one) == resolved(other);
+}
+
 void require_writable(const fs::path& path) {
   if (is_special(path)) return;
   const fs::path target = resolved(path);

@@ -2,25 +2,22 @@
 
 #include <algorithm>
 
+#include "reports/advice.hpp"
+
 namespace cplab {
 namespace {
-
-/// Bytes that are not UTF-8, from a file name or a record's, become U+FFFD.
-std::string compact(const Json& value) {
-  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
 
 void write(std::string& text, const Json& value, size_t depth) {
   if (value.is_primitive() || value.empty() ||
       (value.is_array() && std::ranges::all_of(value, &Json::is_primitive))) {
-    text += compact(value);
+    text += one_line(value);
     return;
   }
   text += value.is_object() ? '{' : '[';
   for (auto item = value.begin(); item != value.end(); ++item) {
     text += item == value.begin() ? "\n" : ",\n";
     text.append(2 * (depth + 1), ' ');
-    if (value.is_object()) text += compact(item.key()) + ": ";
+    if (value.is_object()) text += one_line(item.key()) + ": ";
     write(text, *item, depth + 1);
   }
   text += '\n';
@@ -28,49 +25,105 @@ void write(std::string& text, const Json& value, size_t depth) {
   text += value.is_object() ? '}' : ']';
 }
 
+std::string result_text(const Json& result) {
+  std::string text = "\n    ";
+  write(text, result, 2);
+  return text;
+}
+
+/// `error` goes next to the status, where a reader will see it.
+Json failed(const Json& head, const std::string& message) {
+  Json json;
+  for (const auto& [key, value] : head.items()) {
+    if (key != "error") json[key] = value;
+    if (key == "status") json.update({{"status", "error"}, {"error", message}});
+  }
+  return json;
+}
+
 }  // namespace
+
+Report::Report(const std::string& command, const Json& environment)
+    : head_{{"schema_version", kSchemaVersion},
+            {"command", command},
+            {"status", "pass"},
+            {"environment", environment}} {}
+
+void Report::adopt(Json saved) {
+  for (Json& result : saved.at("results")) add(std::move(result));
+  for (const char* key : {"results", "summary"}) saved.erase(key);
+  const std::scoped_lock lock(mutex_);
+  head_ = std::move(saved);
+}
 
 void Report::describe(const Json& fields) {
   const std::scoped_lock lock(mutex_);
-  environment_.update(fields, /*merge_objects=*/true);
+  head_["environment"].update(fields, /*merge_objects=*/true);
+}
+
+Json Report::environment() const {
+  const std::scoped_lock lock(mutex_);
+  return head_.at("environment");
 }
 
 void Report::add(Json result, bool finding) {
   const std::scoped_lock lock(mutex_);
+  texts_.push_back(result_text(result));
   results_.push_back(std::move(result));
-  has_finding_ = has_finding_ || finding;
+  note_finding(finding);
+}
+
+void Report::replace(size_t index, Json result, bool finding) {
+  const std::scoped_lock lock(mutex_);
+  texts_.at(index) = result_text(result);
+  results_.at(index) = std::move(result);
+  note_finding(finding);
+}
+
+void Report::note_finding(bool finding) {
+  if (finding && head_["status"] == "pass") head_["status"] = "fail";
+}
+
+size_t Report::size() const {
+  const std::scoped_lock lock(mutex_);
+  return results_.size();
+}
+
+Json Report::result(size_t index) const {
+  const std::scoped_lock lock(mutex_);
+  return results_.at(index);
 }
 
 void Report::checkpoint() const {
   if (listener_) listener_();
 }
 
-void Report::abort(std::string message) {
+void Report::abort(const std::string& message) {
   const std::scoped_lock lock(mutex_);
-  error_ = std::move(message);
+  head_ = failed(head_, message);
 }
 
 bool Report::has_finding() const {
   const std::scoped_lock lock(mutex_);
-  return has_finding_;
-}
-
-bool Report::is_empty() const {
-  const std::scoped_lock lock(mutex_);
-  return results_.empty();
+  return head_.at("status") == "fail";
 }
 
 Json Report::to_json() const {
   const std::scoped_lock lock(mutex_);
-  Json json{
-      {"schema_version", kSchemaVersion}, {"command", command_}, {"status", has_finding_ ? "fail" : "pass"}};
-  if (error_) {
-    json["status"] = "error";
-    json["error"] = *error_;
-  }
-  json["environment"] = environment_;
+  Json json = head_;
   json["results"] = results_;
+  if (Json summary = advise(results_of(json, "bench")); !summary.empty())
+    json["summary"] = std::move(summary);
   return json;
+}
+
+std::string Report::unfinished_text() const {
+  const std::scoped_lock lock(mutex_);
+  std::string text;
+  write(text, failed(head_, "the run has not finished"), 0);
+  text.replace(text.size() - 2, 2, ",\n  \"results\": [");
+  for (size_t i = 0; i < texts_.size(); ++i) (text += i == 0 ? "" : ",") += texts_[i];
+  return text += "\n  ]\n}\n";
 }
 
 std::string report_text(const Json& report) {

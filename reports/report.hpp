@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "support/json_text.hpp"
 
@@ -15,34 +16,44 @@ class Report {
  public:
   static constexpr int kSchemaVersion = 1;
 
-  Report(std::string command, Json environment)
-      : command_(std::move(command)), environment_(std::move(environment)) {}
+  Report(const std::string& command, const Json& environment);
+
+  /// Becomes a saved report, with whatever that holds.
+  void adopt(Json saved);
 
   /// Merges `fields` into the environment, object by object.
   void describe(const Json& fields);
+  Json environment() const;
 
   /// A `finding` makes the report's status `fail`.
   void add(Json result, bool finding = false);
+  void replace(size_t index, Json result, bool finding = false);
+
+  size_t size() const;
+  Json result(size_t index) const;
 
   /// Says that the results so far are worth keeping, to whoever has asked to be told.
   void checkpoint() const;
   void on_checkpoint(std::function<void()> listener) { listener_ = std::move(listener); }
 
   /// The machine or the harness failed: the status becomes `error`, and the results so far stay.
-  void abort(std::string message);
+  void abort(const std::string& message);
 
   bool has_finding() const;
-  bool is_empty() const;
 
   Json to_json() const;
 
+  /// The results so far, as the text of a report whose status is `error`. This may be asked for after each of
+  /// many results, and so writes none of them twice.
+  std::string unfinished_text() const;
+
  private:
+  void note_finding(bool finding);
+
   mutable std::mutex mutex_;
-  std::string command_;
-  Json environment_;
-  Json results_ = Json::array();
-  bool has_finding_ = false;
-  std::optional<std::string> error_;
+  Json head_;  // All but the results.
+  std::vector<Json> results_;
+  std::vector<std::string> texts_;
   std::function<void()> listener_;
 };
 

@@ -36,14 +36,6 @@ Names kinds() {
           "wrong_tensor_or_axis_sharded"};
 }
 
-void check_version(const Field& file) {
-  const int64_t version = file.at("schema_version").integer(1, INT64_MAX);
-  if (version == kSchemaVersion) return;
-  throw InputError(
-      fmt::format("schema_version is {}, but this cplab reads up to {}.", version, kSchemaVersion),
-      "Upgrade cplab.");
-}
-
 std::string parse_id(const Field& field) {
   std::string id = field.text();
   const auto allowed = [](unsigned char c) {
@@ -132,7 +124,7 @@ Scenario Case::fixed_scenario() const {
 
 Case parse_case(const Json& json) {
   const Field file(json, "");
-  check_version(file);
+  require_version(file.at("schema_version"), kSchemaVersion);
   file.object({"schema_version", "id", "title", "source", "source_title", "kind", "scenario", "broken",
                "fixed", "faults", "expect", "shrunk", "cause", "remedy"});
   const Field expect = file.at("expect");

@@ -25,6 +25,9 @@ struct Case {
   /// Title, source, kind, cause, remedy and the like: checked, and then only passed on to reports.
   Json notes;
 
+  /// The command that runs it as it is now, with whatever was changed.
+  std::vector<std::string> rerun;
+
   Scenario base_scenario() const;
   Scenario broken_scenario() const;
   Scenario fixed_scenario() const;

@@ -65,7 +65,7 @@ Json run_or_skip(const Case& item, const LaunchOptions& options, Progress& progr
     return Json::parse(options.cluster->meet("a case that hangs", "", [&](const auto& /*all*/) {
       Json result = run_or_skip(item, options.on_threads(), progress);
       result["transport"] = "threads";
-      return result.dump(-1, ' ', false, Json::error_handler_t::replace);
+      return one_line(result);
     }));
   }
   const std::optional<std::string> reason = obstacle(item, options);
@@ -120,6 +120,7 @@ Json describe_case(const Case& item) {
                       {"message", or_null(item.expected_message)},
                       {"reported", item.notes["reported"]}};
   result.erase("reported");
+  if (!item.rerun.empty()) result["rerun"] = item.rerun;
   return result;
 }
 

@@ -20,6 +20,7 @@ cplab_library(runtime TORCH
     processes/roll_call.cpp
     processes/watchdog.cpp
     rank_thread.cpp
+    solo/launch.cpp
     threads/collectives.cpp
     threads/hub.cpp
     threads/launch.cpp

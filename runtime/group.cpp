@@ -3,39 +3,43 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "runtime/trace.hpp"
 
 namespace cplab {
 
-CallRecord Call::record() const {
-  const auto size = std::ssize(group->ranks);
+namespace {
+
+int64_t bytes_between_ranks(const std::vector<Message>& messages, int caller) {
   int64_t bytes = 0;
-  for (const Message& message : sends) {
-    const auto message_bytes = static_cast<int64_t>(message.data.nbytes());
-    switch (operation) {
-      case Operation::exchange:
-      case Operation::all_to_all:
-        bytes += message.peer == caller ? 0 : message_bytes;
-        break;
-      case Operation::all_gather:
-        bytes += message_bytes * (size - 1);
-        break;
-      case Operation::reduce_scatter:
-        bytes += message_bytes * (size - 1) / size;
-        break;
-      case Operation::all_reduce:
-      case Operation::all_reduce_max:
-        bytes += 2 * message_bytes * (size - 1) / size;
-        break;
-      case Operation::barrier:
-        break;
-    }
+  for (const Message& message : messages) {
+    if (message.peer != caller) bytes += static_cast<int64_t>(message.data.nbytes());
   }
+  return bytes;
+}
+
+}  // namespace
+
+CallRecord Call::record() const {
   const auto& shown = sends.empty() ? receives : sends;
-  return {operation, group->name, shown.empty() ? std::vector<int64_t>{} : shown.front().data.sizes().vec(),
-          bytes};
+  CallRecord record{operation, group->name,
+                    shown.empty() ? std::vector<int64_t>{} : shown.front().data.sizes().vec()};
+  const auto size = std::ssize(group->ranks);
+  if (operation == Operation::exchange || operation == Operation::all_to_all) {
+    record.sent_bytes = bytes_between_ranks(sends, caller);
+    record.received_bytes = bytes_between_ranks(receives, caller);
+    record.hops = size > 1 ? 1 : 0;
+    return record;
+  }
+  // The others pass one rank's part round a ring at each hop, and an all-reduce goes round twice.
+  const bool twice = operation == Operation::all_reduce || operation == Operation::all_reduce_max;
+  const int64_t input = sends.empty() ? 0 : static_cast<int64_t>(sends.front().data.nbytes());
+  record.hops = (twice ? 2 : 1) * (size - 1);
+  record.sent_bytes = record.hops * input / (operation == Operation::all_gather ? 1 : size);
+  record.received_bytes = record.sent_bytes;
+  return record;
 }
 
 void Work::wait() {
@@ -106,11 +110,20 @@ Work Group::start(Operation operation, std::vector<Message> sends, std::vector<M
   }
   Call call{operation, membership_, rank_, std::move(sends), std::move(receives)};
   log_->calls.push_back(call.record());
-  return Work([finish = transport_->start(std::move(call)), log = log_] {
+  std::optional<size_t> timed;
+  if (log_->clock) {
+    timed = log_->times.size();
+    log_->times.push_back({.started = log_->clock()});
+  }
+  // A peer may take a message early. Held until the wait, it counts in a rank's peak the same in every run.
+  std::vector<Message> held = call.sends;
+  return Work([finish = transport_->start(std::move(call)), held = std::move(held), log = log_, timed] {
     const Trace trace("wait");
+    if (timed) log->times[*timed].awaited = log->clock();
     if (log->compute_clock != nullptr) log->compute_clock->pause();
     finish();
     if (log->compute_clock != nullptr) log->compute_clock->resume();
+    if (timed) log->times[*timed].finished = log->clock();
   });
 }
 

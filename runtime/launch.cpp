@@ -5,6 +5,7 @@
 
 #include "runtime/parallel.hpp"
 #include "runtime/processes/launch.hpp"
+#include "runtime/solo/launch.hpp"
 #include "runtime/threads/launch.hpp"
 
 namespace cplab {
@@ -12,6 +13,7 @@ namespace cplab {
 std::vector<RankOutcome> launch(const std::vector<int>& world_ranks, const LaunchOptions& options,
                                 const std::function<void(const Rank&)>& body) {
   const ThreadCount per_rank(options.threads_per_rank);
+  if (options.solo_rank) return {solo::launch(world_ranks, options, body)};
   return options.cluster == nullptr ? threads::launch(world_ranks, options, body)
                                     : processes::launch(world_ranks, options, body);
 }

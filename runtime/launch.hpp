@@ -48,7 +48,8 @@ struct RankOutcome {
 /// What a rank throws becomes its outcome, except a MachineError, which is rethrown.
 ///
 /// With a cluster, all its processes make this call together, each runs at most one rank, and each gets all
-/// the outcomes, copy after copy. Anything else that ranks find comes together through parts.hpp.
+/// the outcomes, copy after copy. Anything else that ranks find comes together through parts.hpp. With a
+/// `solo_rank` there is one outcome.
 std::vector<RankOutcome> launch(const std::vector<int>& world_ranks, const LaunchOptions& options,
                                 const std::function<void(const Rank&)>& body);
 

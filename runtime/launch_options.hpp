@@ -14,6 +14,10 @@ struct LaunchOptions {
   Cluster* cluster =
       nullptr;  ///< The processes that ranks run in. Without one, ranks are threads of this one.
 
+  /// Run only this one of a launch's ranks, with its peers' messages made up. Its results are then wrong, but
+  /// its time and memory are real.
+  std::optional<int> solo_rank;
+
   int threads_per_rank = 1;
   double timeout_seconds = 600;          ///< For any one wait of a thread rank. A cluster has its own.
   std::optional<int64_t> memory_budget;  ///< Bytes for each rank.

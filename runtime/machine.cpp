@@ -56,10 +56,8 @@ int64_t room_in_control_group() {
   return room;
 }
 
-}  // namespace
-
-const std::vector<int>& usable_cores() {
-  static const std::vector<int> cores = [] {
+std::vector<int>& cores_in_use() {
+  static std::vector<int> cores = [] {
     cpu_set_t set;
     if (sched_getaffinity(getpid(), sizeof set, &set) != 0) return std::vector{0};
     std::vector<int> found;
@@ -73,6 +71,18 @@ const std::vector<int>& usable_cores() {
     return found;
   }();
   return cores;
+}
+
+}  // namespace
+
+const std::vector<int>& usable_cores() {
+  return cores_in_use();
+}
+
+void keep_to_cores(int count) {
+  std::vector<int>& cores = cores_in_use();
+  cores.resize(std::min<size_t>(cores.size(), count));
+  pin_this_thread(cores);
 }
 
 int parallel_capacity() {

@@ -9,6 +9,9 @@ namespace cplab {
 /// The cores that this process may run on, with every physical core before any second hardware thread.
 const std::vector<int>& usable_cores();
 
+/// Gives up all but the first `count` of them. Call it before any other thread starts.
+void keep_to_cores(int count);
+
 /// How many threads can run at once: the usable cores, or fewer under a container's CPU quota.
 int parallel_capacity();
 

@@ -74,4 +74,17 @@ void InputFile::transcode_utf16(std::string_view bytes) {
   }
 }
 
+std::string read_text(const std::filesystem::path& path, int64_t limit) {
+  InputFile file(path);
+  std::string text;
+  for (auto piece = file.read(); !piece.empty(); piece = file.read()) {
+    text += piece;
+    if (std::ssize(text) > limit) {
+      throw InputError("it is past the limit of " + std::to_string(limit >> 20) + " MiB for such a file.",
+                       "Check that this is the file that you meant.");
+    }
+  }
+  return text;
+}
+
 }  // namespace cplab

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/limits.hpp"
+
 struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name
 
 namespace cplab {
@@ -29,5 +31,8 @@ class InputFile {
   std::string text_;
   char32_t high_surrogate_ = 0;
 };
+
+/// All of a file's text, which may not be longer than `limit` bytes.
+std::string read_text(const std::filesystem::path& path, int64_t limit = limits::kFileBytes);
 
 }  // namespace cplab

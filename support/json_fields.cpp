@@ -28,6 +28,11 @@ int64_t Field::integer(int64_t low, int64_t high) const {
   return check_range(path_, value, low, high);
 }
 
+double Field::number() const {
+  if (!value_->is_number()) wrong_type("a number", "0.5, without quotes");
+  return value_->get<double>();
+}
+
 std::vector<int64_t> Field::integers(int64_t low, int64_t high) const {
   if (!value_->is_array()) wrong_type("a list of whole numbers", "[8, 16]");
   std::vector<int64_t> values;
@@ -61,7 +66,7 @@ std::optional<Field> Field::find(std::string_view key) const {
 
 Field Field::at(std::string_view key) const {
   if (const auto field = find(key)) return *field;
-  throw InputError(fmt::format("{} is missing.", path_of(key)), "Add it; docs/cases.md describes every key.");
+  throw InputError(fmt::format("{} is missing.", path_of(key)), "Add it; the manual describes every key.");
 }
 
 std::string Field::path_of(std::string_view key) const {
@@ -75,6 +80,13 @@ void Field::wrong_type(std::string_view wanted, std::string_view example) const 
   throw InputError(
       fmt::format("{} must be {}, but is {}.", path_.empty() ? "the file" : path_, wanted, found),
       fmt::format("Write it like {}.", example));
+}
+
+void require_version(const Field& version, int64_t newest) {
+  const int64_t number = version.integer(1, INT64_MAX);
+  if (number <= newest) return;
+  throw InputError(fmt::format("{} is {}, but this cplab reads up to {}.", version.path(), number, newest),
+                   "Upgrade cplab.");
 }
 
 }  // namespace cplab

@@ -17,10 +17,12 @@ class Field {
   Field(const Json& value, std::string path) : value_(&value), path_(std::move(path)) {}
 
   const Json& json() const { return *value_; }
+  const std::string& path() const { return path_; }
 
   bool boolean() const;
   std::string text() const;
   int64_t integer(int64_t low, int64_t high) const;
+  double number() const;
   std::vector<int64_t> integers(int64_t low, int64_t high) const;
   std::vector<Field> list() const;
 
@@ -43,5 +45,8 @@ class Field {
   const Json* value_;
   std::string path_;
 };
+
+/// Throws an InputError unless a file's `version` is at most the `newest` that this cplab knows.
+void require_version(const Field& version, int64_t newest);
 
 }  // namespace cplab

@@ -22,4 +22,11 @@ Json parse_json(std::string_view text);
 /// The same for a file, which may not be past the size limit.
 Json read_json(const std::filesystem::path& path);
 
+/// The limits on any format that is read into a Json. `keys` counts those of an object, this one included.
+void require_shallow(int64_t levels);
+void require_new_key(const std::string& key, bool seen, size_t keys);
+
+/// Bytes that are not UTF-8, from a file name or a record's, become U+FFFD.
+std::string one_line(const Json& value);
+
 }  // namespace cplab

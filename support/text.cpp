@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cctype>
 #include <charconv>
@@ -18,6 +19,8 @@
 namespace cplab {
 namespace {
 
+bool notes_are_muted = false;
+
 /// Three significant digits in the largest of `units`, each `step` times the last, that fits.
 std::string scaled(double value, double step, std::initializer_list<const char*> units) {
   const auto* unit = units.begin();
@@ -25,12 +28,6 @@ std::string scaled(double value, double step, std::initializer_list<const char*>
   int decimals = 0;
   if (value < 99.95) decimals = value < 9.995 ? 2 : 1;
   return std::string(trim(fmt::format("{:.{}f} {}", value, decimals, *unit)));
-}
-
-std::string folded(std::string_view text) {
-  std::string result;
-  for (const unsigned char c : text) result += c == '_' ? '-' : static_cast<char>(std::tolower(c));
-  return result;
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -57,8 +54,27 @@ size_t printable_prefix(std::string_view text) {
   for (size_t i = 1; i < size; ++i) {
     if ((byte(i) & 0xc0U) != 0x80) return 0;
   }
-  const bool c1_control = lead == 0xc2 && byte(1) < 0xa0;
-  return c1_control ? 0 : size;
+  char32_t code = lead & (0x7fU >> size);
+  for (size_t i = 1; i < size; ++i) code = code << 6U | (byte(i) & 0x3fU);
+  // Neither a C1 control nor a needlessly long form, nor one of the code points that XML forbids.
+  constexpr std::array<char32_t, 5> kLeast{0, 0, 0xa0, 0x800, 0x10000};
+  const bool forbidden =
+      (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
+  return code < kLeast.at(size) || forbidden ? 0 : size;
+}
+
+void append_range(std::vector<int64_t>& values, std::string_view field, std::string_view range) {
+  const size_t dots = range.find("..");
+  const int64_t first = parse_size(field, range.substr(0, dots));
+  const int64_t last = parse_size(field, range.substr(dots + 2));
+  if (first < 1 || last < first) {
+    throw InputError(fmt::format("{} has the range {}, which doubling cannot cover.", field, quote(range)),
+                     "Go from a number above 0 up to a larger one, as in 4k..1m.");
+  }
+  values.push_back(first);
+  while (values.back() <= last / 2) values.push_back(2 * values.back());
+  if (values.back() != last)
+    note(fmt::format("{} {} doubles, and so ends at {}.", field, range, with_commas(values.back())));
 }
 
 }  // namespace
@@ -88,6 +104,15 @@ std::string format_rate(double per_second) {
   return scaled(per_second, 1000, {"", "k", "M", "G", "T"});
 }
 
+std::string format_error(double error) {
+  return error == 0 ? "0" : fmt::format("{:.1e}", error);
+}
+
+std::string format_size(int64_t value) {
+  if (value == 0 || value % 1024 != 0) return with_commas(value);
+  return value % (1 << 20) == 0 ? fmt::format("{}m", value >> 20) : fmt::format("{}k", value >> 10);
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
@@ -99,13 +124,23 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_line(std::string_view text) {
+  std::string line = printable(text);
+  std::ranges::replace(line, '\n', ' ');
+  return line;
+}
+
 std::string quote(std::string_view text) {
   constexpr size_t kShown = 60;
   return fmt::format("\"{}{}\"", printable(text.substr(0, kShown)), text.size() > kShown ? "..." : "");
 }
 
 void note(std::string_view text) {
-  std::cerr << "note: " << printable(text) << '\n';
+  if (!notes_are_muted) std::cerr << "note: " << printable(text) << '\n';
+}
+
+void mute_notes() {
+  notes_are_muted = true;
 }
 
 void print_error(std::string_view message) {
@@ -176,7 +211,11 @@ std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text) 
           fmt::format("{} is {}, which looks like one number with commas in it.", field, quote(text)),
           "Commas separate values: write 500,000 as 500000.");
     }
-    values.push_back(parse_size(field, part));
+    if (part.find("..") == std::string_view::npos) {
+      values.push_back(parse_size(field, part));
+    } else {
+      append_range(values, field, part);
+    }
   }
   const bool one_number =
       values.size() == 2 && values[0] > 0 && text == with_commas(values[0] % 1000 * 1000 + values[1] % 1000);
@@ -184,6 +223,38 @@ std::vector<int64_t> parse_sizes(std::string_view field, std::string_view text) 
     note(fmt::format("{} {} is taken as two values; one number has no commas.", field, quote(text)));
   }
   return values;
+}
+
+std::optional<std::pair<double, std::string>> number_and_unit(std::string_view text) {
+  text = trim(text);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || !std::isfinite(value)) return std::nullopt;
+  return std::pair(value, folded(trim(text.substr(end - text.data()))));
+}
+
+std::string folded(std::string_view text) {
+  std::string result;
+  for (const unsigned char c : text) result += c == '_' ? '-' : static_cast<char>(std::tolower(c));
+  return result;
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=.,/:@%").find(c) != std::string_view::npos;
+  };
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    if (!word.empty() && std::ranges::all_of(word, is_plain)) {
+      line += word;
+      continue;
+    }
+    line += '\'';
+    for (const char c : word) line += c == '\'' ? R"('\'')" : std::string(1, c);
+    line += '\'';
+  }
+  return line;
 }
 
 size_t parse_choice(std::string_view field, std::string_view text,

@@ -7,6 +7,9 @@ cplab_library(walk_grid SOURCES gpu/walk_grid.cpp USES LibTorch::cpu)
 target_compile_definitions(cplab_walk_grid PRIVATE _GLIBCXX_ASSERTIONS)
 
 add_executable(cplab_tests
+  bench/balance_test.cpp
+  bench/estimate_test.cpp
+  bench/link_test.cpp
   bench/operators_test.cpp
   bench/sweep_test.cpp
   gpu/emulated_attention.cpp
@@ -15,6 +18,7 @@ add_executable(cplab_tests
   gpu/grid_test.cpp
   kernels/attention_test.cpp
   kernels/hyena_test.cpp
+  kernels/installed_test.cpp
   kernels/layout_test.cpp
   kernels/simd_test.cpp
   main.cpp
@@ -30,6 +34,7 @@ add_executable(cplab_tests
   step/judge_test.cpp
   step/scenario_test.cpp
   step/step_test.cpp
+  support/files_test.cpp
   support/text_test.cpp)
 target_link_libraries(cplab_tests PRIVATE cplab_repro cplab_bench cplab_walk_grid GTest::gmock rapidcheck)
 target_compile_definitions(cplab_tests PRIVATE CPLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -36,9 +36,9 @@ RankKernel merge_kernel(const Seat& seat) {
 
 }  // namespace
 
-Operator attention_operator(const Row& row, Random& random) {
+Operator attention_operator(const Row& row, int64_t tokens, Random& random) {
   const auto operand = [&](const char* name, int64_t heads) {
-    return Operand{name, random.normal({row.tokens(), heads, row.shape.head_dim}), 0, 1};
+    return Operand{name, random.normal({tokens, heads, row.shape.head_dim}), 0, 1};
   };
   return {
       .operands = {operand("q", row.shape.heads), operand("k", row.kv_heads()), operand("v", row.kv_heads())},
@@ -50,12 +50,12 @@ Operator attention_operator(const Row& row, Random& random) {
       .kernel = attention_kernel};
 }
 
-Operator merge_operator(const Row& row, Random& random) {
+Operator merge_operator(const Row& row, int64_t tokens, Random& random) {
   const auto out = [&](const char* name) {
-    return Operand{name, random.normal({row.tokens(), row.shape.heads, row.shape.head_dim}), 0, 1};
+    return Operand{name, random.normal({tokens, row.shape.heads, row.shape.head_dim}), 0, 1};
   };
   const auto lse = [&](const char* name) {
-    return Operand{name, random.normal({row.tokens(), row.shape.heads}, 2), 0, 1, true};
+    return Operand{name, random.normal({tokens, row.shape.heads}, 2), 0, 1, true};
   };
   return {.operands = {out("out"), lse("lse"), out("block_out"), lse("block_lse")},
           .reference =

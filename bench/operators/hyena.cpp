@@ -44,10 +44,10 @@ RankKernel hyena_kernel(const Seat& seat) {
 
 }  // namespace
 
-Operator hyena_operator(const Row& row, Random& random) {
+Operator hyena_operator(const Row& row, int64_t tokens, Random& random) {
   std::vector<Operand> operands;
   for (const char* name : {"x1", "x2", "v"})
-    operands.push_back({name, random.normal({row.shape.channels, row.tokens()}), 1});
+    operands.push_back({name, random.normal({row.shape.channels, tokens}), 1});
   const HyenaWeights weights = random.hyena_weights(kind_of(row.op), row.shape.channels, row.groups());
   operands.push_back({"filter", weights.filter});
   operands.push_back({"bias", weights.bias});

@@ -28,13 +28,13 @@ RankKernel mamba_kernel(const Seat& seat) {
 
 }  // namespace
 
-Operator mamba_operator(const Row& row, Random& random) {
+Operator mamba_operator(const Row& row, int64_t tokens, Random& random) {
   const Shape& shape = row.shape;
   const Mamba2Weights weights =
       random.mamba_weights(shape.heads, shape.head_dim, row.groups(), shape.state_size);
-  return {.operands = {{"x", random.normal({row.tokens(), shape.heads, shape.head_dim}), 0, 1},
-                       {"bc", random.normal({row.tokens(), row.groups(), 2 * shape.state_size}), 0, 1},
-                       {"dt", random.normal({row.tokens(), shape.heads}), 0, 1},
+  return {.operands = {{"x", random.normal({tokens, shape.heads, shape.head_dim}), 0, 1},
+                       {"bc", random.normal({tokens, row.groups(), 2 * shape.state_size}), 0, 1},
+                       {"dt", random.normal({tokens, shape.heads}), 0, 1},
                        {"x_conv", weights.x_conv},
                        {"bc_conv", weights.bc_conv},
                        {"heads", weights.heads}},

@@ -36,6 +36,8 @@ struct RankKernel {
   std::function<Tensors(const Tensors&)> prepare = [](const Tensors& operands) { return operands; };
 
   std::function<at::Tensor(const Tensors& prepared, const Group& cp)> run;
+
+  std::string method;  ///< If it chose between several by timing them.
 };
 
 /// An operation as the benchmarks see it. Its output is shaped like its first operand.
@@ -59,10 +61,14 @@ struct Operator {
   std::function<RankKernel(const Seat&)> kernel;
 };
 
-Operator shard_operator(const Row& row, Random& random);
-Operator merge_operator(const Row& row, Random& random);
-Operator attention_operator(const Row& row, Random& random);
-Operator hyena_operator(const Row& row, Random& random);
-Operator mamba_operator(const Row& row, Random& random);
+/// With operands of `tokens` tokens, in the row's dtype.
+Operator make_operator(const Row& row, int64_t tokens, Random& random);
+
+/// Its parts, in float32.
+Operator shard_operator(const Row& row, int64_t tokens, Random& random);
+Operator merge_operator(const Row& row, int64_t tokens, Random& random);
+Operator attention_operator(const Row& row, int64_t tokens, Random& random);
+Operator hyena_operator(const Row& row, int64_t tokens, Random& random);
+Operator mamba_operator(const Row& row, int64_t tokens, Random& random);
 
 }  // namespace cplab::bench

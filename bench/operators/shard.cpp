@@ -21,8 +21,8 @@ RankKernel shard_kernel(const Seat& seat) {
 
 }  // namespace
 
-Operator shard_operator(const Row& row, Random& random) {
-  return {.operands = {{"x", random.normal({row.tokens(), row.shape.channels}), 0, 1}},
+Operator shard_operator(const Row& row, int64_t tokens, Random& random) {
+  return {.operands = {{"x", random.normal({tokens, row.shape.channels}), 0, 1}},
           .takes_whole_inputs = true,
           .reference = [](const Tensors& operands) { return operands[0]; },
           .kernel = shard_kernel};

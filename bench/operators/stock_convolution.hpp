@@ -24,6 +24,8 @@ class StockConvolution {
   /// z: float32 [channels, one of the lengths].
   at::Tensor operator()(const at::Tensor& z, std::span<const at::Tensor> prepared) const;
 
+  const char* method() const { return by_fft_ ? "fft" : "conv1d"; }
+
  private:
   int64_t fft_size(int64_t length) const;
   at::Tensor transform(const at::Tensor& filter, int64_t length) const;

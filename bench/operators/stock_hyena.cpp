@@ -48,6 +48,8 @@ class StockHyena {
                           : local(gated_in(prepared), {}, {});
   }
 
+  const char* method() const { return convolution_.method(); }
+
  private:
   std::vector<int64_t> input_lengths() const {
     std::vector<int64_t> lengths;
@@ -130,7 +132,8 @@ class StockHyena {
 RankKernel stock_hyena_kernel(const Seat& seat) {
   const auto hyena = std::make_shared<const StockHyena>(seat.row, seat.layout, seat.rank, seat.device);
   return {.prepare = [hyena](const Tensors& operands) { return hyena->prepare(operands); },
-          .run = [hyena](const Tensors& prepared, const Group& cp) { return hyena->run(prepared, cp); }};
+          .run = [hyena](const Tensors& prepared, const Group& cp) { return hyena->run(prepared, cp); },
+          .method = hyena->method()};
 }
 
 }  // namespace cplab::bench

@@ -1,14 +1,23 @@
 #include "kernels/layout/layout.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 namespace cplab {
+namespace {
+
+void require_below(const char* what, int64_t index, int64_t count) {
+  if (index >= 0 && index < count) return;
+  throw std::out_of_range("there is no " + (what + (" " + std::to_string(index))) + " among " +
+                          std::to_string(count));
+}
+
+}  // namespace
 
 int64_t chunks_per_document(LayoutKind kind, int cp) {
+  if (cp < 1) throw std::invalid_argument("a CP size cannot be " + std::to_string(cp));
   return kind == LayoutKind::zigzag && cp > 1 ? 2 * int64_t{cp} : cp;
 }
 
@@ -16,9 +25,10 @@ Layout::Layout(LayoutKind kind, int cp, Packing packing)
     : kind_(kind), cp_(cp), packing_(std::move(packing)) {
   for (int64_t document = 0; document < packing_.documents(); ++document) {
     if (packing_.slots_of(document) % chunks_per_document() == 0) continue;
-    throw std::invalid_argument(
-        fmt::format("document {} has {} slots; the {} layout at CP {} needs a multiple of {}", document,
-                    packing_.slots_of(document), name_of(kind), cp, chunks_per_document()));
+    throw std::invalid_argument("document " + std::to_string(document) + " has " +
+                                std::to_string(packing_.slots_of(document)) + " slots; the " + name_of(kind) +
+                                " layout at CP " + std::to_string(cp) + " needs a multiple of " +
+                                std::to_string(chunks_per_document()));
   }
 }
 
@@ -27,6 +37,8 @@ Layout Layout::of_documents(LayoutKind kind, int cp, const std::vector<int64_t>&
 }
 
 Chunk Layout::chunk(int64_t document, int64_t index) const {
+  require_below("document", document, packing_.documents());
+  require_below("chunk", index, chunks_per_document());
   const int64_t slots = packing_.slots_of(document) / chunks_per_document();
   const bool late = index >= cp_;  // Only zigzag has these.
   const bool striped = kind_ == LayoutKind::striped;
@@ -44,6 +56,7 @@ Chunk Layout::chunk(int64_t document, int64_t index) const {
 }
 
 std::vector<Chunk> Layout::chunks(int rank, int64_t document) const {
+  require_below("rank", rank, cp_);
   if (chunks_per_rank() == 1) return {chunk(document, rank)};
   return {chunk(document, rank), chunk(document, chunks_per_document() - 1 - rank)};
 }
@@ -76,6 +89,12 @@ std::vector<int64_t> Layout::positions(int rank) const {
 
 std::vector<Run> Layout::runs(int rank) const {
   return runs_within(rank, 1);
+}
+
+Layout Layout::coarsened(int cp) const {
+  if (cp < 1 || cp_ % cp != 0)
+    throw std::invalid_argument(std::to_string(cp) + " does not divide CP " + std::to_string(cp_));
+  return {kind_, cp, packing_};
 }
 
 int Layout::coarse_rank(int rank, int coarse_cp) const {

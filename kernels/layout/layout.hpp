@@ -1,94 +1,14 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
-#include "kernels/layout/packing.hpp"
+#include "include/cplab/layout.hpp"
+#include "kernels/layout/lengths.hpp"
 #include "support/arithmetic.hpp"
 #include "support/names.hpp"
 
 namespace cplab {
 
-/// How each document is dealt to the ranks. For 8 tokens at CP 2:
-///
-///   zigzag      0 0 1 1 1 1 0 0   an early and a late chunk each, which balances causal attention
-///   contiguous  0 0 0 0 1 1 1 1
-///   striped     0 1 0 1 0 1 0 1
-enum class LayoutKind { zigzag, contiguous, striped };
 inline Names names_of(LayoutKind /*tag*/) {
   return {"zigzag", "contiguous", "striped"};
 }
-
-/// The equal chunks that each document is cut into, and so the multiple that it is padded to.
-int64_t chunks_per_document(LayoutKind kind, int cp);
-
-/// The piece of one document that one rank holds in consecutive slots.
-struct Chunk {
-  int64_t document;
-  int64_t index;     ///< Among the document's chunks.
-  int rank;          ///< Who holds it.
-  int64_t offset;    ///< Its first slot on that rank.
-  int64_t position;  ///< Its first token's position in the document.
-  int64_t stride;    ///< The step between positions: CP size if striped, else 1.
-  int64_t slots;
-  int64_t tokens;  ///< The first `tokens` slots are real, and the rest padding.
-};
-
-/// Slots [part, part + count) of a shard are slots whole, whole + stride, ... of something larger.
-struct Run {
-  int64_t part;
-  int64_t whole;
-  int64_t stride;
-  int64_t count;
-};
-
-/// Which rank holds which slot of a padded pack. Arithmetic only: shard.hpp moves the data.
-///
-/// Every rank has the same number of slots. Within a document a rank's positions increase, so its real
-/// tokens come first and are consecutive.
-class Layout {
- public:
-  /// Throws unless each document's slots are a multiple of `chunks_per_document`.
-  Layout(LayoutKind kind, int cp, Packing packing);
-
-  /// Pads documents of any length as little as `kind` allows.
-  static Layout of_documents(LayoutKind kind, int cp, const std::vector<int64_t>& lengths);
-
-  LayoutKind kind() const { return kind_; }
-  int cp() const { return cp_; }
-  const Packing& packing() const { return packing_; }
-  int64_t local_slots() const { return packing_.slots() / cp_; }
-  int64_t chunks_per_document() const { return cplab::chunks_per_document(kind_, cp_); }
-  int64_t chunks_per_rank() const { return chunks_per_document() / cp_; }  ///< Of each document.
-
-  /// Whether each chunk is a stretch of neighbouring tokens, as halos and passed states need.
-  bool has_unbroken_chunks() const { return kind_ != LayoutKind::striped || cp_ == 1; }
-
-  Chunk chunk(int64_t document, int64_t index) const;
-
-  /// A rank's chunks in the order in which it stores them, empty ones included.
-  std::vector<Chunk> chunks(int rank) const;
-  std::vector<Chunk> chunks(int rank, int64_t document) const;
-
-  /// For each of a rank's slots: its index in the padded pack, and its position in its document.
-  std::vector<int64_t> indices(int rank) const;
-  std::vector<int64_t> positions(int rank) const;
-
-  /// Where a rank's slots lie in the padded pack.
-  std::vector<Run> runs(int rank) const;
-
-  /// The same pack over `cp` ranks, a divisor of this layout's. Each of those ranks holds exactly the
-  /// slots of several of ours: neighbours, or if striped every cp-th.
-  Layout coarsened(int cp) const { return {kind_, cp, packing_}; }
-  int coarse_rank(int rank, int coarse_cp) const;
-
-  /// Where a rank's slots lie among those of its `coarse_rank`.
-  std::vector<Run> runs_within(int rank, int coarse_cp) const;
-
- private:
-  LayoutKind kind_;
-  int cp_;
-  Packing packing_;
-};
 
 }  // namespace cplab

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "reports/terminal/table.hpp"
+#include "reports/table.hpp"
 #include "reports/terminal/terminal.hpp"
 #include "support/text.hpp"
 
@@ -67,7 +67,7 @@ std::string run_lines(const Json& result, const char* name, bool detailed) {
     summary += fmt::format("; the peak is {} of the budget of {}", format_bytes(run.at("peak_bytes")),
                            format_bytes(scenario.at("memory_budget")));
   }
-  if (const int64_t count = run.at("ranks").front().at("microbatches"); count > 1)
+  if (const int64_t count = run.at("ranks").at(0).at("microbatches"); count > 1)
     summary += "; " + counted(count, "microbatch");
   return line(name, summary) + (detailed ? rank_lines(run) + score_lines(run) : "");
 }
@@ -85,7 +85,8 @@ std::string explanation(const Json& result) {
 
 std::string render_case(const Json& result, bool detailed) {
   const Json& expect = result.at("expect");
-  std::string text = fmt::format("{}: {}\n", printable(text_of(result, "id")), text_of(result, "verdict"));
+  std::string text = fmt::format("{}: {}\n", printable_line(text_of(result, "id")),
+                                 printable_line(text_of(result, "verdict")));
   if (result.at("title").is_string()) text += labelled("  ", text_of(result, "title"));
   if (result.at("verdict") == "skipped") return text + line("because", text_of(result, "reason"));
   if (result.at("verdict") == "not_reproduced") {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "reports/terminal/table.hpp"
+#include "reports/table.hpp"
 #include "reports/terminal/terminal.hpp"
 #include "support/text.hpp"
 
@@ -51,9 +51,9 @@ std::string render_layout(const Json& layout) {
   const int64_t tokens = layout.at("tokens");
   const int64_t padding = layout.at("padding");
   const auto documents = std::ssize(layout.at("cu_seqlens")) - 1;
-  std::string text =
-      fmt::format("{} at CP {}: {}{}, ", text_of(layout, "layout"), layout.at("cp").get<int>(),
-                  counted(tokens, "token"), documents > 1 ? " in " + counted(documents, "document") : "");
+  std::string text = fmt::format("{} at CP {}: {}{}, ", printable_line(text_of(layout, "layout")),
+                                 layout.at("cp").get<int>(), counted(tokens, "token"),
+                                 documents > 1 ? " in " + counted(documents, "document") : "");
   text += padding == 0 ? "with no padding\n"
                        : fmt::format("padded by {} to {} ({}a multiple of {})\n", with_commas(padding),
                                      with_commas(tokens + padding), documents > 1 ? "each " : "",
@@ -69,7 +69,7 @@ std::string render_layout(const Json& layout) {
   for (const Json& load : layout.at("loads")) all_pairs += load.at("causal_pairs").get<double>();
   Table ranks({">CP rank", ">tokens", ">padding", ">causal work", "positions"});
   for (size_t rank = 0; rank < layout.at("ranks").size(); ++rank) {
-    const Json& load = layout.at("loads")[rank];
+    const Json& load = layout.at("loads").at(rank);
     ranks.add({std::to_string(rank), with_commas(load.at("tokens")), with_commas(load.at("padding")),
                fmt::format("{:.1f}%", 100 * load.at("causal_pairs").get<double>() / all_pairs),
                progressions(layout.at("ranks")[rank])});
@@ -77,7 +77,7 @@ std::string render_layout(const Json& layout) {
 
   Table groups({"group", ">size", "ranks"});
   for (const auto& [name, members] : layout.at("groups").items()) {
-    groups.add({name, std::to_string(members.front().size()),
+    groups.add({name, std::to_string(members.at(0).size()),
                 first_few(members, kItemsShown / 2, " ",
                           [](const Json& group) { return "[" + progressions(group) + "]"; })});
   }

@@ -3,24 +3,49 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <map>
+#include "reports/sections/sections.hpp"
+#include "support/text.hpp"
 
 namespace cplab::terminal {
+namespace {
 
-std::string render(const Json& results, const Json& environment) {
-  std::map<std::string, Results> by_type;
-  for (const Json& result : results) by_type[text_of(result, "type")].push_back(&result);
+constexpr size_t kPageWidth = 112;
 
-  std::vector<std::string> sections;
-  if (by_type.contains("case")) sections.push_back(render_cases(by_type["case"]));
-  for (const Json* layout : by_type["layout"]) sections.push_back(render_layout(*layout));
-  if (by_type.contains("bench")) sections.push_back(render_bench(by_type["bench"], environment));
-  return fmt::format("{}", fmt::join(sections, "\n"));
+std::string render_section(const Section& section) {
+  std::string text;
+  if (section.table.has_rows()) text = printable_line(section.title) + '\n' + section.table.to_text("  ");
+  for (const std::string& note : section.notes) text += labelled("", note);
+  return text;
 }
 
-std::string text_of(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}  // namespace
+
+std::string render(const Json& report) {
+  std::vector<std::string> parts;
+  if (const Results cases = results_of(report, "case"); !cases.empty()) parts.push_back(render_cases(cases));
+  for (const Json* layout : results_of(report, "layout")) parts.push_back(render_layout(*layout));
+  for (const auto make :
+       {plan_sections, bench_sections, advice_sections, trend_sections, comparison_sections}) {
+    for (const Section& section : make(report)) parts.push_back(render_section(section));
+  }
+  return fmt::format("{}", fmt::join(parts, "\n"));
+}
+
+std::string labelled(std::string_view label, std::string_view text) {
+  const std::string words = printable_line(text);
+  std::string result(label);
+  size_t column = label.size();
+  for (const std::string_view word : split(words, ' ')) {
+    if (word.empty()) continue;
+    if (column > label.size()) {
+      const bool fits = column + 1 + word.size() <= kPageWidth;
+      result += fits ? " " : '\n' + std::string(label.size(), ' ');
+      column = fits ? column + 1 : label.size();
+    }
+    result += word;
+    column += word.size();
+  }
+  return result + '\n';
 }
 
 }  // namespace cplab::terminal

@@ -1,22 +1,20 @@
 #pragma once
 
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "support/json_text.hpp"
+#include "reports/results.hpp"
 
 namespace cplab::terminal {
 
 /// A report's results, for people.
-std::string render(const Json& results, const Json& environment);
+std::string render(const Json& report);
 
-/// Its parts, each for the results of one type.
-using Results = std::vector<const Json*>;
+/// Its parts that are no tables.
 std::string render_cases(const Results& cases);
 std::string render_layout(const Json& layout);
-std::string render_bench(const Results& rows, const Json& environment);
 
-/// A text member, or "" if it is absent or null.
-std::string text_of(const Json& object, const char* key);
+/// `label`, and then `text` made printable and wrapped, with later lines indented to match.
+std::string labelled(std::string_view label, std::string_view text);
 
 }  // namespace cplab::terminal

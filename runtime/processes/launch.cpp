@@ -9,7 +9,7 @@
 #include "support/error.hpp"
 
 namespace cplab {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallRecord, operation, group, shape, sent_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallRecord, operation, group, shape, sent_bytes, received_bytes, hops)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallLog, calls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankOutcome, rank, status, message, peak_bytes, seconds, log)
 }  // namespace cplab

@@ -34,7 +34,9 @@ class Unit:
 @cache
 def closure(path: Path) -> frozenset[Path]:
     """The file and the project headers that it includes, however indirectly."""
-    headers = (ROOT / name for name in INCLUDE.findall(path.read_text()))
+    # The installed headers name each other by their own folder, and all the rest by the root.
+    names = INCLUDE.findall(path.read_text())
+    headers = ((ROOT if "/" in name else path.parent) / name for name in names)
     return frozenset({path}).union(*(closure(header) for header in headers))
 
 

@@ -9,8 +9,8 @@ namespace cplab::bench {
 namespace {
 
 TEST(Sweep, EveryCombinationIsARowWithItsOwnName) {
-  const auto rows = rows_of(
-      {.ops = {Op::attention, Op::merge}, .all_strategies = true, .kernels = {Kernel::tuned, Kernel::stock}});
+  const auto rows = rows_of({Sweep{
+      .ops = {Op::attention, Op::merge}, .all_strategies = true, .kernels = {Kernel::tuned, Kernel::stock}}});
   std::set<std::string> names;
   for (const Row& row : rows) names.insert(row.name());
   EXPECT_EQ(rows.size(), (4 + 1) * 2 * 4 * 3);
@@ -21,7 +21,7 @@ TEST(Sweep, EveryCombinationIsARowWithItsOwnName) {
 }
 
 TEST(Sweep, TooManyRowsAreRefused) {
-  EXPECT_THAT(refusal([] { rows_of({.cps = std::vector(1000, 1), .seq_lens = Ints(101, 8)}); }),
+  EXPECT_THAT(refusal([] { rows_of({Sweep{.cps = std::vector(1000, 1), .seq_lens = Ints(101, 8)}}); }),
               HasSubstr("limit of 100,000"));
 }
 

@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 import socket
@@ -68,6 +69,16 @@ class Cplab:
 @pytest.fixture
 def cplab(tmp_path):
     return Cplab(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def night(tmp_path_factory):
+    """Gives fresh copies of one real report, of a case and six rows."""
+    cplab = Cplab(tmp_path_factory.mktemp("night"))
+    sweep = ("--op", "attention", "--cp", "1,2,4", "--seq-len", "64,128", "--head-dim", 8, "--rounds", 2)
+    report = cplab.report("bench", *sweep)
+    report["results"][:0] = cplab.results("repro", "evo2-odd-length", "--set", "lengths=102")
+    return lambda: copy.deepcopy(report)
 
 
 @dataclass

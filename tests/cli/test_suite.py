@@ -17,6 +17,11 @@ def test_no_arguments_reproduce_every_case_and_sweep(cplab):
     done = cplab()
     report = cplab.validated((cplab.folder / "out/report.json").read_text())
     assert report["status"] == "pass"
+    assert sorted(path.name for path in (cplab.folder / "out").iterdir()) == [
+        "junit.xml",
+        "report.html",
+        "report.json",
+    ]
     assert "[1/" in done.stderr
     assert "efficiency" in done.stdout
 

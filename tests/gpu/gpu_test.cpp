@@ -241,7 +241,7 @@ TEST_P(Gpu, EachThreadRankGetsItsOwnTime) {
   const auto workload = workloads_for(row, 0)(row);
   ASSERT_EQ(workload->rehearse(options).problem, std::nullopt);
   const Readings readings = take_readings(4, options, [&](const Rank& rank) {
-    return std::vector{time_steps(rank, Timing::compute, 3, [&] { workload->step(rank); }),
+    return std::vector{time_steps(rank, Timing::compute, 3, [&] { workload->step(rank); }).seconds,
                        time_copies(rank, Timing::compute, 3, 1 << 20)};
   });
   EXPECT_EQ(readings.failure, std::nullopt);

@@ -15,6 +15,16 @@ TEST(Text, SizesUsePowersOfTwo) {
   EXPECT_THAT(refusal([] { parse_sizes("n", "500,000"); }), HasSubstr("500000"));
 }
 
+TEST(Text, ARangeDoubles) {
+  EXPECT_THAT(parse_sizes("n", "3..13, 1k..2k"), ElementsAre(3, 6, 12, 1024, 2048));
+  for (const char* bad : {"0..4", "4..2", "..4", "4..", "1..2..4"})
+    EXPECT_THAT(refusal([&] { parse_sizes("--cp", bad); }), HasSubstr("--cp")) << bad;
+}
+
+TEST(Text, AShellTakesALineBackAsItsWords) {
+  EXPECT_EQ(shell_line({"cplab", "cp=3", "", "a b", "$(it's)"}), R"sh(cplab cp=3 '' 'a b' '$(it'\''s)')sh");
+}
+
 TEST(Text, NumbersAreReadable) {
   EXPECT_EQ(with_commas(83626), "83,626");
   EXPECT_EQ(with_commas(-100000), "-100,000");

@@ -1,0 +1,74 @@
+#include "bench/balance.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace cplab::bench {
+namespace {
+
+double real(int64_t value) {
+  return static_cast<double>(value);
+}
+
+/// The keys that a chunk's queries see, in a document of `length` tokens.
+double pairs_of(const Chunk& chunk, const Mask& mask, int64_t length) {
+  if (mask.kind == MaskKind::full) return real(chunk.tokens) * real(length);
+  // The query at position p sees p + 1 keys, until its window is full.
+  const int64_t window = mask.band().farthest + 1;
+  const int64_t growing =
+      std::clamp<int64_t>(ceil_div(window - chunk.position, chunk.stride), 0, chunk.tokens);
+  return real(growing) * (real(chunk.position + 1) + real(chunk.stride) * real(growing - 1) / 2) +
+         real(chunk.tokens - growing) * real(window);
+}
+
+/// The ranks that trade tokens for heads or channels.
+int trading_ranks(const Row& row) {
+  if (row.strategy == Strategy::all_to_all) return row.cp;
+  return row.strategy == Strategy::hierarchical ? row.inner_cp() : 1;
+}
+
+}  // namespace
+
+std::vector<double> work_by_rank(const Row& row) {
+  const Layout layout = row.layout();
+  const int inner = trading_ranks(row);
+  const Layout coarse = layout.coarsened(row.cp / inner);
+  std::vector<double> by_coarse_rank(coarse.cp());
+  for (int rank = 0; rank < coarse.cp(); ++rank) {
+    for (const Chunk& chunk : coarse.chunks(rank)) {
+      by_coarse_rank[rank] += row.op == Op::attention ? pairs_of(chunk, row.shape.mask,
+                                                                 layout.packing().tokens_of(chunk.document))
+                                                      : real(chunk.tokens);
+    }
+  }
+  const int64_t features = row.is_hyena() ? row.shape.channels : row.shape.heads;
+  std::vector<int> seated(coarse.cp());
+  std::vector<double> work;
+  for (int rank = 0; rank < row.cp; ++rank) {
+    const int group = layout.coarse_rank(rank, coarse.cp());
+    work.push_back(by_coarse_rank[group] * real(even_share(features, inner, seated[group]++).count));
+  }
+  return work;
+}
+
+double imbalance(const Row& row) {
+  const std::vector<double> work = work_by_rank(row);
+  return std::ranges::max(work) * row.cp / std::reduce(work.begin(), work.end());
+}
+
+int busiest_rank(const Row& row) {
+  const std::vector<double> work = work_by_rank(row);
+  const auto merit = [&](int rank) { return std::pair(work[rank], -std::abs(rank - row.cp / 2)); };
+  int busiest = 0;
+  for (int rank = 1; rank < row.cp; ++rank) {
+    if (merit(rank) > merit(busiest)) busiest = rank;
+  }
+  return busiest;
+}
+
+double padding_waste(const Row& row) {
+  const Packing packing = row.layout().packing();
+  return real(packing.slots() - packing.tokens()) / real(packing.slots());
+}
+
+}  // namespace cplab::bench

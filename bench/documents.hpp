@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "support/names.hpp"
+
+namespace cplab::bench {
+
+enum class Distribution { fixed, uniform, exponential, lognormal };
+inline Names names_of(Distribution /*tag*/) {
+  return {"fixed", "uniform", "exponential", "lognormal"};
+}
+
+/// Where the documents of a packed sweep come from.
+class DocumentSource {
+ public:
+  /// `text` is a distribution and its mean ("lognormal:2k"), or a file of lengths, which is looked for from
+  /// `folder`. Throws an InputError that names `field`.
+  DocumentSource(const std::string& field, const std::string& text, const std::filesystem::path& folder);
+
+  const std::string& label() const { return label_; }
+
+  /// Documents in their order until there are `tokens`, the last one cut to fit. A file that runs out starts
+  /// again. So a longer pack begins with a shorter one's documents.
+  std::vector<int64_t> pack(int64_t tokens, int64_t seed) const;
+
+ private:
+  std::string label_;
+  std::vector<int64_t> listed_;
+  Distribution distribution_ = Distribution::fixed;
+  int64_t mean_ = 1024;
+};
+
+}  // namespace cplab::bench

@@ -1,0 +1,38 @@
+#include "bench/options.hpp"
+
+#include "bench/balance.hpp"
+#include "bench/google_benchmark.hpp"
+
+namespace cplab::bench {
+
+bool BenchOptions::google_benchmark_prints() const {
+  return has_benchmark_flag(benchmark_flags, "format") || only_lists();
+}
+
+bool BenchOptions::only_lists() const {
+  return has_benchmark_flag(benchmark_flags, "list_tests");
+}
+
+Json BenchOptions::describe() const {
+  Json json = Json::object();
+  if (launch.memory_budget) json["memory_limit"] = *launch.memory_budget;
+  if (link)
+    json["modelled_link"] = {{"bytes_per_second", link->bytes_per_second},
+                             {"latency_seconds", link->latency_seconds}};
+  return json;
+}
+
+bool BenchOptions::is_finding(const Json& result) const {
+  return result.at("status") == "failed" || (result.at("status") == "skipped" && fail_on_skip);
+}
+
+LaunchOptions BenchOptions::launch_of(const Row& row) const {
+  LaunchOptions options = launch;
+  options.pin = true;
+  options.full_gpu_is_over_budget = true;
+  options.copies_with_tp = row.tp;
+  if (options.solo_rank) options.solo_rank = busiest_rank(row);
+  return options;
+}
+
+}  // namespace cplab::bench

@@ -1,0 +1,59 @@
+#include "bench/processes.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <map>
+
+#include "bench/worker_process.hpp"
+#include "reports/pool.hpp"
+#include "runtime/device.hpp"
+#include "support/progress.hpp"
+
+namespace cplab::bench {
+
+void add_processes(const std::vector<Row>& rows, int64_t processes, const std::vector<std::string>& arguments,
+                   const BenchOptions& options, Report& report) {
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < report.size(); ++i) places[report.result(i).at("name")] = i;
+  options.launch.device->release_memory();
+
+  Progress progress(processes - 1, options.quiet);
+  for (int64_t wanted = 2; wanted <= processes; ++wanted) {
+    progress.next(fmt::format("the sweep again, in process {} of {}", wanted, processes));
+    std::vector<std::string> names;
+    for (const Row& row : rows) {
+      const auto place = places.find(row.name());
+      if (place == places.end()) continue;
+      const Json result = report.result(place->second);
+      if (result.at("status") == "ok" && processes_of(result) < wanted) names.push_back(place->first);
+    }
+    if (names.empty()) continue;
+
+    WorkerProcess worker(std::filesystem::read_symlink("/proc/self/exe"), arguments, std::nullopt);
+    worker.send({{"measure", names}});
+    size_t done = 0;
+    for (Json message = worker.receive(); message.contains("result"); message = worker.receive()) {
+      const size_t place = places.at(message["result"].at("name"));
+      const Json result = pooled(report.result(place), message["result"]);
+      report.replace(place, result, options.is_finding(result));
+      report.checkpoint();
+      progress.stage(fmt::format("row {} of {}", ++done, names.size()));
+    }
+  }
+
+  // Efficiency is a ratio of two rows' times, both of which have moved.
+  for (const Row& row : rows) {
+    Row single = row;
+    single.cp = 1;
+    if (!places.contains(row.name()) || !places.contains(single.name())) continue;
+    Json result = report.result(places[row.name()]);
+    const Json alone = report.result(places[single.name()]).at("seconds");
+    if (result.at("seconds").is_null()) continue;
+    result["efficiency"] =
+        alone.is_null() ? Json() : Json(alone.get<double>() / (row.cp * result["seconds"].get<double>()));
+    report.replace(places[row.name()], result);
+  }
+}
+
+}  // namespace cplab::bench

@@ -1,0 +1,74 @@
+#include "bench/timeline.hpp"
+
+#include <algorithm>
+
+#include "bench/timing.hpp"
+#include "runtime/machine.hpp"
+#include "runtime/parts.hpp"
+#include "support/error.hpp"
+
+namespace cplab {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallTimes, started, awaited, finished)
+}  // namespace cplab
+
+namespace cplab::bench {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timeline::Call, name, bytes, hops, times)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timeline, rank, begin, end, calls)
+
+double Timeline::waiting() const {
+  double seconds = 0;
+  for (const Call& call : calls) seconds += call.times.finished - call.times.awaited;
+  return seconds;
+}
+
+std::vector<Timeline> record_timelines(int ranks, const LaunchOptions& options, bool warms_up,
+                                       const std::function<void(const Rank&)>& step) {
+  Parts<Timeline> parts;
+  std::once_flag set_out;
+  double origin = 0;  // Threads share one. Processes have only the barrier to agree by.
+  const auto outcomes = launch(ranks, for_timing(options), [&](const Rank& rank) {
+    if (warms_up) step(rank);
+    rank.everyone.barrier();
+    std::call_once(set_out, [&] { origin = wall_seconds(); });
+    const auto now = [&] {
+      rank.synchronise();
+      return wall_seconds() - origin;
+    };
+    CallLog& log = *rank.log;
+    const size_t earlier = log.calls.size();
+    Timeline timeline{.rank = options.solo_rank.value_or(static_cast<int>(rank.index)), .begin = now()};
+    log.clock = now;
+    step(rank);
+    log.clock = nullptr;
+    timeline.end = now();
+    for (size_t i = 0; i < log.times.size(); ++i) {
+      const CallRecord& call = log.calls[earlier + i];
+      timeline.calls.push_back(
+          {call.describe(), std::max(call.sent_bytes, call.received_bytes), call.hops, log.times[i]});
+    }
+    parts.of(rank) = std::move(timeline);
+  });
+  if (const RankOutcome& cause = root_cause(outcomes); cause.status != RankStatus::ok)
+    throw MachineError("a step that had passed its check failed: " + cause.message);
+  return parts.conclude(options, "the sharing of timelines", [](const auto& all) { return all; });
+}
+
+Json timelines_json(const std::vector<Timeline>& timelines) {
+  Json json = Json::array();
+  for (const Timeline& timeline : timelines) {
+    Json calls = Json::array();
+    for (const Timeline::Call& call : timeline.calls) {
+      calls.push_back({{"name", call.name},
+                       {"bytes", call.bytes},
+                       {"started", call.times.started},
+                       {"awaited", call.times.awaited},
+                       {"finished", call.times.finished}});
+    }
+    json.push_back(
+        {{"rank", timeline.rank}, {"begin", timeline.begin}, {"end", timeline.end}, {"calls", calls}});
+  }
+  return json;
+}
+
+}  // namespace cplab::bench

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Submit from the checkout, once it is built: sbatch examples/nightly/slurm.sh [--accept]
+# The same line in `scrontab -e` runs it every night.
+#SBATCH --job-name=cplab-nightly
+#SBATCH --nodes=1
+#SBATCH --ntasks-per-node=8
+#SBATCH --gpus-per-node=8
+#SBATCH --exclusive
+#SBATCH --time=02:00:00
+#SBATCH --dependency=singleton
+set -euo pipefail
+
+export CPLAB_CUDA=on
+scripts/nightly --store "${CPLAB_STORE:-$HOME/cplab-nightly}" \
+  --launcher "srun --kill-on-bad-exit" --transport nccl "$@" \
+  -- --preset evo2-7b --dtype bfloat16 --pass fwd+bwd --cp 1..8 --seq-len 32k

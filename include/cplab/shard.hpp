@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+#include "layout.hpp"
+
+/// Moving tensors into a layout and out of it. Link cplab::kernels. A wrong shape throws c10::Error.
+namespace cplab {
+
+/// A rank's slots of `whole`, whose axis `dim` is the padded pack. Differentiable.
+at::Tensor shard(const at::Tensor& whole, int64_t dim, const Layout& layout, int rank);
+
+/// The exact inverse of sharding: the padded pack, from every rank's shard.
+at::Tensor unshard(const std::vector<at::Tensor>& shards, int64_t dim, const Layout& layout);
+
+/// Puts `fill` after each document of `tokens` along `dim`; `trim` takes it away again.
+at::Tensor pad(const at::Tensor& tokens, int64_t dim, const Packing& packing, const at::Scalar& fill = 0);
+at::Tensor trim(const at::Tensor& padded, int64_t dim, const Packing& packing);
+
+}  // namespace cplab

@@ -1,0 +1,175 @@
+#include "reports/compare/judge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reports/results.hpp"
+#include "support/error.hpp"
+
+namespace cplab::compare {
+namespace {
+
+/// Below this share of its tolerance, an error that doubles is still only rounding.
+constexpr double kNegligibleError = 0.01;
+
+const char* state_key(const Json& result) {
+  return result.at("type") == "case" ? "verdict" : "status";
+}
+
+/// Higher is worse.
+int64_t badness(const std::string& state) {
+  const Names order{"ok", "reproduced", "skipped", "over_budget", "not_reproduced", "failed", "fix_failed"};
+  return std::ranges::find(order, state) - order.begin();
+}
+
+std::string why_of(const Json& result) {
+  if (result.contains("reason")) return text_of(result, "reason");
+  const std::string verdict = text_of(result, "verdict");
+  if (verdict != "fix_failed" && verdict != "not_reproduced") return "";
+  const char* run = verdict == "fix_failed" ? "fixed" : "broken";
+  return fmt::format("{}: {}", run, text_of(result.value(run, Json()), "message"));
+}
+
+Comparison states(const Json& before, const Json& after) {
+  const char* key = state_key(after);
+  Comparison comparison{name_of_result(after), key, before.at(key), after.at(key)};
+  const int64_t change = badness(after.at(key)) - badness(before.at(key));
+  if (change != 0) comparison.verdict = change > 0 ? Verdict::worse : Verdict::better;
+  comparison.note = why_of(after);
+  return comparison;
+}
+
+Comparison amounts(const std::string& name, const char* metric, const Json& before, const Json& after,
+                   double limit) {
+  Comparison comparison{name, metric, before, after};
+  if (before != 0) comparison.ratio = after.get<double>() / before.get<double>();
+  if (before == after) comparison.ratio = 1;
+  comparison.verdict = comparison.ratio ? verdict_by(*comparison.ratio, limit) : Verdict::worse;
+  return comparison;
+}
+
+/// Each side gives the tensor that uses most of its tolerance. If those differ, so may their scales, and only
+/// the shares can be compared.
+Comparison errors(const std::string& name, const Json& before, const Json& after, double limit) {
+  const auto share = [](const Json& run) {
+    const double tolerance = number_of(run, "tolerance").value_or(0);
+    return tolerance > 0 ? run.at("max_error").get<double>() / tolerance : 1;
+  };
+  Comparison comparison = amounts(name, "error", before.at("max_error"), after.at("max_error"), limit);
+  if (text_of(before, "tensor") != text_of(after, "tensor") && share(before) > 0) {
+    comparison.ratio = share(after) / share(before);
+    comparison.verdict = verdict_by(*comparison.ratio, limit);
+    comparison.note = fmt::format("{} against {}, as shares of their tolerances", text_of(after, "tensor"),
+                                  text_of(before, "tensor"));
+  }
+  if (std::max(share(before), share(after)) < kNegligibleError) comparison.verdict = Verdict::same;
+  return comparison;
+}
+
+Comparison one_sided(const Json& result, Verdict verdict) {
+  const char* key = state_key(result);
+  Comparison comparison{.name = name_of_result(result), .metric = key, .verdict = verdict};
+  (verdict == Verdict::missing ? comparison.before : comparison.after) = result.at(key);
+  return comparison;
+}
+
+}  // namespace
+
+Judge::Judge(const Gate& gate, const Json& old_environment, const Json& new_environment)
+    : gate_(gate), differences_(differences(old_environment, new_environment)) {}
+
+bool Judge::differs_in(Difference::Kind kind) const {
+  return std::ranges::count(differences_, kind, &Difference::kind) > 0;
+}
+
+Comparisons Judge::conditions() const {
+  Comparisons found;
+  for (const auto& [kind, what, before, after] : differences_) {
+    const bool in_machine = kind == Difference::Kind::hardware || kind == Difference::Kind::setup;
+    Comparison& one =
+        found.emplace_back(Comparison{what, in_machine ? "hardware" : "environment", before, after});
+    one.verdict = Verdict::noisy;
+    if (in_machine) one.note = "other hardware or set-up: stored times and errors are not gated";
+    if (kind == Difference::Kind::seed) one.note = "other inputs: errors are not gated";
+  }
+  return found;
+}
+
+std::optional<std::string> Judge::obstacle_to_timing(const Json& before, const Json& after) const {
+  if (differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup))
+    return "other hardware or set-up";
+  if (before.at("timing") == after.at("timing")) return std::nullopt;
+  return fmt::format("{} time against {} time", text_of(after, "timing"), text_of(before, "timing"));
+}
+
+void Judge::add_numbers(Comparisons& found, const std::string& name, const Json& before,
+                        const Json& after) const {
+  const auto both_have = [&](const char* key) { return number_of(before, key) && number_of(after, key); };
+  // A stock kernel picks its method by a trial, which can go either way in one build.
+  const std::string method = text_of(after, "method");
+  const bool other_method = method != text_of(before, "method") || method.find(' ') != std::string::npos;
+  constexpr const char* kOtherMethod = "the stock kernel chose another method";
+
+  if (both_have("peak_bytes")) {
+    found.push_back(amounts(name, "memory", before.at("peak_bytes"), after.at("peak_bytes"), gate_.memory));
+    if (other_method) doubt(found.back(), kOtherMethod);
+  }
+  if (both_have("sent_bytes"))
+    found.push_back(amounts(name, "traffic", before.at("sent_bytes"), after.at("sent_bytes"), gate_.traffic));
+  if (!both_have("max_error")) return;
+  found.push_back(errors(name, before, after, gate_.error));
+  if (other_method) doubt(found.back(), kOtherMethod);
+  if (differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup))
+    doubt(found.back(), "other hardware or set-up");
+  if (differs_in(Difference::Kind::seed)) doubt(found.back(), "another seed");
+}
+
+Comparisons Judge::results(const Json& before, const Json& after) const {
+  Comparisons found{states(before, after)};
+  const std::string name = name_of_result(after);
+  const auto both = [&](const char* pointer, const char* value) {
+    const Json::json_pointer place(pointer);
+    return before.value(place, "") == value && after.value(place, "") == value;
+  };
+  if (both("/status", "ok")) add_numbers(found, name, before, after);
+  if (both("/fixed/outcome", "pass") && before.at("scenario") == after.at("scenario")) {
+    const auto with_traffic = [](Json run) {
+      for (const Json& rank : run.at("ranks"))
+        run["sent_bytes"] =
+            std::max(run.value("sent_bytes", int64_t{0}), rank.at("sent_bytes").get<int64_t>());
+      return run;
+    };
+    add_numbers(found, name, with_traffic(before.at("fixed")), with_traffic(after.at("fixed")));
+  }
+  return found;
+}
+
+Comparison vanished(const Json& result) {
+  return one_sided(result, Verdict::missing);
+}
+
+Comparison appeared(const Json& result) {
+  return one_sided(result, Verdict::added);
+}
+
+void require_overlap(bool overlaps) {
+  if (overlaps) return;
+  throw InputError("the two sides have no row or case in common.",
+                   "Compare runs of the same sweep or cases.");
+}
+
+Json describe(const Gate& gate, bool paired, const std::string& old_source, const std::string& new_source) {
+  Json limits{{"time", paired ? gate.paired_time() : gate.stored_time()},
+              {"memory", gate.memory},
+              {"traffic", gate.traffic},
+              {"error", gate.error}};
+  if (!paired) limits.update({{"all_rows", gate.all_rows}, {"noise", gate.noise}});
+  return {{"method", paired ? "paired" : "stored"},
+          {"old", old_source},
+          {"new", new_source},
+          {"thresholds", limits},
+          {"fails_on_missing", gate.fails_on_missing}};
+}
+
+}  // namespace cplab::compare

@@ -1,0 +1,75 @@
+#include "reports/conditions.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "reports/results.hpp"
+
+namespace cplab {
+namespace {
+
+using enum Difference::Kind;
+
+struct Condition {
+  Difference::Kind kind;
+  const char* what;
+  const char* pointer;
+};
+
+constexpr auto kConditions = std::to_array<Condition>({
+    {hardware, "CPU", "/hardware/cpu"},
+    {hardware, "cores", "/hardware/cores"},
+    {hardware, "vector instructions", "/hardware/simd"},
+    {hardware, "GPU", "/hardware/gpu/name"},
+    {setup, "--transport", "/transport"},
+    {setup, "--device", "/device"},
+    {setup, "--threads-per-rank", "/threads_per_rank"},
+    {setup, "processes", "/processes"},
+    {setup, "link bandwidth", "/modelled_link/bytes_per_second"},
+    {setup, "link latency", "/modelled_link/latency_seconds"},
+    {seed, "--seed", "/seed"},
+    {other, "--memory-limit", "/memory_limit"},
+    {other, "cplab", "/cplab"},
+    {other, "LibTorch", "/libtorch"},
+    {other, "CUDA", "/cuda"},
+    {other, "NCCL", "/nccl"},
+    {other, "compiler", "/compiler"},
+});
+
+Json value_of(const Json& environment, const Condition& condition) {
+  const Json::json_pointer pointer(condition.pointer);
+  return environment.contains(pointer) ? environment.at(pointer) : Json();
+}
+
+std::string shown(const Json& value) {
+  return value.is_null() ? "none" : plain(value);
+}
+
+}  // namespace
+
+std::string Difference::describe() const {
+  return fmt::format("{} was {} and is {}", what, before, after);
+}
+
+std::vector<Difference> differences(const Json& old_environment, const Json& new_environment) {
+  std::vector<Difference> found;
+  for (const Condition& condition : kConditions) {
+    const Json before = value_of(old_environment, condition);
+    const Json after = value_of(new_environment, condition);
+    if (before != after) found.push_back({condition.kind, condition.what, shown(before), shown(after)});
+  }
+  return found;
+}
+
+std::string setup_of(const Json& environment) {
+  std::vector<std::string> parts;
+  for (const Condition& condition : kConditions) {
+    const Json value = value_of(environment, condition);
+    if (condition.kind == setup && !value.is_null()) parts.push_back(plain(value));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace cplab

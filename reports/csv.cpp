@@ -1,0 +1,78 @@
+#include <map>
+
+#include "reports/formats.hpp"
+#include "reports/results.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+/// A spreadsheet would take text that starts with one of these as a formula, quoted or not.
+constexpr std::string_view kFormulaStarts = "=+-@";
+
+std::string text_cell(std::string_view raw) {
+  std::string text = printable_line(raw);
+  const std::string_view start = trim(text).substr(0, 1);
+  if (!start.empty() && kFormulaStarts.find(start) != std::string_view::npos) text.insert(0, "'");
+  // Some spreadsheets split at semicolons, and would find a formula after one.
+  if (text.find_first_of("\",;") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+class Sheet {
+ public:
+  void add(const Json& result) {
+    rows_.emplace_back();
+    flatten("", result);
+  }
+
+  std::string text() const {
+    std::string text;
+    for (std::vector<std::string> row : rows_) {
+      row.resize(columns_.size());
+      for (size_t i = 0; i < row.size(); ++i) text += (i > 0 ? "," : "") + row[i];
+      text += "\r\n";
+    }
+    return text;
+  }
+
+ private:
+  void flatten(const std::string& path, const Json& value) {
+    if (value.is_array()) return;
+    if (value.is_object()) {
+      for (const auto& item : value.items())
+        flatten(path.empty() ? item.key() : path + "." + item.key(), item.value());
+      return;
+    }
+    const auto [column, is_new] = columns_.emplace(path, columns_.size());
+    if (is_new) rows_.front().push_back(text_cell(path));
+    std::vector<std::string>& row = rows_.back();
+    row.resize(std::max(row.size(), column->second + 1));
+    if (!value.is_null()) row[column->second] = value.is_string() ? text_cell(plain(value)) : plain(value);
+  }
+
+  std::map<std::string, size_t> columns_;
+  std::vector<std::vector<std::string>> rows_{{}};  // The header first.
+};
+
+}  // namespace
+
+std::string to_csv(const Json& report) {
+  Sheet sheet;
+  for (const Json& result : report.at("results")) {
+    if (result.at("type") != "trend") {
+      sheet.add(result);
+      continue;
+    }
+    for (const Json& point : result.at("points")) {
+      Json line = result;
+      line.update(point);
+      sheet.add(line);
+    }
+  }
+  return sheet.text();
+}
+
+}  // namespace cplab

@@ -1,0 +1,117 @@
+#include "reports/history.hpp"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "reports/conditions.hpp"
+#include "reports/results.hpp"
+
+namespace cplab {
+namespace {
+
+const Json& environment_of(const SavedReport& report) {
+  return report.json.at("environment");
+}
+
+std::string started(const SavedReport& report) {
+  return text_of(environment_of(report), "started");
+}
+
+/// A row under solo is no later night of the same row on threads.
+std::string key_of(const SavedReport& report, const Json& result) {
+  const std::string type = text_of(result, "type");
+  if (type == "layout") return one_line(result);
+  return one_line(
+      {type, name_of_result(result), text_of(result, "metric"), setup_of(environment_of(report))});
+}
+
+Json point_of(const SavedReport& report, const Json& result) {
+  Json point{{"started", started(report)}};
+  for (const char* key : {"verdict", "status", "seconds", "peak_bytes"}) {
+    if (result.contains(key)) point[key] = result.at(key);
+  }
+  return point;
+}
+
+Json trends_of(const std::vector<SavedReport>& reports) {
+  std::vector<Json> trends;
+  std::map<std::string, size_t> places;
+  for (const SavedReport& report : reports) {
+    for (const Json& result : report.json.at("results")) {
+      if (result.at("type") != "bench" && !(result.at("type") == "case" && result.contains("verdict")))
+        continue;
+      const auto [place, is_new] = places.emplace(key_of(report, result), trends.size());
+      if (is_new)
+        trends.push_back({{"type", "trend"}, {"of", result.at("type")}, {"name", name_of_result(result)}});
+      if (result.contains("op")) trends[place->second]["op"] = result.at("op");
+      trends[place->second]["points"].push_back(point_of(report, result));
+    }
+  }
+  std::erase_if(trends, [](const Json& trend) { return trend.at("points").size() < 2; });
+  return trends;
+}
+
+/// Where a run's rows and a comparison of them are shown together, the environment is the run's.
+void take_head(Json& whole, const Json& report) {
+  const Json comparison = whole["environment"].value("comparison", Json());
+  if (report.at("command") != "compare" || whole["environment"].empty())
+    whole["environment"] = report.at("environment");
+  const Json latest = report.at("environment").value("comparison", comparison);
+  if (!latest.is_null()) whole["environment"]["comparison"] = latest;
+  if (report.at("status") == "error")
+    whole.update({{"status", "error"}, {"error", text_of(report, "error")}});
+  if (report.at("status") == "fail" && whole["status"] == "pass") whole["status"] = "fail";
+}
+
+}  // namespace
+
+Json combine(std::vector<SavedReport> reports) {
+  if (reports.size() == 1) return std::move(reports.front().json);
+  std::ranges::stable_sort(reports, {}, started);
+
+  // From the latest back, each current report keeps the results that no later one has.
+  std::set<std::string> seen;
+  std::set<std::string> commands;
+  std::vector<std::optional<Json>> kept(reports.size());
+  for (size_t i = reports.size(); i-- > 0;) {
+    const Json& results = reports[i].json.at("results");
+    Json own = Json::array();
+    std::set<std::string> keys;
+    for (const Json& result : results) {
+      const std::string key = key_of(reports[i], result);
+      if (!seen.contains(key) && result.at("type") != "trend") own.push_back(result);
+      keys.insert(key);
+    }
+    seen.merge(keys);
+    const bool is_latest = commands.insert(reports[i].json.at("command")).second;
+    const bool is_comparison = reports[i].json.at("command") == "compare";
+    if (is_comparison || results.empty() ? is_latest : 2 * own.size() > results.size())
+      kept[i] = std::move(own);
+  }
+
+  Json whole{{"schema_version", reports.back().json.at("schema_version")},
+             {"command", "report"},
+             {"status", "pass"},
+             {"environment", Json::object()},
+             {"sources", Json::array()},
+             {"results", Json::array()}};
+  for (size_t i = 0; i < reports.size(); ++i) {
+    const Json& report = reports[i].json;
+    whole["sources"].push_back({{"path", reports[i].path},
+                                {"command", report.at("command")},
+                                {"status", report.at("status")},
+                                {"started", started(reports[i])},
+                                {"hardware", environment_of(reports[i]).at("hardware")},
+                                {"current", kept[i].has_value()}});
+    if (!kept[i]) continue;
+    take_head(whole, report);
+    for (Json& result : *kept[i]) whole["results"].push_back(std::move(result));
+  }
+  if (whole["environment"].empty()) whole["environment"] = environment_of(reports.back());
+  for (Json& trend : trends_of(reports)) whole["results"].push_back(std::move(trend));
+  return whole;
+}
+
+}  // namespace cplab

@@ -1,0 +1,143 @@
+#include "reports/html/chart.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+namespace cplab::html {
+namespace {
+
+constexpr double kWidth = 300;
+constexpr double kHeight = 190;
+constexpr double kLeft = 58;
+constexpr double kRight = 286;
+constexpr double kTop = 10;
+constexpr double kBottom = 154;
+constexpr size_t kColours = 10;
+constexpr size_t kMostTicks = 6;
+
+std::string style_of(size_t series) {
+  return fmt::format("c{}{}", series % kColours, series / kColours % 2 == 0 ? "" : " dashed");
+}
+
+/// Round values, from one at or below `low` to one at or above `high`, and at least two.
+std::vector<double> ticks_for(Scale scale, double low, double high) {
+  std::vector<double> ticks;
+  if (scale == Scale::linear) {
+    const double top = high > 0 ? high : 1;
+    double step = std::pow(10, std::floor(std::log10(top / 5)));
+    for (const double factor : {2.0, 2.5, 2.0}) step *= top / step > 5 ? factor : 1;
+    for (int i = 0; ticks.size() < 2 || ticks.back() < top; ++i) ticks.push_back(i * step);
+    return ticks;
+  }
+  const bool is_fine = scale == Scale::logarithmic && high / low < 30;
+  const double base = scale == Scale::binary ? 2 : 10;
+  const double first = std::floor(std::log(low) / std::log(base) + 1e-9);
+  const double stride =
+      std::max(std::ceil((std::log(high) / std::log(base) - first) / (kMostTicks - 1)), 1.0);
+  for (int i = 0; ticks.size() < 2 || ticks.back() < high; ++i) {
+    const int decade = i / 3;
+    const double tick = is_fine ? std::pow(10, first + decade) * std::array{1, 2, 5}.at(i % 3)
+                                : std::pow(base, first + i * stride);
+    if (tick <= low) ticks.clear();
+    ticks.push_back(tick);
+  }
+  return ticks;
+}
+
+/// From values to coordinates.
+struct Ruler {
+  bool is_linear;
+  double low;
+  double high;
+  double from;
+  double to;
+
+  double operator()(double value) const {
+    if (low == high) return (from + to) / 2;
+    const double share =
+        is_linear ? (value - low) / (high - low) : std::log(value / low) / std::log(high / low);
+    return from + share * (to - from);
+  }
+};
+
+Markup x_ticks(const Axis& axis, const std::set<double>& values, const Ruler& place) {
+  constexpr double kLetter = 6.2;
+  Markup ticks;
+  double free_from = -kWidth;
+  for (const double value : values) {
+    const std::string label = axis.format(value);
+    const double half = kLetter * static_cast<double>(label.size()) / 2;
+    const double middle = std::min(place(value), kWidth - half);
+    if (middle - half < free_from) continue;
+    free_from = middle + half + kLetter;
+    ticks += markup(R"(<text x="{:.1f}" y="{}" class="middle">{}</text>)", middle, kBottom + 15, label);
+  }
+  return ticks += markup(R"(<text x="{}" y="{}" class="middle">{}</text>)", (kLeft + kRight) / 2,
+                         kBottom + 31, axis.title);
+}
+
+}  // namespace
+
+Markup chart(const Axis& x, Axis y, std::vector<Series> series) {
+  std::set<double> xs;
+  std::set<double> ys;
+  for (Series& one : series) {
+    // Nothing measured lies outside these, and ticks could not be found for what does.
+    std::erase_if(one.points,
+                  [](const Point& point) { return point.y != 0 && !(point.y > 1e-60 && point.y < 1e60); });
+    std::ranges::sort(one.points, {}, &Point::x);
+    for (const Point& point : one.points) {
+      xs.insert(point.x);
+      ys.insert(point.y);
+    }
+  }
+  if (xs.empty()) return {};
+  if (*ys.begin() == 0) y.scale = Scale::linear;
+  const std::vector<double> ticks = ticks_for(y.scale, *ys.begin(), *ys.rbegin());
+  const Ruler across{x.scale == Scale::linear, *xs.begin(), *xs.rbegin(), kLeft + 8, kRight - 8};
+  const Ruler up{y.scale == Scale::linear, ticks.front(), ticks.back(), kBottom, kTop};
+
+  Markup inside = x_ticks(x, xs, across);
+  for (const double tick : ticks) {
+    inside += markup(R"(<path class="grid" d="M{} {:.1f}H{}"/><text x="{}" y="{:.1f}" class="end">{}</text>)",
+                     kLeft, up(tick), kRight, kLeft - 5, up(tick) + 3.5, y.format(tick));
+  }
+  for (size_t i = 0; i < series.size(); ++i) {
+    std::string line;
+    Markup dots;
+    for (const Point& point : series[i].points) {
+      line += fmt::format("{:.1f},{:.1f} ", across(point.x), up(point.y));
+      dots +=
+          markup(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" class="{}"><title>{}; {} {}: {}</title></circle>)",
+                 across(point.x), up(point.y), point.is_hollow ? "hollow" : "", series[i].label, x.title,
+                 x.format(point.x), y.format(point.y));
+    }
+    inside += markup(R"(<g class="{}"><polyline points="{}"/>{}</g>)", style_of(i), line, dots);
+  }
+  return markup(
+      "<figure><figcaption>{0}</figcaption><svg viewBox=\"0 0 {1} {2}\" role=\"img\" aria-label=\"{0} "
+      "against {3}\">{4}</svg></figure>\n",
+      y.title, kWidth, kHeight, x.title, inside);
+}
+
+Markup legend(const std::vector<Series>& series) {
+  Markup items;
+  for (size_t i = 0; i < series.size(); ++i)
+    items += markup(R"(<li><i class="{}"></i>{}</li>)", style_of(i), series[i].label);
+  return markup("<ul class=\"legend\">{}</ul>\n", items);
+}
+
+Markup sparkline(const std::vector<double>& values) {
+  if (values.size() < 2) return {};
+  const Ruler across{true, 0, static_cast<double>(values.size() - 1), 2, 98};
+  const Ruler up{true, 0, std::ranges::max(values), 19, 2};
+  std::string line;
+  for (size_t i = 0; i < values.size(); ++i)
+    line += fmt::format("{:.1f},{:.1f} ", across(static_cast<double>(i)), up(values[i]));
+  return markup(
+      R"(<svg class="spark c0" viewBox="0 0 100 20" aria-hidden="true"><polyline points="{}"/></svg>)", line);
+}
+
+}  // namespace cplab::html

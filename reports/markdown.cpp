@@ -1,0 +1,122 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "reports/formats.hpp"
+#include "reports/sections/sections.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+constexpr size_t kMostBytes = 900'000;  // GitHub drops a summary of more than 1 MiB.
+
+/// One line that shows as it is: no emphasis, link, tag, cell border, mention or formula.
+std::string escaped(std::string_view raw) {
+  const std::string line = printable_line(raw);
+  const std::string_view text = trim(line);
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    const auto is_word = [&](size_t at) {
+      return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+    };
+    const bool inside_word = c == '_' && is_word(i - 1) && is_word(i + 1);
+    const bool starts_list =
+        (i == 0 && (c == '-' || c == '+' || c == '=')) ||
+        ((c == '.' || c == ')') && i == text.find_first_not_of("0123456789") && !is_word(i + 1));
+    const bool starts_link =
+        text.substr(i).starts_with("://") || (c == '.' && folded(result).ends_with("www"));
+    if (c == '<' || c == '>' || c == '&') {
+      result += c == '&' ? "&amp;" : fmt::format("&{}t;", c == '<' ? 'l' : 'g');
+      continue;
+    }
+    if (starts_list || starts_link ||
+        (!inside_word && std::string_view("\\`*_[]|~#$!@").find(c) != std::string::npos))
+      result += '\\';
+    result += c;
+  }
+  return result;
+}
+
+std::string fenced(const std::string& command) {
+  std::string fence = "```";
+  while (command.find(fence) != std::string::npos) fence += '`';
+  return fmt::format("{0}sh\n{1}\n{0}\n\n", fence, printable_line(command));
+}
+
+std::string table_of(const Table& table) {
+  const std::vector<size_t> columns = table.used_columns();
+  const bool has_notes =
+      std::ranges::any_of(table.lines(), [](const Table::Line& line) { return !line.note.empty(); });
+  std::string text;
+  for (const auto& [cells, note] : table.lines()) {
+    const bool is_header = text.empty();
+    for (const size_t column : columns)
+      text += fmt::format("| {} ", column < cells.size() ? escaped(cells[column]) : "");
+    text += has_notes ? fmt::format("| {} |\n", escaped(note)) : "|\n";
+    if (!is_header) continue;
+    for (const size_t column : columns) text += table.is_right_aligned(column) ? "|--:" : "|---";
+    text += has_notes ? "|---|\n" : "|\n";
+  }
+  return text + '\n';
+}
+
+std::string sections_of(const char* heading, const Sections& sections) {
+  std::string text = sections.empty() ? "" : fmt::format("## {}\n\n", heading);
+  for (const auto& [title, table, notes] : sections) {
+    if (table.has_rows())
+      text += (title == heading ? "" : fmt::format("### {}\n\n", escaped(title))) + table_of(table);
+    for (const std::string& note : notes) text += escaped(note) + "\n\n";
+  }
+  return text;
+}
+
+std::string list_of(const std::vector<Fact>& facts) {
+  std::string text;
+  for (const auto& [label, fact] : facts) text += fmt::format("- **{}:** {}\n", label, escaped(fact));
+  return text + '\n';
+}
+
+/// All in one table, and then in full those that are off their expectation, or the only one.
+std::string cases_of(const Results& cases) {
+  if (cases.empty()) return "";
+  std::string text = "## Cases\n\n| case | verdict | title | source |\n|---|---|---|---|\n";
+  for (const Json* item : cases) {
+    const std::optional<std::string> link = link_of(*item);
+    text += fmt::format("| {} | {} | {} | {} |\n", escaped(text_of(*item, "id")),
+                        escaped(text_of(*item, "verdict")), escaped(text_of(*item, "title")),
+                        link ? "[report](" + *link + ")" : escaped(text_of(*item, "source")));
+  }
+  text += '\n';
+  for (const Json* item : cases) {
+    if (cases.size() > 1 && item->value("verdict", "reproduced") == "reproduced") continue;
+    text += fmt::format("### {}\n\n", escaped(text_of(*item, "id"))) + list_of(case_facts(*item)) +
+            fenced(rerun_of(*item));
+  }
+  return text + escaped(kCaseCaveat) + "\n\n";
+}
+
+}  // namespace
+
+std::string to_markdown(const Json& report) {
+  std::string text = fmt::format("# cplab {}: {}\n\n", escaped(text_of(report, "command")),
+                                 escaped(text_of(report, "status")));
+  if (report.contains("error"))
+    text += fmt::format("**The run failed:** {}\n\n", escaped(text_of(report, "error")));
+  std::vector<std::string> figures;
+  for (const Headline& line : headlines(report))
+    figures.push_back(fmt::format("**{}** {}", line.figure, line.what));
+  if (!figures.empty()) text += fmt::format("{}\n\n", fmt::join(figures, ", "));
+
+  text += sections_of("Against the baseline", comparison_sections(report)) +
+          cases_of(results_of(report, "case")) + sections_of("Choosing a CP size", advice_sections(report)) +
+          sections_of("Trends", trend_sections(report)) + sections_of("Plan", plan_sections(report)) +
+          sections_of("Benchmarks", bench_sections(report));
+  if (text.size() > kMostBytes)
+    text = text.substr(0, text.rfind('\n', kMostBytes)) + "\n\nThe rest is in the JSON report.\n\n";
+  return text + "## Environment\n\n" + list_of(environment_facts(report));
+}
+
+}  // namespace cplab

@@ -1,0 +1,104 @@
+#include "reports/saved.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reports/report.hpp"
+#include "reports/terminal/terminal.hpp"
+#include "support/error.hpp"
+#include "support/input_file.hpp"
+#include "support/json_fields.hpp"
+
+namespace cplab {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kRemedy = "Give a file that cplab has written with --json.";
+
+bool looks_like_report(const Json& json) {
+  return json.contains("schema_version") && json.contains("results");
+}
+
+/// What comparisons and plots do arithmetic on.
+void check_row(const Field& row) {
+  row.at("name").text();
+  row.at("cp").integer(1, limits::kWorldSize);
+  row.at("seq_len").integer(1, limits::kSequenceTokens);
+  for (const char* key : {"peak_bytes", "sent_bytes"}) {
+    if (const auto bytes = row.find(key)) bytes->integer(0, INT64_MAX);
+  }
+  if (const auto error = row.find("max_error")) error->number();
+  std::vector<Field> times = row.at("samples").list();
+  if (row.at("status").text() != "ok") return;
+  if (times.empty()) throw InputError(row.path() + " is ok, but has no samples.", kRemedy);
+  times.push_back(row.at("seconds"));
+  for (const Field& time : times) {
+    if (time.number() <= 0) throw InputError(time.path() + " is not above 0.", kRemedy);
+  }
+}
+
+void check(const Json& json) {
+  if (!looks_like_report(json)) throw InputError("it is not a cplab report.", kRemedy);
+  const Field report(json, "");
+  require_version(report.at("schema_version"), Report::kSchemaVersion);
+  report.at("command").text();
+  parse_choice("status", report.at("status").text(), {"pass", "fail", "error"});
+  report.at("environment").at("hardware");
+  for (const Field& result : report.at("results").list()) {
+    const std::string type = result.at("type").text();
+    if (type == "bench") check_row(result);
+    if (type == "case") result.at("id").text();
+  }
+}
+
+Json read_any(const fs::path& path) {
+  return reading(path.string(), [&] { return parse_json(read_text(path, limits::kReportBytes)); });
+}
+
+SavedReport checked(const fs::path& path, Json json) {
+  reading(path.string(), [&] { check(json); });
+  using_saved(path.string(), [&] { terminal::render(json); });  // It reads most of the rest.
+  return {path.string(), std::move(json)};
+}
+
+}  // namespace
+
+void using_saved(const std::string& source, const std::function<void()>& use) {
+  try {
+    use();
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw InputError(
+        fmt::format("{}: not a whole report: {}.", source, what.substr(what.find("] ") + 2, 300)), kRemedy);
+  }
+}
+
+SavedReport read_report(const fs::path& path) {
+  return checked(path, read_any(path));
+}
+
+std::vector<SavedReport> read_reports(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {read_report(path)};
+  std::vector<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(path, error)) {
+    const std::string name = folded(entry.path().filename().string());
+    if (!name.starts_with('.') && (name.ends_with(".json") || name.ends_with(".json.gz")))
+      files.push_back(entry);
+  }
+  std::ranges::sort(files);
+  std::vector<SavedReport> reports;
+  for (const fs::path& file : files) {
+    // Traces, sweeps and Google Benchmark's own output may lie beside them.
+    if (Json json = read_any(file); looks_like_report(json))
+      reports.push_back(checked(file, std::move(json)));
+  }
+  if (!reports.empty()) return reports;
+  throw InputError(
+      fmt::format("{}: {}.", path.string(), error ? error.message() : "the folder holds no report"),
+      "Give a folder with .json files that cplab has written.");
+}
+
+}  // namespace cplab

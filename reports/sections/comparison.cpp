@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "reports/sections/sections.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+std::string value_of(const Json& comparison, const char* side) {
+  const Json& value = comparison.at(side);
+  if (!value.is_number()) return value.is_null() ? "" : plain(value);
+  const std::string metric = text_of(comparison, "metric");
+  if (metric == "time") return format_seconds(value);
+  return metric == "error" ? format_error(value) : format_bytes(value);
+}
+
+std::string ratio_of(const Json& comparison) {
+  return formatted(comparison, "ratio", [](double ratio) { return fmt::format("{:.2f}x", ratio); });
+}
+
+bool is_all_rows(const Json& comparison) {
+  return text_of(comparison, "name").starts_with("all rows");
+}
+
+std::string method_of(const Json& report) {
+  const Json how = report.at("environment").value("comparison", Json());
+  if (how.is_null()) return "";
+  std::vector<std::string> limits;
+  for (const auto& [metric, limit] : how.at("thresholds").items())
+    limits.push_back(fmt::format("{} {:g}x", folded(metric), limit.get<double>()));
+  return fmt::format("{} against {}, {}. Thresholds: {}.", text_of(how, "new"), text_of(how, "old"),
+                     how.at("method") == "paired"
+                         ? "from alternating samples"
+                         : "from stored reports; a row's time ratio is relative to all rows'",
+                     fmt::join(limits, ", "));
+}
+
+}  // namespace
+
+std::string describe_change(const Json& comparison) {
+  std::vector<std::string> parts{text_of(comparison, "verdict")};
+  const std::string before = value_of(comparison, "old");
+  const std::string after = value_of(comparison, "new");
+  for (const std::string& part :
+       {ratio_of(comparison), before.empty() || after.empty() ? before + after : before + " to " + after,
+        text_of(comparison, "note")}) {
+    if (!part.empty()) parts.push_back(part);
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+Sections comparison_sections(const Json& report) {
+  const Results all = results_of(report, "comparison");
+  if (all.empty()) return {};
+  Sections sections;
+  const auto add = [&](const char* title, const std::function<bool(const Json&)>& belongs) {
+    Table table({"metric", ">old", ">new", ">ratio", "name"});
+    for (const Json* one : all) {
+      if (!belongs(*one)) continue;
+      table.add({text_of(*one, "metric"), value_of(*one, "old"), value_of(*one, "new"), ratio_of(*one),
+                 text_of(*one, "name")},
+                text_of(*one, "note"));
+    }
+    if (table.has_rows()) sections.push_back({title, table});
+  };
+  const auto is_condition = [](const Json& one) {
+    return one.at("metric") == "hardware" || one.at("metric") == "environment";
+  };
+  const auto has = [&](const char* verdict) {
+    return [=](const Json& one) { return one.at("verdict") == verdict && !is_condition(one); };
+  };
+  add("Worse", has("worse"));
+  add("Missing from the new side", has("missing"));
+  add("The runs differ", is_condition);
+  add("Noisy, and so not gated", has("noisy"));
+  add("Better", has("better"));
+  add("New", has("new"));
+
+  std::vector<std::string> notes;
+  if (const std::string method = method_of(report); !method.empty()) notes.push_back(method);
+  for (const Json* one : all) {
+    if (is_all_rows(*one))
+      notes.push_back(fmt::format("Time of {}: {}.", text_of(*one, "name"), describe_change(*one)));
+  }
+  notes.push_back(fmt::format("{}: {}.", counted(std::ssize(all), "comparison"), tally(all, "verdict")));
+  sections.push_back({.notes = notes});
+  return sections;
+}
+
+}  // namespace cplab

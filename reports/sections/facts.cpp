@@ -1,0 +1,98 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "reports/sections/sections.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+int64_t count_of(const Results& results, const char* key, const char* value) {
+  return std::ranges::count_if(results, [&](const Json* result) { return text_of(*result, key) == value; });
+}
+
+std::string share_of(int64_t count, const Results& results) {
+  return fmt::format("{} of {}", with_commas(count), with_commas(std::ssize(results)));
+}
+
+std::string outcome_of(const Json& run) {
+  const std::string message = text_of(run, "message");
+  return text_of(run, "outcome") + (message.empty() ? "" : ": " + message);
+}
+
+std::vector<Fact> without_empty(std::vector<Fact> facts) {
+  std::erase_if(facts, [](const Fact& fact) { return fact.text.empty(); });
+  return facts;
+}
+
+}  // namespace
+
+std::vector<Headline> headlines(const Json& report) {
+  std::vector<Headline> lines;
+  if (const Results all = results_of(report, "comparison"); !all.empty()) {
+    const int64_t worse = count_of(all, "verdict", "worse");
+    lines.push_back({with_commas(worse), worse == 1 ? "regression" : "regressions", worse == 0});
+    if (const int64_t missing = count_of(all, "verdict", "missing"); missing > 0)
+      lines.push_back({with_commas(missing), "missing since the baseline", false});
+  }
+  if (const Results cases = results_of(report, "case");
+      !cases.empty() && cases.front()->contains("verdict")) {
+    const int64_t reproduced = count_of(cases, "verdict", "reproduced");
+    lines.push_back({share_of(reproduced, cases), "cases reproduced",
+                     reproduced + count_of(cases, "verdict", "skipped") == std::ssize(cases)});
+  }
+  if (const Results rows = results_of(report, "bench"); !rows.empty()) {
+    lines.push_back({share_of(count_of(rows, "status", "ok"), rows), "rows measured", true});
+    if (const int64_t failed = count_of(rows, "status", "failed"); failed > 0)
+      lines.push_back({with_commas(failed), failed == 1 ? "row failed" : "rows failed", false});
+  }
+  return lines;
+}
+
+std::vector<Fact> case_facts(const Json& item) {
+  const Json& cause = item.at("cause");
+  const Json& remedy = item.at("remedy");
+  const std::string status = text_of(cause, "status");
+  const bool unexpected = text_of(item, "verdict") == "not_reproduced" || !item.contains("broken");
+  return without_empty({{"Skipped", text_of(item, "reason")},
+                        {"Expected", unexpected ? outcome_of(item.at("expect")) : ""},
+                        {"Broken", outcome_of(item.value("broken", Json()))},
+                        {"Reported", text_of(item.at("expect"), "reported")},
+                        {"Fixed", outcome_of(item.value("fixed", Json()))},
+                        {"Cause", text_of(cause, "text") + (status.empty() ? "" : " (" + status + ")")},
+                        {"Remedy", text_of(remedy, "text")},
+                        {"Affected", text_of(remedy, "affected")},
+                        {"Fixed in", text_of(remedy, "fixed_in")},
+                        {"Next failure", text_of(remedy, "next_failure")},
+                        {"Shrunk", text_of(item, "shrunk")}});
+}
+
+std::string describe_hardware(const Json& hardware) {
+  const std::string gpu = text_of(hardware.value("gpu", Json()), "name");
+  return fmt::format("{}{}, {}", gpu.empty() ? "" : gpu + ", ", text_of(hardware, "cpu"),
+                     counted(hardware.value("cores", 1), "core"));
+}
+
+std::vector<Fact> environment_facts(const Json& report) {
+  const Json& environment = report.at("environment");
+  std::vector<std::string> versions;
+  for (const auto& [name, key] :
+       {std::pair("cplab", "cplab"), {"LibTorch", "libtorch"}, {"CUDA", "cuda"}, {"NCCL", "nccl"}}) {
+    if (const std::string version = text_of(environment, key); !version.empty())
+      versions.push_back(name + (" " + version));
+  }
+  std::vector<std::string> words = environment.value("arguments", std::vector<std::string>{});
+  words.insert(words.begin(), "cplab");
+  const std::string transport = text_of(environment, "transport");
+  return without_empty(
+      {{"Started", text_of(environment, "started")},
+       {"Command", shell_line(words)},
+       {"Hardware", describe_hardware(environment.at("hardware"))},
+       {"Ranks", transport.empty() ? "" : transport + " on " + text_of(environment, "device")},
+       {"Versions", fmt::format("{}", fmt::join(versions, ", "))},
+       {"Compiler", text_of(environment, "compiler")}});
+}
+
+}  // namespace cplab

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reports/results.hpp"
+#include "reports/table.hpp"
+
+/// A report's tables and sentences, as plain text that the terminal, Markdown and HTML each lay out.
+namespace cplab {
+
+inline constexpr const char* kPresetCaveat =
+    "Presets count one layer's activations and no weights, so a real job needs more memory than this.";
+inline constexpr const char* kCaseCaveat =
+    "Cases run on cplab's own kernels, and say nothing of an installed framework.";
+
+struct Section {
+  std::string title;
+  Table table;  ///< May have no rows, and then the title is not shown either.
+  std::vector<std::string> notes;
+};
+
+using Sections = std::vector<Section>;
+
+/// Each is empty if the report has no such results.
+Sections plan_sections(const Json& report);
+Sections bench_sections(const Json& report);
+Sections advice_sections(const Json& report);
+Sections trend_sections(const Json& report);
+Sections comparison_sections(const Json& report);
+
+/// The parts of `bench_sections`: the rows of one workload, and what holds for them all.
+Table bench_table(const Results& rows);
+std::vector<std::string> bench_notes(const Json& report);
+
+/// A row's time, with a mark after it unless that is by the wall clock.
+std::string marked_seconds(const Json& row);
+
+/// "worse, 1.25x, 10.0 ms to 12.5 ms", and any note.
+std::string describe_change(const Json& comparison);
+
+struct Headline {
+  std::string figure;  ///< "9 of 9"
+  std::string what;    ///< "cases reproduced"
+  bool is_well;
+};
+
+/// One for each kind of result that can go wrong.
+std::vector<Headline> headlines(const Json& report);
+
+struct Fact {
+  std::string label;
+  std::string text;
+};
+
+/// What is known of a case, but for its title, source and command. None is empty.
+std::vector<Fact> case_facts(const Json& item);
+
+std::string describe_hardware(const Json& hardware);
+
+/// Versions, hardware and the command.
+std::vector<Fact> environment_facts(const Json& report);
+
+}  // namespace cplab

@@ -1,0 +1,150 @@
+#include "support/length_list.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+
+#include "support/error.hpp"
+#include "support/input_file.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+constexpr std::string_view kSeparators = ",;\t";
+constexpr auto kHeadings = std::to_array<std::string_view>(
+    {"length", "lengths", "len", "tokens", "num-tokens", "n-tokens", "seq-len", "seqlen", "doc-length"});
+
+/// A table's rows, with quotes as spreadsheets write them.
+class Rows {
+ public:
+  explicit Rows(std::string_view text) : rest_(text) {}
+
+  /// The cells of the next row that has any text and is no comment. Empty at the end.
+  std::vector<std::string> next(std::string_view separators) {
+    while (!rest_.empty()) {
+      std::vector<std::string> cells = take_row(separators);
+      while (!cells.empty() && cells.back().empty()) cells.pop_back();
+      if (!cells.empty()) return cells;
+    }
+    return {};
+  }
+
+  /// The one after the latest row's first cell, if there was one.
+  std::optional<char> separator() const { return separator_; }
+  std::string place() const { return fmt::format("line {}", line_); }
+
+ private:
+  std::vector<std::string> take_row(std::string_view separators) {
+    ++line_;
+    separator_.reset();
+    const bool comment = rest_.starts_with('#');
+    std::vector<std::string> cells(1);
+    bool quoted = false;
+    while (!rest_.empty()) {
+      const char c = rest_.front();
+      rest_.remove_prefix(c == '\r' && rest_.starts_with("\r\n") ? 2 : 1);
+      const bool ends_line = c == '\n' || c == '\r';
+      if (ends_line && !quoted) break;
+      line_ += ends_line ? 1 : 0;
+      if (comment) continue;
+      if (c == '"' && quoted && rest_.starts_with('"')) {
+        rest_.remove_prefix(1);
+      } else if (c == '"' && (quoted || trim(cells.back()).empty())) {
+        quoted = !quoted;
+      } else if (!quoted && separators.find(c) != std::string_view::npos) {
+        separator_ = separator_.value_or(c);
+        cells.emplace_back();
+      } else {
+        cells.back() += c;
+      }
+    }
+    if (quoted) throw InputError("a quotation mark is never closed.", "Close it, or save the table again.");
+    for (std::string& cell : cells) cell = std::string(trim(cell));
+    return cells;
+  }
+
+  std::string_view rest_;
+  int64_t line_ = 0;
+  std::optional<char> separator_;
+};
+
+bool is_number(std::string_view cell) {
+  const auto number = number_and_unit(cell);
+  return number && number->second.size() <= 1;
+}
+
+bool is_heading(const std::string& cell) {
+  std::string name = folded(cell);
+  std::ranges::replace(name, ' ', '-');
+  return std::ranges::find(kHeadings, name) != kHeadings.end();
+}
+
+int64_t length_in(std::string_view cell, const std::string& place) {
+  if (cell.ends_with(".0")) cell.remove_suffix(2);  // As a data frame writes a column that has had gaps.
+  return check_range(place, parse_size(place, cell), 0, INT64_MAX);
+}
+
+std::vector<int64_t> read_column(Rows& rows, const std::vector<std::string>& header) {
+  if (std::ranges::count_if(header, is_heading) > 1) {
+    throw InputError(rows.place() + " has two columns that could be the lengths.", "Rename or remove one.");
+  }
+  const auto column = static_cast<size_t>(std::ranges::find_if(header, is_heading) - header.begin());
+  const std::string separator(1, rows.separator().value_or(','));
+  std::vector<int64_t> lengths;
+  for (auto cells = rows.next(separator); !cells.empty(); cells = rows.next(separator)) {
+    if (cells.size() <= column || cells.size() > header.size()) {
+      throw InputError(fmt::format("{} has {}, and the header has {}.", rows.place(),
+                                   counted(std::ssize(cells), "cell"), header.size()),
+                       "Give each row a length, with no separator inside the number.");
+    }
+    lengths.push_back(length_in(cells[column], rows.place()));
+  }
+  return lengths;
+}
+
+std::vector<int64_t> read_bare(Rows& rows, std::vector<std::string> cells) {
+  std::vector<int64_t> lengths;
+  for (; !cells.empty(); cells = rows.next(kSeparators)) {
+    if (cells.size() > 1) {
+      throw InputError(rows.place() + " has several cells, and no header says which is the length.",
+                       R"(Head the column "length", or give one number to a line.)");
+    }
+    lengths.push_back(length_in(cells.front(), rows.place()));
+  }
+  return lengths;
+}
+
+std::vector<int64_t> read_lengths(std::string_view text) {
+  const bool is_list = text.starts_with('[') || (text.find_first_of("\r\n") == std::string_view::npos &&
+                                                 is_number(text.substr(0, text.find(','))));
+  if (is_list) return parse_sizes("the list", text);
+
+  Rows rows(text);
+  size_t titles = 0;
+  for (auto cells = rows.next(kSeparators); !cells.empty(); cells = rows.next(kSeparators)) {
+    if (std::ranges::any_of(cells, is_heading)) return read_column(rows, cells);
+    if (std::ranges::all_of(cells, is_number)) return read_bare(rows, cells);
+    if (constexpr size_t kMostTitles = 10; ++titles > kMostTitles) break;
+  }
+  throw InputError("it has neither a list of numbers nor a column of lengths.",
+                   R"(Give one length to a line, or a table with a column headed "length".)");
+}
+
+}  // namespace
+
+std::vector<int64_t> read_length_list(const std::filesystem::path& path) {
+  const std::string text = read_text(path);
+  // Blank lines at the top stay, so that errors count lines as an editor does.
+  const bool one_piece = trim(text).starts_with('[') || trim(text).find_first_of("\r\n") == std::string::npos;
+  std::vector<int64_t> lengths = read_lengths(one_piece ? trim(text) : text);
+  for (const int64_t length : lengths) check_range("a length", length, 0, INT64_MAX);
+  if (std::ranges::all_of(lengths, [](int64_t length) { return length == 0; }))
+    throw InputError("it holds no tokens.", "Give at least one document a length above 0.");
+  return lengths;
+}
+
+}  // namespace cplab

@@ -1,0 +1,80 @@
+"""scripts/nightly, over several nights of a tiny sweep."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+SWEEP = "op: merge\ncp: 1\nseq_len: 64\nrounds: 1\n"
+
+
+@pytest.fixture
+def nightly(cplab):
+    cplab.write("my sweep.yaml", SWEEP)
+
+    def run(*flags, status=0):
+        usual = ["--store", "my store", "--sweep", "my sweep.yaml", "--processes", "1", "--case", "none"]
+        any_time = ["--max-time", "1000", "--max-all-rows", "1000"]
+        command = [cplab.root / "scripts/nightly", *usual, *any_time, *flags]
+        done = subprocess.run(command, cwd=cplab.folder, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stderr
+
+    return run
+
+
+def baseline(cplab):
+    return os.readlink(cplab.folder / "my store/baseline")
+
+
+def published(cplab, name):
+    return (cplab.folder / "my store/published" / name).read_text()
+
+
+def make_the_baseline_leaner(cplab):
+    path = cplab.folder / "my store/baseline/bench.json"
+    report = json.loads(path.read_text())
+    report["results"][0]["peak_bytes"] //= 2
+    path.write_text(json.dumps(report))
+
+
+def test_a_regression_fails_until_it_is_accepted(cplab, nightly):
+    nightly()
+    first = baseline(cplab)
+    make_the_baseline_leaner(cplab)
+
+    nightly(status=1)
+    assert baseline(cplab) == first
+    assert "**1** regression" in published(cplab, "summary.md")
+    assert "<failure" in published(cplab, "junit.xml")
+
+    nightly("--accept-last")
+    second = baseline(cplab)
+    nightly()
+    assert baseline(cplab) == second != first
+    report = cplab.validated(published(cplab, "report.json"))
+    assert report["status"] == "pass"
+    assert [len(one["points"]) for one in report["results"] if one["type"] == "trend"] == [3]
+    assert 'id="trends"' in published(cplab, "index.html")
+
+    make_the_baseline_leaner(cplab)
+    nightly("--accept")
+    assert baseline(cplab) != second
+
+
+def test_a_launcher_starts_each_process(cplab, nightly):
+    cplab.write("launch", '#!/bin/sh\necho "$2" >> launches\nexec "$@"\n').chmod(0o755)
+    nightly("--launcher", "./launch", "--processes", "2")
+    assert (cplab.folder / "launches").read_text().split() == ["bench", "bench"]
+
+
+def test_a_run_that_fails_does_not_become_the_baseline(cplab, nightly):
+    assert "has not become the baseline" in nightly("--fail-on-skip", "--", "--pass", "fwd+bwd", status=1)
+    assert not (cplab.folder / "my store/baseline").exists()
+
+
+@pytest.mark.parametrize("flags", [("--swep", "a"), ("--store",), ("--nights", "0"), ("--", "--cp", "0")])
+def test_a_mistake_stops_it_before_anything_runs(cplab, nightly, flags):
+    assert "error: " in nightly(*flags, status=2)
+    assert list(cplab.folder.glob("my store/runs/*")) == []

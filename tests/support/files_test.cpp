@@ -1,0 +1,59 @@
+#include <c10/util/ScopeExit.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "support/length_list.hpp"
+#include "support/yaml.hpp"
+#include "tests/helpers.hpp"
+
+namespace cplab {
+namespace {
+
+Ints lengths_in(const std::string& text) {
+  const std::string path = testing::TempDir() + "cplab-lengths-" + std::to_string(getpid());
+  std::ofstream(path) << text;
+  const auto remove = c10::make_scope_exit([&] { std::filesystem::remove(path); });
+  return read_length_list(path);
+}
+
+TEST(LengthList, IsReadAsPeopleSaveIt) {
+  for (const char* text :
+       {"5\n1024\n", "5,1k", "[5,\n 1024]", "\n# Tokens\r\n5\r\n\r\n1024", "\xef\xbb\xbfLength\n5\n1024.0\n",
+        "Export of 3 May\n\nid;Num_Tokens;note\n7;5;\"a;\nb\"\n;;\n8;1024\n", "id\tseq len\n1\t5\n2\t1024"})
+    EXPECT_THAT(lengths_in(text), ElementsAre(5, 1024)) << text;
+}
+
+TEST(LengthList, WhatCouldBeMisreadIsRefused) {
+  for (const auto& [text, cause] : {std::pair("1,5\n2,9\n", "no header says which"),
+                                    {"length\n5\n1,024\n", "line 3 has 2 cells"},
+                                    {"len,tokens\n1,2\n", "two columns"},
+                                    {"5\n\nfive\n", "line 3"},
+                                    {"length\n5\n-1\n", "line 3"},
+                                    {"length\n\"5\n", "never closed"},
+                                    {"0\n0\n", "no tokens"},
+                                    {">chr1\nACGT\n", "neither a list"}})
+    EXPECT_THAT(refusal([&] { lengths_in(text); }), HasSubstr(cause)) << text;
+}
+
+TEST(Yaml, GivesWhatJsonWould) {
+  EXPECT_EQ(parse_yaml("a: &a {n: 4, k: 4k, no: no}\nb: {<<: *a, n: '4'}\nc: [True, ~]"),
+            parse_json(R"({"a": {"n": 4, "k": "4k", "no": "no"}, "b": {"n": "4", "k": "4k", "no": "no"},
+                           "c": [true, null]})"));
+}
+
+TEST(Yaml, IsHeldToTheLimitsOfJson) {
+  std::string aliases = "k0: &k0 " + std::string(100'000, 'x') + "\n";
+  for (int i = 1; i < 40; ++i) aliases += fmt::format("k{0}: &k{0} [*k{1}, *k{1}]\n", i, i - 1);
+  for (const auto& [text, cause] : {std::pair(aliases, "limit of 64 MiB"),
+                                    {std::string(65, '[') + std::string(65, ']'), "64 levels"},
+                                    {std::string(100'000, '['), "64 levels"},
+                                    {"&a [*a]", "64 levels"},
+                                    {"a: 1\na: 2", "given twice"},
+                                    {"a: 1\n---\na: 2", "several YAML documents"}})
+    EXPECT_THAT(refusal([&] { parse_yaml(text); }), HasSubstr(cause)) << text.substr(0, 40);
+}
+
+}  // namespace
+}  // namespace cplab
