@@ -21,17 +21,11 @@ double pairs_of(const Chunk& chunk, const Mask& mask, int64_t length) {
          real(chunk.tokens - growing) * real(window);
 }
 
-/// The ranks that trade tokens for heads or channels.
-int trading_ranks(const Row& row) {
-  if (row.strategy == Strategy::all_to_all) return row.cp;
-  return row.strategy == Strategy::hierarchical ? row.inner_cp() : 1;
-}
-
 }  // namespace
 
 std::vector<double> work_by_rank(const Row& row) {
   const Layout layout = row.layout();
-  const int inner = trading_ranks(row);
+  const int inner = row.trading_ranks();
   const Layout coarse = layout.coarsened(row.cp / inner);
   std::vector<double> by_coarse_rank(coarse.cp());
   for (int rank = 0; rank < coarse.cp(); ++rank) {

@@ -29,6 +29,12 @@ bool Heat::prepare(size_t index) {
   if (measurement.status == Status::ok && !workload) {
     const Row& row = measurement.row;
     const LaunchOptions options = options_->launch_of(row);
+    if (options.solo_rank && row.cp == 2) {
+      // A rank in the middle meets blocks of both shapes. Of two ranks, either may need more memory.
+      LaunchOptions other = options;
+      other.solo_rank = 1 - *options.solo_rank;
+      measurement.record(make_workload_(row)->rehearse(other));
+    }
     workload = make_workload_(row);
     measurement.timing = timing_for(row.cp, options);
     measurement.link = options_->link;

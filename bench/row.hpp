@@ -88,6 +88,12 @@ struct Row {
   int64_t kv_heads() const { return shape.kv_heads.value_or(shape.heads); }
   int inner_cp() const { return shape.inner_cp.value_or(default_inner_cp(cp)); }
 
+  /// The ranks that trade tokens for heads or channels with each other: 1 if none do.
+  int trading_ranks() const {
+    if (strategy == Strategy::all_to_all) return cp;
+    return strategy == Strategy::hierarchical ? inner_cp() : 1;
+  }
+
   /// Hyena's filter groups (by default Evo2's: 16 channels each, or one for the long filter), or Mamba's.
   int64_t groups() const;
 

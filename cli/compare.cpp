@@ -37,6 +37,16 @@ void declare_gate(CLI::App& app, compare::Gate& gate) {
   app.add_flag("--fail-on-missing", gate.fails_on_missing, "Exit 1 if a row or a case has vanished");
 }
 
+/// The two builds write no reports.
+void refuse_outputs(const std::vector<std::string>& sweep) {
+  for (const std::string& word : sweep) {
+    if (!is_output_flag(word.substr(0, word.find('=')))) continue;
+    throw InputError(
+        fmt::format("{} is among the words of the sweep, where it would write nothing.", quote(word)),
+        "Put it before --.");
+  }
+}
+
 }  // namespace
 
 Action compare_command(CLI::App& app, Common& common) {
@@ -65,6 +75,7 @@ Action compare_command(CLI::App& app, Common& common) {
     if (!flags->paired && !common.passed_on.empty())
       throw InputError("the words after -- are a sweep for two builds to run.",
                        "Add --paired, or leave them out.");
+    refuse_outputs(common.passed_on);
     if (!flags->paired) return compare::compare_stored(sides[0], sides[1], flags->gate, report);
     bench::compare_paired(
         {sides[0], sides[1], common.passed_on, flags->pairing.timeout_seconds, common.output.quiet},

@@ -45,6 +45,10 @@ bool has_contents(const fs::path& path) {
 
 }  // namespace
 
+bool is_output_flag(std::string_view flag) {
+  return std::ranges::any_of(kWriters, [&](const Writer& writer) { return flag == writer.flag; });
+}
+
 std::string render(Format format, const Json& report) {
   return writer_of(format).render(report);
 }

@@ -63,6 +63,8 @@ class Output {
   bool published_ = false;
 };
 
+bool is_output_flag(std::string_view flag);
+
 /// A whole report in that format.
 std::string render(Format format, const Json& report);
 

@@ -11,10 +11,14 @@ namespace {
 constexpr std::string_view kFormulaStarts = "=+-@";
 
 std::string text_cell(std::string_view raw) {
-  std::string text = printable_line(raw);
-  const std::string_view start = trim(text).substr(0, 1);
-  if (!start.empty() && kFormulaStarts.find(start) != std::string_view::npos) text.insert(0, "'");
-  // Some spreadsheets split at semicolons, and would find a formula after one.
+  std::string text;
+  bool may_start_cell = true;
+  for (const char c : printable_line(raw)) {
+    if (may_start_cell && kFormulaStarts.find(c) != std::string_view::npos) text += '\'';
+    text += c;
+    // Where the decimal mark is a comma, a spreadsheet splits at semicolons, quoted or not.
+    may_start_cell = c == ';' || (may_start_cell && (c == ' ' || c == '"'));
+  }
   if (text.find_first_of("\",;") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);

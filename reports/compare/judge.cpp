@@ -135,9 +135,9 @@ Comparisons Judge::results(const Json& before, const Json& after) const {
   if (both("/status", "ok")) add_numbers(found, name, before, after);
   if (both("/fixed/outcome", "pass") && before.at("scenario") == after.at("scenario")) {
     const auto with_traffic = [](Json run) {
-      for (const Json& rank : run.at("ranks"))
-        run["sent_bytes"] =
-            std::max(run.value("sent_bytes", int64_t{0}), rank.at("sent_bytes").get<int64_t>());
+      int64_t most = 0;
+      for (const Json& rank : run.at("ranks")) most = std::max(most, rank.at("sent_bytes").get<int64_t>());
+      run["sent_bytes"] = most;
       return run;
     };
     add_numbers(found, name, with_traffic(before.at("fixed")), with_traffic(after.at("fixed")));

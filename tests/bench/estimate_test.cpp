@@ -6,21 +6,32 @@
 namespace cplab::bench {
 namespace {
 
-TEST(Estimate, IsNearTheMeasuredPeakAndItsFloorIsBelowIt) {
-  const Sweep sweep{.ops = {Op::shard, Op::merge, Op::attention, Op::hyena_short, Op::hyena_medium,
-                            Op::hyena_long, Op::mamba2},
-                    .all_strategies = true,
-                    .cps = {1, 4},
-                    .seq_lens = {2048},
-                    .passes = {Pass::forward, Pass::forward_backward},
-                    .shape = {.heads = 8, .kv_heads = 4, .head_dim = 32, .channels = 128}};
+void expect_near(const Sweep& sweep) {
   for (const Row& row : rows_of({sweep})) {
     if (row.obstacle()) continue;
-    const Rehearsal alone = solo_workloads(0)(row)->rehearse({.solo_rank = row.cp / 2});
+    const Rehearsal alone = workloads_for(row, 0, /*is_solo=*/true)(row)->rehearse({.solo_rank = row.cp / 2});
     const auto peak = static_cast<double>(alone.ranks.front().peak_bytes);
     EXPECT_LE(least_peak_bytes(row), peak) << row.name();
     EXPECT_NEAR(estimated_peak_bytes(row) / peak, 1, 0.25) << row.name();
   }
+}
+
+const std::vector kPasses{Pass::forward, Pass::forward_backward};
+
+TEST(Estimate, IsNearAnOperatorsPeak) {
+  expect_near({.ops = {Op::shard, Op::merge, Op::attention, Op::hyena_short, Op::hyena_medium, Op::hyena_long,
+                       Op::mamba2},
+               .all_strategies = true,
+               .cps = {1, 4},
+               .seq_lens = {1024},
+               .passes = kPasses,
+               .shape = {.heads = 16, .kv_heads = 4, .head_dim = 64, .channels = 256}});
+}
+
+TEST(Estimate, IsNearAModelsPeak) {
+  for (const auto model : {ModelKind::evo2, ModelKind::llama, ModelKind::mamba_hybrid, ModelKind::moe})
+    expect_near(
+        {.ops = {Op::model}, .cps = {2}, .seq_lens = {2048}, .passes = kPasses, .shape = {.model = model}});
 }
 
 }  // namespace

@@ -24,6 +24,10 @@ def closed(schema):
     return {key: closed(value) for key, value in schema.items()} | extra
 
 
+VALIDATOR = jsonschema.validators.validator_for(SCHEMA)(closed(SCHEMA))
+VALIDATOR.check_schema(SCHEMA)
+
+
 @dataclass
 class Cplab:
     """Runs the binary in a scratch folder."""
@@ -42,7 +46,7 @@ class Cplab:
 
     def validated(self, text):
         report = json.loads(text)
-        jsonschema.validate(report, closed(SCHEMA))
+        VALIDATOR.validate(report)
         return report
 
     def report(self, *arguments, **options):

@@ -1,6 +1,7 @@
 """Each format is read back by a parser that is not ours."""
 
 import csv
+import html
 import io
 import json
 import re
@@ -71,8 +72,8 @@ def test_the_page_has_verdicts_first_and_needs_no_network(cplab, night):
 def test_the_rerun_command_gives_the_same_scenario(cplab):
     changes = ("--set", "cp=3", "--set", "lengths=[1003]", "--seed", 5)
     (first,) = cplab.results("repro", "evo2-odd-length", *changes, "--html", "a.html")
-    command = re.search(r"cplab repro [^<]*", (cplab.folder / "a.html").read_text())[0]
-    (again,) = cplab.results(*shlex.split(Page(command + "<p>").text)[1:])
+    command = re.search(r"<code>([^<]*)", (cplab.folder / "a.html").read_text())[1]
+    (again,) = cplab.results(*shlex.split(html.unescape(command))[1:])
     assert again["scenario"] == first["scenario"]
 
 
@@ -131,12 +132,13 @@ def test_text_stays_text_in_markdown(cplab, hostile):
         assert len({len(re.findall(r"(?<!\\)\|", line)) for line in table.splitlines()}) == 1
 
 
-@pytest.mark.parametrize("start", ["=", "+", "-", "@", "\t=", "\r=", " =", "a;=", 'a",='])
-def test_no_cell_is_a_formula(cplab, night, start):
-    report = night()
-    report["results"][0]["title"] = start + "SUM(A1)"
-    text = render(cplab, "--csv", report)
-    assert next(csv.DictReader(io.StringIO(text)))["title"].endswith("SUM(A1)")
+def test_no_cell_is_a_formula(cplab, night):
+    starts = ["=", "+", "-", "@", "\t=", "\r=", "\n=", " =", "a;=", 'a;"=', 'a",=']
+    case = night()["results"][0]
+    text = render(
+        cplab, "--csv", night() | {"results": [case | {"title": one + "SUM(A1)"} for one in starts]}
+    )
+    assert [line["title"][-7:] for line in csv.DictReader(io.StringIO(text))] == ["SUM(A1)"] * len(starts)
     for delimiter in ",;":
         cells = [cell for line in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in line]
         assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]

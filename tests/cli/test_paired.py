@@ -81,11 +81,13 @@ def test_a_build_that_dies_or_stalls_is_the_machines_failure(cplab, factor, caus
 def test_real_builds_answer(cplab):
     real = os.environ["CPLAB"]
     sweep = ("--op", "attention", "--strategy", "ring,halo", "--cp", "1,2", "--seq-len", 64)
-    results = cplab.results("compare", "--paired", real, real, "--max-time", 100, "--", *sweep)
+    done = cplab("compare", "--paired", real, real, "--max-time", 100, "--json", "-", "--", *sweep)
+    results = cplab.validated(done.stdout)["results"]
     assert {one["verdict"] for one in results} == {"same"}
     assert [one["note"] for one in results if one["metric"] == "time"] == ["from 8 pairs"] * 2
     assert {one["ratio"] for one in results if one["metric"] in ("memory", "traffic", "error")} == {1}
 
     assert "refuses the arguments" in cplab.refuses("compare", "--paired", real, real, "--", "--cp", 0)
+    assert "before --" in cplab.refuses("compare", "--paired", real, real, "--", "--json", "a.json")
     assert "does not answer as cplab" in cplab.refuses("compare", "--paired", real, "true")
     assert "cannot start" in cplab.refuses("compare", "--paired", real, "./absent")
