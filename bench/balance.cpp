@@ -27,12 +27,13 @@ std::vector<double> work_by_rank(const Row& row) {
   const Layout layout = row.layout();
   const int inner = row.trading_ranks();
   const Layout coarse = layout.coarsened(row.cp / inner);
+  const bool attends = row.op == Op::attention || row.op == Op::model;
   std::vector<double> by_coarse_rank(coarse.cp());
   for (int rank = 0; rank < coarse.cp(); ++rank) {
     for (const Chunk& chunk : coarse.chunks(rank)) {
-      by_coarse_rank[rank] += row.op == Op::attention ? pairs_of(chunk, row.shape.mask,
-                                                                 layout.packing().tokens_of(chunk.document))
-                                                      : real(chunk.tokens);
+      by_coarse_rank[rank] +=
+          attends ? pairs_of(chunk, row.shape.mask, layout.packing().tokens_of(chunk.document))
+                  : real(chunk.tokens);
     }
   }
   const int64_t features = row.is_hyena() ? row.shape.channels : row.shape.heads;

@@ -7,7 +7,8 @@
 /// How evenly a row's work falls on its ranks. All of it is counted from the layout, and none is timed.
 namespace cplab::bench {
 
-/// For each rank: attention's visible pairs times its heads, or else its real tokens times its channels.
+/// For each rank: the visible pairs of attention or a model times its heads, or else its real tokens times
+/// its channels.
 std::vector<double> work_by_rank(const Row& row);
 
 /// The busiest rank's work over the mean.

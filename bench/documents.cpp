@@ -58,6 +58,7 @@ DocumentSource::DocumentSource(const std::string& field, const std::string& text
   listed_ = reading(path.string(), [&] { return read_length_list(path); });
   std::erase(listed_, 0);
   label_ = path.filename().string();
+  file_ = path.string();
 }
 
 std::vector<int64_t> DocumentSource::pack(int64_t tokens, int64_t seed) const {

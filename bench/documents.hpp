@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ class DocumentSource {
   DocumentSource(const std::string& field, const std::string& text, const std::filesystem::path& folder);
 
   const std::string& label() const { return label_; }
+  const std::optional<std::string>& file() const { return file_; }
 
   /// Documents in their order until there are `tokens`, the last one cut to fit. A file that runs out starts
   /// again. So a longer pack begins with a shorter one's documents.
@@ -29,6 +31,7 @@ class DocumentSource {
 
  private:
   std::string label_;
+  std::optional<std::string> file_;
   std::vector<int64_t> listed_;
   Distribution distribution_ = Distribution::fixed;
   int64_t mean_ = 1024;

@@ -64,7 +64,7 @@ double hyena_workspace(const Row& row) {
   if (row.strategy == Strategy::all_to_all) {
     floats = std::max(floats, value_bytes(row) / 2);
   } else if (is_long) {  // A rank gathers the float64 state of every chunk.
-    floats += (row.backward() ? 2 : 0) + 3 * 2 * kModalOrder * row.cp * chunks_per_slot;
+    floats += (row.backward() ? 2 : 0) + 3 * real(2 * kModalOrder * row.cp) * chunks_per_slot;
   } else {
     const double halo = real(row.op == Op::hyena_short ? kShortTaps : kMediumTaps) * chunks_per_slot;
     floats += (row.backward() ? 8 : 4.5) * std::min(halo, 1.0);

@@ -125,7 +125,7 @@ void initialise_google_benchmark(const std::vector<std::string>& flags) {
 
 // NOLINTBEGIN(readability-redundant-string-cstr): version 1.7 takes no std::string.
 void register_benchmark(const std::string& name, const std::function<void(benchmark::State&)>& body) {
-  benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Unit(benchmark::kMicrosecond);
 }
 
 void skip_benchmark(benchmark::State& state, const std::string& reason) {

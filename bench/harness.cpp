@@ -37,6 +37,7 @@ class Session {
     for (Heat& heat : heats_) {
       for (int64_t round = 0; round < rounds; ++round) {
         for (size_t index = 0; index < heat.rows().size(); ++index) {
+          if (round > 0 && heat.rows()[index]->status != Status::ok) continue;
           const auto turn = [=, this, &heat](benchmark::State& state) {
             enter(heat, index, fmt::format("round {} of {}", round + 1, rounds));
             heat.take_turn(index, state);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <utility>
 
 #include "bench/google_benchmark.hpp"
@@ -29,10 +30,11 @@ bool Heat::prepare(size_t index) {
   if (measurement.status == Status::ok && !workload) {
     const Row& row = measurement.row;
     const LaunchOptions options = options_->launch_of(row);
-    if (options.solo_rank && row.cp == 2) {
-      // A rank in the middle meets blocks of both shapes. Of two ranks, either may need more memory.
+    // The rank that computes most need not be the one that holds most: that may be either end's.
+    for (const int end : std::set{0, row.cp - 1}) {
+      if (options.solo_rank.value_or(end) == end) continue;
       LaunchOptions other = options;
-      other.solo_rank = 1 - *options.solo_rank;
+      other.solo_rank = end;
       measurement.record(make_workload_(row)->rehearse(other));
     }
     workload = make_workload_(row);

@@ -11,6 +11,16 @@
 #include "support/progress.hpp"
 
 namespace cplab::bench {
+namespace {
+
+/// The link leads to this very build even after another has replaced its file.
+std::string this_program() {
+  constexpr const char* kLink = "/proc/self/exe";
+  const std::filesystem::path file = std::filesystem::read_symlink(kLink);
+  return std::filesystem::exists(file) ? file.string() : kLink;
+}
+
+}  // namespace
 
 void add_processes(const std::vector<Row>& rows, int64_t processes, const std::vector<std::string>& arguments,
                    const BenchOptions& options, Report& report) {
@@ -30,7 +40,7 @@ void add_processes(const std::vector<Row>& rows, int64_t processes, const std::v
     }
     if (names.empty()) continue;
 
-    WorkerProcess worker(std::filesystem::read_symlink("/proc/self/exe"), arguments, std::nullopt);
+    WorkerProcess worker(this_program(), arguments, std::nullopt);
     worker.send({{"measure", names}});
     size_t done = 0;
     for (Json message = worker.receive(); message.contains("result"); message = worker.receive()) {

@@ -42,7 +42,8 @@ double reference_copies(const Row& row) {
 Room::Room(const LaunchOptions& options)
     : on_gpu_(!options.device->is_cpu()),
       in_cluster_(options.cluster != nullptr),
-      is_solo_(options.solo_rank) {
+      is_solo_(options.solo_rank),
+      budget_(static_cast<double>(options.memory_budget.value_or(INT64_MAX))) {
   int64_t host = free_memory_bytes();
   int64_t gpu = on_gpu_ ? options.device->free_bytes() : 0;
   if (in_cluster_) {
@@ -65,10 +66,10 @@ Room::Need Room::working(const Row& row) const {
   const double unit = activation_bytes(row);
   if (is_solo_) {  // It has no reference, and draws only its own inputs.
     const double drawn = unit * (row.op == Op::shard ? 2 : kProblemCopies / row.cp);
-    const double peak = 1.5 * estimated_peak_bytes(row);
+    const double peak = 1.5 * std::min(estimated_peak_bytes(row), budget_);
     return on_gpu_ ? Need{drawn, peak} : Need{drawn + peak, 0};
   }
-  const double step = own_share(row, step_copies(row));
+  const double step = own_share(row, std::min(step_copies(row), 1.5 * row.cp * budget_ / unit));
   const double reference =
       reference_copies(row);  // Only the first process computes it, and not during a step.
   if (!on_gpu_) return {unit * (per_host_ * kProblemCopies + std::max(per_host_ * step, reference)), 0};

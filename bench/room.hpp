@@ -42,6 +42,7 @@ class Room {
   bool on_gpu_;
   bool in_cluster_;
   bool is_solo_;
+  double budget_;        // A rank that passes it is stopped.
   double per_host_ = 1;  // Processes, on the host that has most.
   Need free_{};
 };

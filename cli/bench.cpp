@@ -7,7 +7,7 @@
 #include "bench/worker.hpp"
 #include "cli/command.hpp"
 #include "cli/flags.hpp"
-#include "reports/saved.hpp"
+#include "reports/output_file.hpp"
 #include "support/error.hpp"
 
 namespace cplab::cli {
@@ -61,9 +61,16 @@ void declare(CLI::App& app, Flags& flags, Output& output) {
 std::vector<bench::Sweep> sweeps_of(const Flags& flags) {
   if (!flags.sweep_file) return {bench::sweep_of(flags.settings)};
   return reading(*flags.sweep_file, [&] {
+    const auto refuse_pipe = [&](bool is_read_again) {
+      if (is_read_again && is_special(*flags.sweep_file))
+        throw InputError("a pipe can be read only once, and each process reads the sweep.",
+                         "Save it as a file.");
+    };
+    refuse_pipe(flags.serve);
     std::vector<bench::Sweep> sweeps;
     for (const bench::Settings& settings : bench::read_sweep_file(*flags.sweep_file))
       sweeps.push_back(bench::sweep_of(bench::overlay(settings, flags.settings)));
+    refuse_pipe(sweeps.front().processes > 1);
     return sweeps;
   });
 }
@@ -115,15 +122,32 @@ void note_unused_settings(const Flags& flags, const std::vector<Row>& rows, cons
     note("--tp divides a --preset and places a cluster's ranks, and here there is neither.");
 }
 
+void protect_files(const std::vector<bench::Sweep>& sweeps, const bench::BenchOptions& options,
+                   const Output& output) {
+  for (const bench::Sweep& sweep : sweeps) {
+    if (sweep.documents && sweep.documents->file())
+      output.require_apart(*sweep.documents->file(), "an input");
+  }
+  for (const std::string& flag : options.benchmark_flags) {
+    if (flag.starts_with("--benchmark_out="))
+      output.require_apart(flag.substr(flag.find('=') + 1), "where --benchmark_out writes");
+  }
+}
+
 void resume(Output& output, const bench::BenchOptions& options, Report& report) {
   bench::resume(options, report, [&] {
-    const std::optional<std::string> path = output.report_to_resume();
-    if (!path) return note("there is no report to resume yet, so the sweep starts from its first row.");
-    const Json saved = read_report(*path).json;
-    reading(*path, [&] { bench::take_rows(saved, options, report); });
-    output.take_over(*path, saved.at("status") != "error");
+    if (!output.json_file())
+      throw InputError("--resume has no report to carry on.",
+                       "Give it the same --json FILE as the first run.");
+    const std::vector<std::string> paths = output.saved_reports();
+    if (paths.empty())
+      return note("there is no report to resume yet, so the sweep starts from its first row.");
+    const SavedReport saved = bench::report_to_resume(paths);
+    reading(saved.path, [&] { bench::take_rows(saved.json, options, report); });
+    output.take_over(saved.path, saved.json.at("status") != "error");
     if (!output.quiet)
-      note(fmt::format("keeping {} from {}.", counted(std::ssize(saved.at("results")), "row"), *path));
+      note(fmt::format("keeping {} from {}.", counted(static_cast<int64_t>(report.size()), "row"),
+                       saved.path));
   });
 }
 
@@ -132,7 +156,11 @@ void run(const Flags& flags, const CLI::App& app, Common& common, Report& report
   const std::vector<bench::Sweep> sweeps = sweeps_of(flags);
   bench::BenchOptions options = options_of(flags, sweeps.front(), app, common);
   const std::vector<Row> rows = chosen_rows(sweeps, options);
-  if (!output.is_silenced()) note_unused_settings(flags, rows, options.launch);
+  if (!output.is_silenced()) {
+    note_unused_settings(flags, rows, options.launch);
+    protect_files(sweeps, options, output);
+    if (flags.dry_run || options.only_lists()) bench::require_none_unfinished(output.saved_reports());
+  }
   if (options.only_lists() && !flags.serve) {
     options.launch = options.launch.on_threads();
     if (!output.is_silenced()) bench::run_benchmarks(rows, options, report);

@@ -2,13 +2,16 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <iostream>
+#include <ranges>
 #include <utility>
 
 #include "cli/flags.hpp"
 #include "reports/formats.hpp"
 #include "reports/output_file.hpp"
 #include "reports/terminal/terminal.hpp"
+#include "runtime/machine.hpp"
 #include "support/error.hpp"
 
 namespace cplab::cli {
@@ -41,6 +44,16 @@ const Writer& writer_of(Format format) {
 bool has_contents(const fs::path& path) {
   std::error_code error;
   return fs::file_size(path, error) > 0 && !error;
+}
+
+/// That file if it holds nothing yet, or else the one beside it.
+std::string spare_for(const std::string& path) {
+  return has_contents(path) ? path + kUnfinished : path;
+}
+
+[[noreturn]] void refuse_clash(Format format, const std::string& path, const std::string& owner) {
+  throw InputError(fmt::format("{} {} is also {}.", writer_of(format).flag, quote(path), owner),
+                   "Give it a file of its own.");
 }
 
 }  // namespace
@@ -79,37 +92,32 @@ std::optional<std::string> Output::json_file() const {
   return json->second;
 }
 
-std::string Output::spare_path() const {
-  const std::optional<std::string> json = json_file();
-  return json && has_contents(*json) ? *json + kUnfinished : json.value_or("");
+void Output::require_apart(const std::string& path, const std::string& owner) const {
+  for (const auto& [format, own] : files) {
+    if (own != "-" && is_same_file(own, path)) refuse_clash(format, own, owner);
+  }
 }
 
 void Output::prepare() {
   if (silenced_) return;
-  std::vector<std::pair<std::string, std::string>> taken;  // Each path, and who has it.
-  for (const std::string& input : inputs) taken.emplace_back(input, "an input");
-  for (const auto& [format, path] : files) {
-    for (const auto& [other, owner] : taken) {
-      if (path == "-" ? other != "-" : !is_same_file(path, other)) continue;
-      throw InputError(fmt::format("{} {} is also {}.", writer_of(format).flag, quote(path), owner),
-                       "Give it a file of its own.");
+  for (const std::string& input : inputs) require_apart(input, "an input");
+  for (auto file = files.begin(); file != files.end(); ++file) {
+    const auto& [format, path] = *file;
+    for (const auto& [earlier, other] : std::ranges::subrange(files.begin(), file)) {
+      if (path == "-" ? other == "-" : is_same_file(path, other))
+        refuse_clash(format, path, fmt::format("where {} writes", writer_of(earlier).flag));
     }
-    taken.emplace_back(path, fmt::format("where {} writes", writer_of(format).flag));
     if (path != "-") require_writable(path);
   }
-  unfinished_path_ = spare_path();
+  unfinished_path_ = spare_for(json_file().value_or(""));
 }
 
-std::optional<std::string> Output::report_to_resume() {
+std::vector<std::string> Output::saved_reports() const {
   const std::optional<std::string> json = json_file();
-  if (!json)
-    throw InputError("--resume has no report to carry on.", "Give it the same --json FILE as the first run.");
-  std::optional<std::string> latest;
-  for (const std::string& path : {*json, *json + kUnfinished}) {
-    if (has_contents(path) && (!latest || fs::last_write_time(path) >= fs::last_write_time(*latest)))
-      latest = path;
-  }
-  return latest;
+  std::vector<std::string> paths;
+  if (json) paths = {*json + kUnfinished, *json};
+  std::erase_if(paths, std::not_fn(has_contents));
+  return paths;
 }
 
 void Output::take_over(const std::string& path, bool was_finished) {
@@ -119,27 +127,31 @@ void Output::take_over(const std::string& path, bool was_finished) {
 
 void Output::save_unfinished(const Report& report) {
   const std::scoped_lock lock(mutex_);
-  if (!published_ && !unfinished_path_.empty()) write_file(unfinished_path_, report.unfinished_text());
+  const double start = wall_seconds();
+  if (published_ || unfinished_path_.empty() || start < next_save_) return;
+  write_file(unfinished_path_, report.unfinished_text());
+  // A report so large that it is slow to write may take a tenth of the run.
+  constexpr double kSlowSeconds = 0.25;
+  if (const double took = wall_seconds() - start; took > kSlowSeconds) next_save_ = start + 10 * took;
 }
 
 void Output::publish(const Report& report, bool finished) {
   const std::scoped_lock lock(mutex_);
   if (std::exchange(published_, true) || silenced_) return;
-  if (unfinished_path_.empty()) unfinished_path_ = spare_path();  // The run may have failed before `prepare`.
   const Json whole = report.to_json();
   // The tables come first, so that a report that cannot be saved is at least seen.
   if (shows_tables && !uses_stdout()) std::cout << terminal::render(whole) << std::flush;
   for (const auto& [format, given] : files) {
-    const bool is_report = format == Format::json && json_file();
-    const std::string& path = is_report && !finished ? unfinished_path_ : given;
-    if (path == "-") {
+    if (given == "-") {
       std::cout << render(format, whole);
       continue;
     }
+    const bool has_checkpoints = format == Format::json && !unfinished_path_.empty();
+    const std::string path = finished ? given : has_checkpoints ? unfinished_path_ : spare_for(given);
     // A run that never got going must not take the place of the rows that an interrupted one has saved.
-    if (is_report && !finished && report.size() == 0 && has_contents(path)) continue;
+    if (!finished && report.size() == 0 && has_contents(path)) continue;
     write_file(path, render(format, whole));
-    if (std::error_code ignored; is_report && finished) fs::remove(path + kUnfinished, ignored);
+    if (std::error_code ignored; finished && !is_special(path)) fs::remove(path + kUnfinished, ignored);
     if (!quiet) std::cerr << "Wrote " << printable(path) << '\n';
   }
   if (!std::cout.flush()) throw MachineError("cannot write to stdout.");

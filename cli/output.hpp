@@ -37,9 +37,14 @@ class Output {
   /// Throws an InputError if the report could not be saved.
   void prepare();
 
-  /// The latest report at --json or beside it, for this run to carry on. Throws an InputError without that
-  /// flag.
-  std::optional<std::string> report_to_resume();
+  /// Throws an InputError if an output is `path`, which is `owner`'s.
+  void require_apart(const std::string& path, const std::string& owner) const;
+
+  /// --json, if that names a file that can be replaced.
+  std::optional<std::string> json_file() const;
+
+  /// What earlier runs have left beside that file, and in it.
+  std::vector<std::string> saved_reports() const;
 
   /// Says that this run has every result of that report, and so may replace it if it was unfinished.
   void take_over(const std::string& path, bool was_finished);
@@ -51,14 +56,9 @@ class Output {
   void publish(const Report& report, bool finished = true);
 
  private:
-  /// --json, if that names a file that can be replaced.
-  std::optional<std::string> json_file() const;
-
-  /// That file if it holds nothing yet, or else the one beside it.
-  std::string spare_path() const;
-
   bool silenced_ = false;
   std::string unfinished_path_;
+  double next_save_ = 0;
   std::mutex mutex_;
   bool published_ = false;
 };

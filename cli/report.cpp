@@ -5,20 +5,38 @@
 
 namespace cplab::cli {
 
+namespace {
+
+std::vector<SavedReport> read_all(const std::vector<std::string>& paths) {
+  std::vector<SavedReport> saved;
+  for (const std::string& path : paths) std::ranges::move(read_reports(path), std::back_inserter(saved));
+  return saved;
+}
+
+}  // namespace
+
 Action report_command(CLI::App& app, Common& common) {
+  struct Flags {
+    std::vector<std::string> reports;
+    std::vector<std::string> history;
+  };
+  const auto flags = std::make_shared<Flags>();
   Output& output = common.output;
   app.option_defaults()->group("What to render");
-  app.add_option("reports", output.inputs, "Saved reports, or folders of them; several nights' give trends")
+  app.add_option("reports", flags->reports, "Saved reports, or folders of them; several nights' give trends")
       ->type_name("FILE|FOLDER")
       ->required();
+  app.add_option("--history", flags->history, "Earlier reports, to show in the trends alone")
+      ->type_name("FILE|FOLDER");
+  app.callback([flags, &inputs = output.inputs] {
+    inputs = flags->reports;
+    std::ranges::copy(flags->history, std::back_inserter(inputs));
+  });
 
-  return [&output](Report& report) {
-    std::vector<SavedReport> saved;
-    for (const std::string& path : output.inputs)
-      std::ranges::move(read_reports(path), std::back_inserter(saved));
+  return [flags, &output](Report& report) {
     Json whole;
     using_saved(output.inputs.size() == 1 ? output.inputs.front() : "one of the files", [&] {
-      whole = combine(std::move(saved));
+      whole = combine(read_all(flags->reports), read_all(flags->history));
       // A damaged file is bad input, and must be found before anything is written.
       for (const auto& file : output.files) render(file.first, whole);
     });

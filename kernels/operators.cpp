@@ -1,6 +1,8 @@
 // The installed operators. The kernels trust their callers' shapes, so these check them.
 #include "include/cplab/operators.hpp"
 
+#include <fmt/format.h>
+
 #include "kernels/attention/attention.hpp"
 #include "kernels/hyena/hyena.hpp"
 #include "runtime/launch.hpp"

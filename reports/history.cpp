@@ -6,6 +6,7 @@
 #include <set>
 
 #include "reports/conditions.hpp"
+#include "reports/output_file.hpp"
 #include "reports/results.hpp"
 
 namespace cplab {
@@ -54,28 +55,35 @@ Json trends_of(const std::vector<SavedReport>& reports) {
 }
 
 /// Where a run's rows and a comparison of them are shown together, the environment is the run's.
-void take_head(Json& whole, const Json& report) {
+void take_environment(Json& whole, const Json& report) {
   const Json comparison = whole["environment"].value("comparison", Json());
   if (report.at("command") != "compare" || whole["environment"].empty())
     whole["environment"] = report.at("environment");
   const Json latest = report.at("environment").value("comparison", comparison);
   if (!latest.is_null()) whole["environment"]["comparison"] = latest;
-  if (report.at("status") == "error")
-    whole.update({{"status", "error"}, {"error", text_of(report, "error")}});
-  if (report.at("status") == "fail" && whole["status"] == "pass") whole["status"] = "fail";
 }
 
-}  // namespace
+/// A report's status counts as far as its results do: `kept` are those that no later one has.
+void take_status(Json& whole, const Json& report, const Json& kept) {
+  const bool is_whole = kept.size() == report.at("results").size();
+  const auto has_failed = [](const Json& result) {
+    const std::string state = text_of(result, "verdict") + text_of(result, "status");
+    return state == "failed" || state == "fix_failed" || state == "not_reproduced";
+  };
+  if (is_whole && report.at("status") == "error")
+    whole.update({{"status", "error"}, {"error", text_of(report, "error")}});
+  const bool fails = (is_whole && report.at("status") == "fail") || std::ranges::any_of(kept, has_failed);
+  if (fails && whole["status"] == "pass") whole["status"] = "fail";
+}
 
-Json combine(std::vector<SavedReport> reports) {
-  if (reports.size() == 1) return std::move(reports.front().json);
-  std::ranges::stable_sort(reports, {}, started);
-
-  // From the latest back, each current report keeps the results that no later one has.
+/// For each report that is still current, the results that no later one has.
+std::vector<std::optional<Json>> latest_results(const std::vector<SavedReport>& reports,
+                                                const std::set<std::string>& history) {
   std::set<std::string> seen;
   std::set<std::string> commands;
   std::vector<std::optional<Json>> kept(reports.size());
   for (size_t i = reports.size(); i-- > 0;) {
+    if (history.contains(reports[i].path)) continue;
     const Json& results = reports[i].json.at("results");
     Json own = Json::array();
     std::set<std::string> keys;
@@ -87,9 +95,24 @@ Json combine(std::vector<SavedReport> reports) {
     seen.merge(keys);
     const bool is_latest = commands.insert(reports[i].json.at("command")).second;
     const bool is_comparison = reports[i].json.at("command") == "compare";
-    if (is_comparison || results.empty() ? is_latest : 2 * own.size() > results.size())
-      kept[i] = std::move(own);
+    if (is_comparison || results.empty() ? is_latest : !own.empty()) kept[i] = std::move(own);
   }
+  return kept;
+}
+
+}  // namespace
+
+Json combine(std::vector<SavedReport> reports, std::vector<SavedReport> history) {
+  if (reports.size() == 1 && history.empty()) return std::move(reports.front().json);
+  std::set<std::string> history_paths;
+  for (SavedReport& report : history) {
+    const auto is_it = [&](const SavedReport& other) { return is_same_file(other.path, report.path); };
+    if (std::ranges::any_of(reports, is_it)) continue;
+    history_paths.insert(report.path);
+    reports.push_back(std::move(report));
+  }
+  std::ranges::stable_sort(reports, {}, started);
+  std::vector<std::optional<Json>> kept = latest_results(reports, history_paths);
 
   Json whole{{"schema_version", reports.back().json.at("schema_version")},
              {"command", "report"},
@@ -106,7 +129,8 @@ Json combine(std::vector<SavedReport> reports) {
                                 {"hardware", environment_of(reports[i]).at("hardware")},
                                 {"current", kept[i].has_value()}});
     if (!kept[i]) continue;
-    take_head(whole, report);
+    take_environment(whole, report);
+    take_status(whole, report, *kept[i]);
     for (Json& result : *kept[i]) whole["results"].push_back(std::move(result));
   }
   if (whole["environment"].empty()) whole["environment"] = environment_of(reports.back());

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <vector>
+
 #include "reports/saved.hpp"
 
 namespace cplab {
 
-/// One report from several. It has the latest results, and a `trend` for each row or case that more than one
-/// has. A report most of whose results come up again later is an earlier night, and shows only in the trends.
-Json combine(std::vector<SavedReport> reports);
+/// One report from several. It has the latest result of each row or case in `reports`, and a `trend` for each
+/// that comes up more than once. `history` adds to the trends alone.
+Json combine(std::vector<SavedReport> reports, std::vector<SavedReport> history);
 
 }  // namespace cplab

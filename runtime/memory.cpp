@@ -1,6 +1,7 @@
 #include "runtime/memory.hpp"
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/util/ScopeExit.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
 
@@ -120,16 +121,19 @@ class MeteredAllocator final : public c10::Allocator {
     int64_t capacity = round_up(bytes, kAlignment) + kAlignment;
     if (capacity >= kSmallestCached) capacity = BlockCache::capacity_for(capacity);
 
+    // The charge comes first: a tensor past both the budget and the machine's memory is over the budget.
+    const std::shared_ptr<MemoryMeter> meter =
+        current_meter && !current_meter->on_gpu() ? current_meter : nullptr;
+    if (meter) meter->charge(bytes);
+    auto refund = c10::make_scope_exit([&] {
+      if (meter) meter->refund(bytes);
+    });
     void* block =
         capacity < kSmallestCached ? std::aligned_alloc(kAlignment, capacity) : block_cache().take(capacity);
     if (block == nullptr) BlockCache::throw_out_of_memory(bytes);
-    auto* header = new (block) Header{nullptr, bytes, capacity};
-    c10::DataPtr data(header + 1, header + 1, free_data, c10::DeviceType::CPU);
-    if (current_meter && !current_meter->on_gpu()) {
-      current_meter->charge(bytes);
-      header->meter = current_meter;
-    }
-    return data;
+    refund.release();
+    auto* header = new (block) Header{meter, bytes, capacity};
+    return {header + 1, header + 1, free_data, c10::DeviceType::CPU};
   }
 
   c10::DeleterFnPtr raw_deleter() const override { return free_data; }

@@ -150,7 +150,12 @@ Comparison vanished(const Json& result) {
 }
 
 Comparison appeared(const Json& result) {
-  return one_sided(result, Verdict::added);
+  Comparison comparison = one_sided(result, Verdict::added);
+  if (badness(comparison.after) >= badness("not_reproduced")) {
+    comparison.verdict = Verdict::worse;
+    comparison.note = "new, and failing: " + why_of(result);
+  }
+  return comparison;
 }
 
 void require_overlap(bool overlaps) {

@@ -27,7 +27,7 @@ class Judge {
   std::vector<Difference> differences_;
 };
 
-/// For a row or a case that only one side has.
+/// For a row or a case that only one side has. One that is new and fails is `worse`.
 Comparison vanished(const Json& result);
 Comparison appeared(const Json& result);
 

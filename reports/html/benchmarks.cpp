@@ -67,7 +67,8 @@ Markup view_of(const Results& rows, const View& view) {
   if (variants.size() > 1 && lines.size() <= kMostLines) return charts_of(lines, view, heading);
   Markup all;
   for (const auto& [variant, own] : variants)
-    all += charts_of(group_by(own, view.held), view, variant.empty() ? heading : heading + ": " + variant);
+    all += charts_of(group_by(own, view.held), view,
+                     variant.empty() ? heading : fmt::format("{}: {}", heading, variant));
   return all;
 }
 

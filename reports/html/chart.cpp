@@ -21,14 +21,14 @@ std::string style_of(size_t series) {
   return fmt::format("c{}{}", series % kColours, series / kColours % 2 == 0 ? "" : " dashed");
 }
 
-/// Round values, from one at or below `low` to one at or above `high`, and at least two.
+/// Round values, from one at or below `low` to one at or above `high`.
 std::vector<double> ticks_for(Scale scale, double low, double high) {
   std::vector<double> ticks;
   if (scale == Scale::linear) {
-    const double top = high > 0 ? high : 1;
-    double step = std::pow(10, std::floor(std::log10(top / 5)));
-    for (const double factor : {2.0, 2.5, 2.0}) step *= top / step > 5 ? factor : 1;
-    for (int i = 0; ticks.size() < 2 || ticks.back() < top; ++i) ticks.push_back(i * step);
+    if (high == 0) return {0};
+    double step = std::pow(10, std::floor(std::log10(high / 5)));
+    for (const double factor : {2.0, 2.5, 2.0}) step *= high / step > 5 ? factor : 1;
+    for (int i = 0; ticks.size() < 2 || ticks.back() < high; ++i) ticks.push_back(i * step);
     return ticks;
   }
   const bool is_fine = scale == Scale::logarithmic && high / low < 30;
@@ -86,7 +86,7 @@ Markup chart(const Axis& x, Axis y, std::vector<Series> series) {
   for (Series& one : series) {
     // Nothing measured lies outside these, and ticks could not be found for what does.
     std::erase_if(one.points,
-                  [](const Point& point) { return point.y != 0 && !(point.y > 1e-60 && point.y < 1e60); });
+                  [](const Point& point) { return point.y != 0 && (point.y < 1e-60 || point.y > 1e60); });
     std::ranges::sort(one.points, {}, &Point::x);
     for (const Point& point : one.points) {
       xs.insert(point.x);

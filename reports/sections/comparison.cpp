@@ -45,7 +45,8 @@ std::string describe_change(const Json& comparison) {
   const std::string before = value_of(comparison, "old");
   const std::string after = value_of(comparison, "new");
   for (const std::string& part :
-       {ratio_of(comparison), before.empty() || after.empty() ? before + after : before + " to " + after,
+       {ratio_of(comparison),
+        before.empty() || after.empty() ? before + after : fmt::format("{} to {}", before, after),
         text_of(comparison, "note")}) {
     if (!part.empty()) parts.push_back(part);
   }

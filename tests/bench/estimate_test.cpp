@@ -9,7 +9,7 @@ namespace {
 void expect_near(const Sweep& sweep) {
   for (const Row& row : rows_of({sweep})) {
     if (row.obstacle()) continue;
-    const Rehearsal alone = workloads_for(row, 0, /*is_solo=*/true)(row)->rehearse({.solo_rank = row.cp / 2});
+    const Rehearsal alone = workloads_for(row, 0, /*solo=*/true)(row)->rehearse({.solo_rank = row.cp / 2});
     const auto peak = static_cast<double>(alone.ranks.front().peak_bytes);
     EXPECT_LE(least_peak_bytes(row), peak) << row.name();
     EXPECT_NEAR(estimated_peak_bytes(row) / peak, 1, 0.25) << row.name();

@@ -61,7 +61,7 @@ def test_google_benchmarks_flags_pass_through(cplab):
     assert [run["name"] for run in raw] == [row["name"] + "/manual_time" for row in rows] * 2, (
         "rows take turns"
     )
-    assert [run["real_time"] / 1000 for run in raw[::2]] == pytest.approx(rows[0]["samples"])
+    assert [run["real_time"] / 1e6 for run in raw[::2]] == pytest.approx(rows[0]["samples"])
 
     (row,) = cplab.results("bench", "--op", "shard", "--cp", 2, "--seq-len", 64, "--benchmark_repetitions=3")
     assert len(row["samples"]) == 3

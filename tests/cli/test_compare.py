@@ -85,6 +85,9 @@ def test_rows_that_vanished_are_listed(cplab, night):
     assert compare(cplab, night(), fewer) == [("status", "missing", name)]
     assert name in cplab("compare", "old.json", "new.json", "--fail-on-missing", status=1).stdout
     assert compare(cplab, fewer, night(), "--fail-on-missing") == [("status", "new", name)]
+    failing = night()
+    failing["results"][-1] |= {"status": "failed", "reason": "wrong"}
+    assert compare(cplab, fewer, failing, status=1) == [("status", "worse", name)]
 
 
 def test_other_hardware_is_noticed_and_only_excuses_time(cplab, night):

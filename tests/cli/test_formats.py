@@ -91,6 +91,15 @@ def test_several_nights_give_trends_and_the_latest_verdicts(cplab, night):
     assert "fix_failed, then reproduced" in Page(render(cplab, "--html", *nights)).text
 
 
+def test_a_result_that_no_later_report_has_stays_unless_it_is_history(cplab, night):
+    earlier, later = night(), night()
+    earlier["environment"]["started"] = "2000-01-01T00:00:00Z"
+    earlier["results"][-1] |= {"status": "failed", "reason": "wrong"}
+    later["results"].pop()
+    assert json.loads(render(cplab, "--json", earlier, later))["status"] == "fail"
+    assert cplab.report("report", "1.json", "--history", "0.json", "1.json")["status"] == "pass"
+
+
 def test_one_report_comes_back_whole(cplab, night):
     report = night() | {"from_a_later_version": [1]}
     assert json.loads(render(cplab, "--json", report)).items() >= report.items()

@@ -69,6 +69,11 @@ def test_a_launcher_starts_each_process(cplab, nightly):
     assert (cplab.folder / "launches").read_text().split() == ["bench", "bench"]
 
 
+def test_a_launch_that_wrote_nothing_is_neither_accepted_nor_published(cplab, nightly):
+    assert "bench wrote no report" in nightly("--launcher", "false", "--accept", status=3)
+    assert sorted(path.name for path in (cplab.folder / "my store").rglob("*")) == ["lock", "runs"]
+
+
 def test_a_run_that_fails_does_not_become_the_baseline(cplab, nightly):
     assert "has not become the baseline" in nightly("--fail-on-skip", "--", "--pass", "fwd+bwd", status=1)
     assert not (cplab.folder / "my store/baseline").exists()

@@ -9,7 +9,19 @@ import time
 
 import pytest
 
-SWEEP = ("bench", "--op", "merge", "--cp", "1,2", "--seq-len", "64..512", "--json", "out.json")
+SWEEP = (
+    "bench",
+    "--op",
+    "merge",
+    "--cp",
+    "1,2",
+    "--seq-len",
+    "64..512",
+    "--json",
+    "out.json",
+    "--csv",
+    "out.csv",
+)
 QUICK = ("--rounds", 1, "--benchmark_min_time=0.0001")
 ROWS = 8
 
@@ -53,12 +65,15 @@ def test_a_sweep_that_is_stopped_resumes(cplab, number):
 def test_an_earlier_report_stays_until_the_new_one_is_whole(cplab):
     cplab(*SWEEP, *QUICK)
     earlier = saved(cplab)
-    kept = cut_short(cplab, signal.SIGKILL, "out.json.unfinished")["results"]
+    sheet = (cplab.folder / "out.csv").read_text()
+    kept = cut_short(cplab, signal.SIGTERM, "out.json.unfinished")["results"]
     assert saved(cplab) == earlier
+    assert (cplab.folder / "out.csv").read_text() == sheet
 
+    (cplab.folder / "out.json").touch()
     cplab(*SWEEP, *QUICK, "--resume")
     assert saved(cplab)["results"][: len(kept)] == kept
-    assert [path.name for path in cplab.folder.iterdir()] == ["out.json"]
+    assert sorted(path.name for path in cplab.folder.iterdir()) == ["out.csv", "out.json"]
 
 
 def test_a_full_disk_keeps_the_rows_that_fitted(cplab):
@@ -74,10 +89,12 @@ def test_a_full_disk_keeps_the_rows_that_fitted(cplab):
     assert "merge" in done.stdout, "what could not be saved is shown"
     assert (cplab.folder / "out.json").read_bytes() == earlier
     assert 0 < len(saved(cplab, "out.json.unfinished")["results"]) < ROWS
-    assert len(list(cplab.folder.iterdir())) == 2
+    assert list(cplab.folder.glob(".*")) == []
 
     cplab(*SWEEP, *QUICK, "--resume")
     assert len(saved(cplab)["results"]) == ROWS
+    cplab(*SWEEP, *QUICK, "--resume")
+    assert saved(cplab)["environment"]["copy_bytes_per_second"] > 0
 
 
 def test_resume_refuses_rows_that_cannot_stand_beside_new_ones(cplab):
@@ -92,8 +109,22 @@ def test_resume_refuses_rows_that_cannot_stand_beside_new_ones(cplab):
     assert "out.json" in cplab.refuses(*SWEEP, "--resume")
 
 
+def test_a_run_that_measures_nothing_leaves_an_unfinished_sweep_to_resume(cplab):
+    partial = cut_short(cplab, signal.SIGKILL, "out.json")
+    for flag in ["--dry-run", "--benchmark_list_tests"]:
+        assert "unfinished sweep" in cplab.refuses(*SWEEP, flag)
+    cplab.write("out.json.unfinished", json.dumps(partial | {"results": []}))
+    cplab(*SWEEP, *QUICK, "--resume")
+    assert saved(cplab)["results"][0] == partial["results"][0]
+
+
 def test_no_output_may_replace_an_input_or_another_output(cplab):
     cplab.write("sweep.json", "{}")
     assert "is also an input" in cplab.refuses("bench", "--sweep", "sweep.json", "--json", "./sweep.json")
     assert "where --json writes" in cplab.refuses("bench", "--json", "a", "--html", "a")
+    assert "--benchmark_out writes" in cplab.refuses(
+        "bench", "--json", "sweep.json", "--benchmark_out=sweep.json"
+    )
     assert (cplab.folder / "sweep.json").read_text() == "{}"
+    cplab.write("a.csv", "5\n")
+    assert "is also an input" in cplab.refuses("bench", "--documents", "a.csv", "--csv", "a.csv")

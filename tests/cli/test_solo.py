@@ -23,9 +23,14 @@ def test_it_runs_a_sequence_that_would_not_fit_whole(cplab):
     assert row["peak_bytes"] == pytest.approx(4 * 512 * 16384 * 4, rel=0.05)
 
 
+def test_a_row_far_past_the_limit_does_not_stop_the_sweep(cplab):
+    sweep = ("--op", "attention", "--strategy", "all-gather", "--cp", 1024, "--seq-len", "16m", "--heads", 8)
+    assert cplab.results(*SOLO, *sweep, "--memory-limit", "300m")[0]["status"] == "over_budget"
+
+
 def test_the_busiest_rank_is_the_one_that_runs(cplab):
-    sweep = ("--op", "attention", "--cp", 64, "--seq-len", "2k", "--layout", "contiguous")
-    assert cplab.results(*SOLO, *sweep)[0]["solo_rank"] == 63
+    sweep = ("--op", "attention,model", "--cp", 64, "--seq-len", "2k", "--layout", "contiguous")
+    assert [row["solo_rank"] for row in cplab.results(*SOLO, *sweep)] == [63, 63]
 
 
 def test_a_link_adds_modelled_time_and_says_so(cplab):

@@ -132,7 +132,7 @@ def test_a_dry_run_lists_what_could_never_run_here(cplab):
 def test_a_row_splits_into_compute_and_waiting(cplab):
     sweep = ("--op", "attention", "--cp", 2, "--seq-len", 256, "--layout", "contiguous")
     (row,) = cplab.results("bench", *sweep, *TINY)
-    assert row["compute_seconds"] > 0 and row["wait_seconds"] >= 0
+    assert 0 <= row["wait_seconds"] < row["seconds"]
     assert row["compute_seconds"] + row["wait_seconds"] == pytest.approx(row["seconds"])
 
 
@@ -143,10 +143,11 @@ def test_the_summary_names_the_smallest_cp_that_fits_and_the_fastest_strategy(cp
     report = cplab.validated((cplab.folder / "out.json").read_text())
     short, middle, long = report["summary"]
     assert (short["smallest_fit"]["cp"], middle["smallest_fit"]["cp"]) == (2, 4)
-    assert long["smallest_fit"] is None and long["fastest"] is None
+    assert (long["smallest_fit"], long["fastest"]) == (None, None)
     fitting = [row for row in report["results"] if row["seq_len"] == 2048 and row["status"] == "ok"]
     assert short["fastest"]["name"] == min(fitting, key=lambda row: row["seconds"])["name"]
-    assert "one layer's activations" in text and "no weights" in text
+    assert "one layer's activations" in text
+    assert "no weights" in text
 
 
 def test_each_process_adds_its_samples(cplab):

@@ -11,6 +11,8 @@
 namespace cplab {
 namespace {
 
+using Refusals = std::vector<std::pair<std::string, std::string>>;  // A text, and why it is refused.
+
 Ints lengths_in(const std::string& text) {
   const std::string path = testing::TempDir() + "cplab-lengths-" + std::to_string(getpid());
   std::ofstream(path) << text;
@@ -26,14 +28,14 @@ TEST(LengthList, IsReadAsPeopleSaveIt) {
 }
 
 TEST(LengthList, WhatCouldBeMisreadIsRefused) {
-  for (const auto& [text, cause] : {std::pair("1,5\n2,9\n", "no header says which"),
-                                    {"length\n5\n1,024\n", "line 3 has 2 cells"},
-                                    {"len,tokens\n1,2\n", "two columns"},
-                                    {"5\n\nfive\n", "line 3"},
-                                    {"length\n5\n-1\n", "line 3"},
-                                    {"length\n\"5\n", "never closed"},
-                                    {"0\n0\n", "no tokens"},
-                                    {">chr1\nACGT\n", "neither a list"}})
+  for (const auto& [text, cause] : Refusals{{"1,5\n2,9\n", "no header says which"},
+                                            {"length\n5\n1,024\n", "line 3 has 2 cells"},
+                                            {"len,tokens\n1,2\n", "two columns"},
+                                            {"5\n\nfive\n", "line 3"},
+                                            {"length\n5\n-1\n", "line 3"},
+                                            {"length\n\"5\n", "never closed"},
+                                            {"0\n0\n", "no tokens"},
+                                            {">chr1\nACGT\n", "neither a list"}})
     EXPECT_THAT(refusal([&] { lengths_in(text); }), HasSubstr(cause)) << text;
 }
 
@@ -46,12 +48,12 @@ TEST(Yaml, GivesWhatJsonWould) {
 TEST(Yaml, IsHeldToTheLimitsOfJson) {
   std::string aliases = "k0: &k0 " + std::string(100'000, 'x') + "\n";
   for (int i = 1; i < 40; ++i) aliases += fmt::format("k{0}: &k{0} [*k{1}, *k{1}]\n", i, i - 1);
-  for (const auto& [text, cause] : {std::pair(aliases, "limit of 64 MiB"),
-                                    {std::string(65, '[') + std::string(65, ']'), "64 levels"},
-                                    {std::string(100'000, '['), "64 levels"},
-                                    {"&a [*a]", "64 levels"},
-                                    {"a: 1\na: 2", "given twice"},
-                                    {"a: 1\n---\na: 2", "several YAML documents"}})
+  for (const auto& [text, cause] : Refusals{{aliases, "limit of 64 MiB"},
+                                            {std::string(65, '[') + std::string(65, ']'), "64 levels"},
+                                            {std::string(100'000, '['), "64 levels"},
+                                            {"&a [*a]", "64 levels"},
+                                            {"a: 1\na: 2", "given twice"},
+                                            {"a: 1\n---\na: 2", "several YAML documents"}})
     EXPECT_THAT(refusal([&] { parse_yaml(text); }), HasSubstr(cause)) << text.substr(0, 40);
 }
 
