@@ -39,11 +39,13 @@ double attention_workspace(const Row& row) {
   const double value = value_bytes(row);
   const int inner = row.trading_ranks();
   const int ring = row.cp / inner;
-  const double q = real(row.width());
-  const double kv = 2 * real(std::max<int64_t>(row.kv_heads(), inner) * row.shape.head_dim);
+  // Where the ranks do not divide the heads, the busiest has more than its share.
+  const double q = real(round_up(row.shape.heads, inner) * row.shape.head_dim);
+  const double kv = 2 * real(round_up(row.kv_heads(), inner) * row.shape.head_dim);
 
-  double bytes = row.backward() ? 4 * (q + kv) : 0;      // Gradients are summed in float32.
-  if (value < 4) bytes += (row.backward() ? 8 : 4) * q;  // And so is the output.
+  double bytes = row.backward() ? 4 * (q + kv) : 0;  // Gradients are summed in float32.
+  // So is the output, and a CPU widens all the inputs of a backward pass.
+  if (value < 4) bytes += row.backward() ? 4 * (4 * q + kv) : 4 * q;
   if (inner > 1) bytes += value * (row.backward() ? 3 * q + kv : 3 * q);
   if (ring == 1) return bytes;
   if (row.strategy == Strategy::all_gather)

@@ -35,6 +35,8 @@ Json with_usual_keys(const Field& block) {
     std::string key = folded(item.key());
     std::ranges::replace(key, '-', '_');
     require_new_key(key, object.contains(key), object.size());
+    if (item.value().is_null())
+      throw InputError(quote(item.key()) + " has no value.", "Give it one, or leave the key out.");
     object[key] = item.value();
   }
   return object;

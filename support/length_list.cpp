@@ -83,9 +83,23 @@ bool is_heading(const std::string& cell) {
   return std::ranges::find(kHeadings, name) != kHeadings.end();
 }
 
+/// Data frames write 5210.0, and NumPy 5.210000e+03. A spreadsheet's 1.29E+04 has lost digits.
 int64_t length_in(std::string_view cell, const std::string& place) {
-  if (cell.ends_with(".0")) cell.remove_suffix(2);  // As a data frame writes a column that has had gaps.
+  const auto number = number_and_unit(cell);
+  if (number && number->second.empty() && number->first >= 0 && number->first < 1e15 &&
+      !cell.ends_with(".000")) {
+    const auto length = static_cast<int64_t>(number->first);
+    const std::string_view mantissa = cell.substr(0, cell.find_first_of("eE"));
+    const auto digits = std::ranges::count_if(mantissa, [](char c) { return c >= '0' && c <= '9'; });
+    if (static_cast<double>(length) == number->first && digits >= std::ssize(std::to_string(length)))
+      return length;
+  }
   return check_range(place, parse_size(place, cell), 0, INT64_MAX);
+}
+
+bool is_total(const std::string& cell) {
+  const std::string name = folded(cell);
+  return name.starts_with("total") || name.starts_with("grand total") || name == "sum";
 }
 
 std::vector<int64_t> read_column(Rows& rows, const std::vector<std::string>& header) {
@@ -95,13 +109,20 @@ std::vector<int64_t> read_column(Rows& rows, const std::vector<std::string>& hea
   const auto column = static_cast<size_t>(std::ranges::find_if(header, is_heading) - header.begin());
   const std::string separator(1, rows.separator().value_or(','));
   std::vector<int64_t> lengths;
+  uint64_t sum = 0;
   for (auto cells = rows.next(separator); !cells.empty(); cells = rows.next(separator)) {
     if (cells.size() <= column || cells.size() > header.size()) {
       throw InputError(fmt::format("{} has {}, and the header has {}.", rows.place(),
                                    counted(std::ssize(cells), "cell"), header.size()),
                        "Give each row a length, with no separator inside the number.");
     }
-    lengths.push_back(length_in(cells[column], rows.place()));
+    const int64_t length = length_in(cells[column], rows.place());
+    if (std::ranges::any_of(cells, is_total) && static_cast<uint64_t>(length) == sum) {
+      note(rows.place() + " of the lengths is their total, and is left out.");
+    } else {
+      lengths.push_back(length);
+      sum += length;
+    }
   }
   return lengths;
 }

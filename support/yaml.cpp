@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <set>
 
 #include "support/error.hpp"
@@ -67,7 +68,9 @@ class Converter {
 Json parse_yaml(const std::string& text) {
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(text);
+    std::string lines = text;  // The library takes no lone carriage return for a line's end.
+    if (text.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
+    documents = YAML::LoadAll(lines);
   } catch (const YAML::Exception& error) {
     // The library's own guard, far past our limit, has a message that says nothing.
     if (error.msg == YAML::ErrorMsg::BAD_FILE) require_shallow(limits::kFileLevels + 1);

@@ -28,6 +28,15 @@ TEST(Estimate, IsNearAnOperatorsPeak) {
                .shape = {.heads = 16, .kv_heads = 4, .head_dim = 64, .channels = 256}});
 }
 
+TEST(Estimate, CountsTheRankWithMostHeads) {
+  expect_near({.ops = {Op::attention},
+               .strategies = {Strategy::all_to_all},
+               .cps = {8},
+               .seq_lens = {2048},
+               .passes = kPasses,
+               .shape = {.heads = 2, .head_dim = 256}});
+}
+
 TEST(Estimate, IsNearAModelsPeak) {
   for (const auto model : {ModelKind::evo2, ModelKind::llama, ModelKind::mamba_hybrid, ModelKind::moe})
     expect_near(

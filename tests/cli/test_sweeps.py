@@ -58,6 +58,7 @@ def test_flags_override_the_file(cplab):
     [
         ("seq_lne: 4k", "seq_len"),
         ("cp: [1, 2", "not valid YAML: line"),
+        ("op: merge\rheads:\r", '"heads" has no value'),
         ("cp: []", "cp is an empty list"),
         ("cp: 1\ncp: 2", "cp"),
         ("sweeps:\n  - cp: 0", "sweeps[0].cp"),

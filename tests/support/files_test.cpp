@@ -22,7 +22,8 @@ Ints lengths_in(const std::string& text) {
 
 TEST(LengthList, IsReadAsPeopleSaveIt) {
   for (const char* text :
-       {"5\n1024\n", "5,1k", "[5,\n 1024]", "\n# Tokens\r\n5\r\n\r\n1024", "\xef\xbb\xbfLength\n5\n1024.0\n",
+       {"5\n1024\n", "5,1k", "5.0000e+00\n1.0240e+03", "id,length\na,5\nb,1024\nTotal,1029", "[5,\n 1024]",
+        "\n# Tokens\r\n5\r\n\r\n1024", "\xef\xbb\xbfLength\n5\n1024.0\n",
         "Export of 3 May\n\nid;Num_Tokens;note\n7;5;\"a;\nb\"\n;;\n8;1024\n", "id\tseq len\n1\t5\n2\t1024"})
     EXPECT_THAT(lengths_in(text), ElementsAre(5, 1024)) << text;
 }
@@ -30,6 +31,8 @@ TEST(LengthList, IsReadAsPeopleSaveIt) {
 TEST(LengthList, WhatCouldBeMisreadIsRefused) {
   for (const auto& [text, cause] : Refusals{{"1,5\n2,9\n", "no header says which"},
                                             {"length\n5\n1,024\n", "line 3 has 2 cells"},
+                                            {"5\n1.29E+04\n", "line 2"},
+                                            {"5\n12.000\n", "line 2"},
                                             {"len,tokens\n1,2\n", "two columns"},
                                             {"5\n\nfive\n", "line 3"},
                                             {"length\n5\n-1\n", "line 3"},
