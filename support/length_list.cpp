@@ -6,6 +6,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "support/error.hpp"
 #include "support/input_file.hpp"
@@ -117,7 +118,7 @@ std::vector<int64_t> read_column(Rows& rows, const std::vector<std::string>& hea
                        "Give each row a length, with no separator inside the number.");
     }
     const int64_t length = length_in(cells[column], rows.place());
-    if (std::ranges::any_of(cells, is_total) && static_cast<uint64_t>(length) == sum) {
+    if (std::ranges::any_of(cells, is_total) && std::cmp_equal(length, sum)) {
       note(rows.place() + " of the lengths is their total, and is left out.");
     } else {
       lengths.push_back(length);

@@ -39,7 +39,7 @@ TEST(LengthList, WhatCouldBeMisreadIsRefused) {
                                             {"length\n\"5\n", "never closed"},
                                             {"0\n0\n", "no tokens"},
                                             {">chr1\nACGT\n", "neither a list"}})
-    EXPECT_THAT(refusal([&] { lengths_in(text); }), HasSubstr(cause)) << text;
+    EXPECT_THAT(refusal(std::bind_front(lengths_in, text)), HasSubstr(cause)) << text;
 }
 
 TEST(Yaml, GivesWhatJsonWould) {
@@ -57,7 +57,7 @@ TEST(Yaml, IsHeldToTheLimitsOfJson) {
                                             {"&a [*a]", "64 levels"},
                                             {"a: 1\na: 2", "given twice"},
                                             {"a: 1\n---\na: 2", "several YAML documents"}})
-    EXPECT_THAT(refusal([&] { parse_yaml(text); }), HasSubstr(cause)) << text.substr(0, 40);
+    EXPECT_THAT(refusal(std::bind_front(parse_yaml, text)), HasSubstr(cause)) << text.substr(0, 40);
 }
 
 }  // namespace
