@@ -127,7 +127,9 @@ TEST(Operators, AWrongResultFailsTheCheck) {
   const Row causal = row_of(Op::attention, Strategy::ring, 2, {64});
   Row windowed = causal;
   windowed.shape.mask = {MaskKind::window, 63};  // One pair fewer than the problem's reference.
-  EXPECT_THAT(workloads_for(causal, 0)(windowed)->rehearse({}).problem.value_or(""), HasSubstr("is off by"));
+  const WorkloadMaker make = workloads_for(causal, 0);
+  EXPECT_EQ(make(causal)->rehearse({}).problem, std::nullopt);  // The first workload sets the problem.
+  EXPECT_THAT(make(windowed)->rehearse({}).problem.value_or(""), HasSubstr("is off by"));
 }
 
 }  // namespace
