@@ -23,6 +23,7 @@ using Command = Action (*)(CLI::App& app, Common& common);
 
 Action suite_command(CLI::App& app, Common& common);
 Action repro_command(CLI::App& app, Common& common);
+Action explore_command(CLI::App& app, Common& common);
 Action layout_command(CLI::App& app, Common& common);
 Action bench_command(CLI::App& app, Common& common);
 Action compare_command(CLI::App& app, Common& common);

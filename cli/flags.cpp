@@ -19,6 +19,10 @@ CLI::Option* add_flag_list(CLI::App& app, const std::string& flag, const std::st
   return app.add_option_function<std::vector<std::string>>(flag, join, help)->option_text(type);
 }
 
+void add_settings(CLI::App& app, std::vector<std::string>& settings, const std::string& help) {
+  app.add_option("--set", settings, help)->option_text("KEY=VALUE")->allow_extra_args(false);
+}
+
 double parse_timeout(const std::string& text) {
   constexpr double kLongest = 30 * 24 * 3600;
   const auto number = number_and_unit(text);

@@ -24,6 +24,9 @@ CLI::Option* add_flag_value(CLI::App& app, const std::string& flag, const std::s
 CLI::Option* add_flag_list(CLI::App& app, const std::string& flag, const std::string& type,
                            const std::string& help, const std::function<void(const std::string&)>& take);
 
+/// --set KEY=VALUE, any number of times.
+void add_settings(CLI::App& app, std::vector<std::string>& settings, const std::string& help);
+
 struct Bounds {
   int64_t low;
   int64_t high;

@@ -112,6 +112,33 @@ void Output::prepare() {
   unfinished_path_ = spare_for(json_file().value_or(""));
 }
 
+void Output::reserve(const std::string& flag, const std::string& path) {
+  if (silenced_) return;
+  const auto refuse = [&](const char* owner) {
+    return InputError(fmt::format("{} {} is also {}.", flag, quote(path), owner),
+                      "Give it a file of its own.");
+  };
+  if (path == "-") {
+    if (uses_stdout()) throw refuse("where the report goes");
+    shows_tables = false;
+    return;
+  }
+  if (std::ranges::any_of(inputs, [&](const std::string& input) { return is_same_file(input, path); }))
+    throw refuse("an input");
+  require_apart(path, fmt::format("where {} writes", flag));
+  require_writable(path);
+}
+
+void Output::save(const std::string& path, std::string_view contents) const {
+  if (silenced_) return;
+  if (path == "-") {
+    std::cout << contents;
+    return;
+  }
+  write_file(path, contents);
+  if (!quiet) std::cerr << "Wrote " << printable(path) << '\n';
+}
+
 std::vector<std::string> Output::saved_reports() const {
   const std::optional<std::string> json = json_file();
   std::vector<std::string> paths;
@@ -150,9 +177,8 @@ void Output::publish(const Report& report, bool finished) {
     const std::string path = finished ? given : has_checkpoints ? unfinished_path_ : spare_for(given);
     // A run that never got going must not take the place of the rows that an interrupted one has saved.
     if (!finished && report.size() == 0 && has_contents(path)) continue;
-    write_file(path, render(format, whole));
+    save(path, render(format, whole));
     if (std::error_code ignored; finished && !is_special(path)) fs::remove(path + kUnfinished, ignored);
-    if (!quiet) std::cerr << "Wrote " << printable(path) << '\n';
   }
   if (!std::cout.flush()) throw MachineError("cannot write to stdout.");
 }

@@ -40,6 +40,11 @@ class Output {
   /// Throws an InputError if an output is `path`, which is `owner`'s.
   void require_apart(const std::string& path, const std::string& owner) const;
 
+  /// For a file that a command writes beside its report, where "-" is stdout too. `reserve` throws an
+  /// InputError if it could not be written, or is an input or an output.
+  void reserve(const std::string& flag, const std::string& path);
+  void save(const std::string& path, std::string_view contents) const;
+
   /// --json, if that names a file that can be replaced.
   std::optional<std::string> json_file() const;
 

@@ -8,47 +8,85 @@
 #include "support/error.hpp"
 
 namespace cplab::cli {
+namespace {
+
+struct Flags {
+  std::vector<std::string> names;
+  CaseFilter filter;
+  std::vector<std::string> data_flag;
+  CaseChanges changes;
+  bool list = false;
+  bool shrink = false;
+  std::optional<std::string> save;
+};
+
+void declare(CLI::App& app, Flags& flags, Output& output) {
+  app.option_defaults()->group("Cases");
+  app.add_option("cases", flags.names, "Ids or case files (default: every built-in case)")
+      ->type_name("ID|FILE");
+  const auto add_filter = [&](const char* flag, std::vector<std::string>& wanted, const char* help) {
+    app.add_option(flag, wanted, help)->option_text("NAME,...")->delimiter(',')->allow_extra_args(false);
+  };
+  add_filter("--kind", flags.filter.kinds, "Only those of a kind, such as length_alignment");
+  add_filter("--symptom", flags.filter.symptoms, "Only those that show crash, silent, nan, hang or oom");
+  add_filter("--project", flags.filter.projects,
+             "Only those reported against a project, such as Megatron-LM");
+  add_settings(app, flags.changes.settings, "Change a scenario key, as in --set cp=3 --set lengths=1003");
+  add_flag_value(app, "--data", "FILE", "Take the sequences from a FASTA file", [&](const std::string& path) {
+    flags.data_flag = {"--data", output.inputs.emplace_back(path)};
+    flags.changes.records =
+        std::make_shared<const std::vector<Record>>(reading(path, [&] { return read_fasta(path); }));
+  });
+  CLI::Option* list = app.add_flag("--list", flags.list, "Describe the cases without running them");
+  app.add_flag("--shrink", flags.shrink, "Reduce each to the smallest scenario with the same symptom")
+      ->excludes(list);
+  add_flag_value(app, "--save", "FILE", "Write the one case as it was run: changed, and shrunk",
+                 [&](const std::string& path) { flags.save = path; });
+  app.callback([&] { std::ranges::copy(flags.names, std::back_inserter(output.inputs)); });
+}
+
+std::vector<Case> cases_of(const Flags& flags, const Ranks& ranks) {
+  std::vector<Case> cases = select_cases(flags.names);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    std::vector<std::string> words{"repro", flags.names.empty() ? cases[i].id : flags.names[i]};
+    for (const std::string& setting : flags.changes.settings) words.insert(words.end(), {"--set", setting});
+    std::ranges::copy(flags.data_flag, std::back_inserter(words));
+    if (flags.shrink) words.emplace_back("--shrink");
+    cases[i].rerun = ranks.command_for(words);
+  }
+  cases = filtered(std::move(cases), flags.filter);
+  for (Case& item : cases) item = changed(item, flags.changes);
+  return cases;
+}
+
+std::function<void(const Case&)> saver(const std::string& path, size_t cases, Output& output) {
+  if (cases > 1) {
+    throw InputError(fmt::format("--save writes one case, and {} are selected.", cases),
+                     "Name one, as in cplab repro evo2-odd-length --shrink --save case.json.");
+  }
+  output.reserve("--save", path);
+  return [path, &output](const Case& item) {
+    if (item.records) note("The saved case has the records' lengths, and not their contents.");
+    output.save(path, case_text(item));
+  };
+}
+
+}  // namespace
 
 Action repro_command(CLI::App& app, Common& common) {
-  struct Flags {
-    std::vector<std::string> names;
-    std::vector<std::string> data_flag;
-    CaseChanges changes;
-    bool list = false;
-  };
   const auto flags = std::make_shared<Flags>();
-  app.option_defaults()->group("Cases");
-  app.add_option("cases", flags->names, "Ids or case files (default: every built-in case)")
-      ->type_name("ID|FILE");
-  app.add_option("--set", flags->changes.settings,
-                 "Change a scenario key, as in --set cp=3 --set lengths=1003")
-      ->option_text("KEY=VALUE")
-      ->allow_extra_args(false);
-  add_flag_value(app, "--data", "FILE", "Take the sequences from a FASTA file",
-                 [flags, &inputs = common.output.inputs](const std::string& path) {
-                   flags->data_flag = {"--data", inputs.emplace_back(path)};
-                   flags->changes.records = std::make_shared<const std::vector<Record>>(
-                       reading(path, [&] { return read_fasta(path); }));
-                 });
-  app.add_flag("--list", flags->list, "Describe the cases without running them");
-
-  app.callback([flags, &inputs = common.output.inputs] {
-    std::ranges::copy(flags->names, std::back_inserter(inputs));
-  });
+  declare(app, *flags, common.output);
 
   return [flags, &ranks = common.ranks, &output = common.output](Report& report) {
     flags->changes.seed = ranks.seed;
-    std::vector<Case> cases = select_cases(flags->names);
-    for (size_t i = 0; i < cases.size(); ++i) {
-      std::vector<std::string> words{"repro", flags->names.empty() ? cases[i].id : flags->names[i]};
-      for (const std::string& setting : flags->changes.settings)
-        words.insert(words.end(), {"--set", setting});
-      std::ranges::copy(flags->data_flag, std::back_inserter(words));
-      cases[i] = changed(cases[i], flags->changes);
-      cases[i].rerun = ranks.command_for(words);
-    }
+    const std::vector<Case> cases = cases_of(*flags, ranks);
+    CaseOptions options{ranks.launch, ranks.fail_on_skip, output.quiet, flags->shrink};
+    if (flags->save) options.keep = saver(*flags->save, cases.size(), output);
     if (flags->list) {
-      for (const Case& item : cases) report.add(describe_case(item));
+      for (const Case& item : cases) {
+        if (options.keep) options.keep(item);
+        report.add(describe_case(item));
+      }
       return;
     }
     ranks.refuse_solo();
@@ -56,7 +94,7 @@ Action repro_command(CLI::App& app, Common& common) {
     const auto seed_of = [](const Case& item) { return item.base_scenario().seed; };
     const auto [lowest, highest] = std::ranges::minmax(cases | std::views::transform(seed_of));
     report.describe({{"seed", lowest == highest ? Json(lowest) : Json()}});
-    run_cases(cases, {ranks.launch, ranks.fail_on_skip, output.quiet}, report);
+    run_cases(cases, options, report);
   };
 }
 

@@ -31,6 +31,7 @@ cplab_library(reports
     sections/advice.cpp
     sections/bench.cpp
     sections/comparison.cpp
+    sections/exploration.cpp
     sections/facts.cpp
     sections/trend.cpp
     table.cpp

@@ -35,6 +35,17 @@ Test case_test(const Json& item, Outcome lenient) {
   return test;
 }
 
+/// Failures under a fault are what was asked for.
+Test exploration_test(const Json& exploration, Outcome lenient) {
+  const DrawCounts counts = count_draws(exploration);
+  Test test{.classname = "cplab.explore", .name = text_of(exploration, "name")};
+  test.message =
+      fmt::format("{} of {} failed, and {} were skipped", counts.failed, counts.tried, counts.skipped);
+  if (counts.tried == 0 || (counts.skipped > 0 && lenient == Outcome::failed)) test.outcome = lenient;
+  if (counts.failed > 0 && exploration.at("faults").empty()) test.outcome = Outcome::failed;
+  return test;
+}
+
 Test row_test(const Json& row, Outcome lenient) {
   const std::string status = text_of(row, "status");
   Test test{.classname = "cplab.bench." + text_of(row, "op"), .name = text_of(row, "name")};
@@ -100,6 +111,7 @@ std::string to_junit(const Json& report) {
   if (report.at("status") == "error")
     add_suite("run", {{"cplab", "the run finishes", Outcome::error, text_of(report, "error")}});
   add_suite("cases", tests_of("case", case_test, counted_as("/fail_on_skip")));
+  add_suite("explore", tests_of("exploration", exploration_test, counted_as("/fail_on_skip")));
   add_suite("bench", tests_of("bench", row_test, counted_as("/fail_on_skip")));
   add_suite("compare", tests_of("comparison", comparison_test, counted_as("/comparison/fails_on_missing")));
   return markup(

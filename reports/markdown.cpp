@@ -111,7 +111,8 @@ std::string to_markdown(const Json& report) {
   if (!figures.empty()) text += fmt::format("{}\n\n", fmt::join(figures, ", "));
 
   text += sections_of("Against the baseline", comparison_sections(report)) +
-          cases_of(results_of(report, "case")) + sections_of("Choosing a CP size", advice_sections(report)) +
+          sections_of("Exploration", exploration_sections(report)) + cases_of(results_of(report, "case")) +
+          sections_of("Choosing a CP size", advice_sections(report)) +
           sections_of("Trends", trend_sections(report)) + sections_of("Plan", plan_sections(report)) +
           sections_of("Benchmarks", bench_sections(report));
   if (text.size() > kMostBytes)

@@ -12,14 +12,28 @@ cplab_library(repro TORCH
   SOURCES
     "${CMAKE_CURRENT_BINARY_DIR}/embedded_cases.cpp"
     case.cpp
+    case_file.cpp
     catalogue.cpp
+    explore/draw.cpp
+    explore/explore.cpp
+    explore/traits.cpp
     fasta.cpp
-    faults/attention.cpp
-    faults/batches.cpp
+    faults/backward.cpp
+    faults/collating.cpp
     faults/configuration.cpp
+    faults/convolutions.cpp
     faults/faults.cpp
     faults/gathering.cpp
+    faults/heads.cpp
+    faults/losses.cpp
+    faults/masks.cpp
+    faults/merging.cpp
+    faults/positions.cpp
+    faults/sharding.cpp
     layout_result.cpp
     runner.cpp
+    shrink/moves.cpp
+    shrink/shrink.cpp
+    symptom.cpp
     trial_json.cpp
   USES cplab_step cplab_reports)

@@ -6,14 +6,96 @@
 
 #include "repro/faults/faults.hpp"
 #include "step/scenario_json.hpp"
+#include "step/site.hpp"
 #include "support/error.hpp"
 
 namespace cplab {
 namespace {
 
-constexpr int kSchemaVersion = 1;
+std::string parse_id(const Field& field) {
+  std::string id = field.text();
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  if (!id.empty() && id.size() <= Case::kLongestId && std::ranges::all_of(id, allowed)) return id;
+  throw InputError(fmt::format("id cannot be {}.", quote(id)),
+                   "Use up to 100 letters, digits, hyphens, underscores and dots.");
+}
 
-Names kinds() {
+/// The text of each of `keys`, or null.
+Json texts(const std::optional<Field>& object, const Names& keys) {
+  Json result;
+  for (const std::string_view key : keys) {
+    const auto field = object ? object->find(key) : std::nullopt;
+    result[std::string(key)] = field ? Json(field->text()) : Json();
+  }
+  return result;
+}
+
+void normalise_choice(Json& value, std::string_view field, const Names& choices) {
+  if (!value.is_null()) value = choices[parse_choice(field, value.get<std::string>(), choices)];
+}
+
+Json parse_notes(const Field& file) {
+  Json notes = texts(file, {"title", "project", "source", "source_title", "kind", "shrunk"});
+  normalise_choice(notes["kind"], "kind", case_kinds());
+  for (const auto& [key, members] : {std::pair<const char*, Names>{"cause", {"text", "status"}},
+                                     {"remedy", {"text", "affected", "fixed_in", "next_failure"}}}) {
+    const auto object = file.find(key);
+    if (object) object->object(members);
+    notes[key] = texts(object, members);
+  }
+  normalise_choice(notes["cause"]["status"], "cause.status", {"confirmed", "inferred"});
+  notes["reported"] = texts(file.at("expect"), {"reported"})["reported"];
+  return notes;
+}
+
+Json parse_place(const Field& where) {
+  where.object({"pass", "stage", "layer", "tensor", "rank", "token"});
+  Json place = Json::object();
+  if (const auto pass = where.find("pass")) place["pass"] = name_of(pass->choice<Direction>());
+  if (const auto stage = where.find("stage")) place["stage"] = name_of(stage->choice<Stage>());
+  if (const auto tensor = where.find("tensor")) place["tensor"] = tensor->text();
+  for (const char* key : {"layer", "rank", "token"}) {
+    if (const auto number = where.find(key)) place[key] = number->integer(0, INT64_MAX);
+  }
+  return place;
+}
+
+Json overrides(const Field& file, std::string_view key) {
+  const auto field = file.find(key);
+  return field ? field->object(scenario_keys()).json() : Json::object();
+}
+
+Scenario scenario_with(const Case& item, const Json& overrides, const std::string& name) {
+  Json merged = item.scenario;
+  for (const auto& [key, value] : overrides.items()) set_key(merged, key, value);
+  return parse_scenario(Field(merged, overrides.empty() ? "scenario" : name), item.records);
+}
+
+void validate(const Case& item) {
+  item.base_scenario();
+  item.broken_scenario();
+  item.fixed_scenario();
+}
+
+void apply_setting(Case& item, std::string_view setting) {
+  Json* target = &item.scenario;
+  setting = trim(setting);
+  if (setting.starts_with("broken.") || setting.starts_with("fixed.")) {
+    target = setting.front() == 'b' ? &item.broken : &item.fixed;
+    setting.remove_prefix(setting.find('.') + 1);
+  }
+  const auto [key, value] = parse_setting(setting);
+  if (item.records && (key == "lengths" || key == "cu_seqlens")) {
+    throw InputError("--data gives the lengths too.", "Use one of the two.");
+  }
+  set_key(*target, key, value);
+}
+
+}  // namespace
+
+Names case_kinds() {
   return {"all_to_all_heads",
           "attention_semantics_dropped",
           "backward_only",
@@ -36,79 +118,14 @@ Names kinds() {
           "wrong_tensor_or_axis_sharded"};
 }
 
-std::string parse_id(const Field& field) {
-  std::string id = field.text();
-  const auto allowed = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
-  };
-  if (!id.empty() && id.size() <= 100 && std::ranges::all_of(id, allowed)) return id;
-  throw InputError(fmt::format("id cannot be {}.", quote(id)),
-                   "Use up to 100 letters, digits, hyphens, underscores and dots.");
-}
-
-/// The text of each of `keys`, or null.
-Json texts(const std::optional<Field>& object, const Names& keys) {
-  Json result;
-  for (const std::string_view key : keys) {
-    const auto field = object ? object->find(key) : std::nullopt;
-    result[std::string(key)] = field ? Json(field->text()) : Json();
-  }
-  return result;
-}
-
-void normalise_choice(Json& value, std::string_view field, const Names& choices) {
-  if (!value.is_null()) value = choices[parse_choice(field, value.get<std::string>(), choices)];
-}
-
-Json parse_notes(const Field& file) {
-  Json notes = texts(file, {"title", "source", "source_title", "kind", "shrunk"});
-  normalise_choice(notes["kind"], "kind", kinds());
-  for (const auto& [key, members] : {std::pair<const char*, Names>{"cause", {"text", "status"}},
-                                     {"remedy", {"text", "affected", "fixed_in", "next_failure"}}}) {
-    const auto object = file.find(key);
-    if (object) object->object(members);
-    notes[key] = texts(object, members);
-  }
-  normalise_choice(notes["cause"]["status"], "cause.status", {"confirmed", "inferred"});
-  notes["reported"] = texts(file.at("expect"), {"reported"})["reported"];
-  return notes;
-}
-
-Json overrides(const Field& file, std::string_view key) {
-  const auto field = file.find(key);
-  return field ? field->object(scenario_keys()).json() : Json::object();
-}
-
-Scenario scenario_with(const Case& item, const Json& overrides, const std::string& name) {
-  Json merged = item.scenario;
-  for (const auto& [key, value] : overrides.items()) set_key(merged, key, value);
-  return parse_scenario(Field(merged, overrides.empty() ? "scenario" : name), item.records);
-}
-
-void validate(const Case& item) {
-  item.base_scenario();
-  item.broken_scenario();
-  item.fixed_scenario();
-}
-
-void apply_setting(Case& item, std::string_view setting) {
+std::pair<std::string, Json> parse_setting(std::string_view setting) {
   const size_t equals = setting.find('=');
   if (equals == std::string_view::npos)
     throw InputError("it has no value.", "Write KEY=VALUE, as in --set cp=4.");
   std::string key(trim(setting.substr(0, equals)));
   std::ranges::replace(key, '-', '_');
-  Json* target = &item.scenario;
-  if (key.starts_with("broken.") || key.starts_with("fixed.")) {
-    target = key.front() == 'b' ? &item.broken : &item.fixed;
-    key.erase(0, key.find('.') + 1);
-  }
-  if (item.records && (key == "lengths" || key == "cu_seqlens")) {
-    throw InputError("--data gives the lengths too.", "Use one of the two.");
-  }
-  set_key(*target, key, value_from_text(key, trim(setting.substr(equals + 1))));
+  return {key, value_from_text(key, trim(setting.substr(equals + 1)))};
 }
-
-}  // namespace
 
 Scenario Case::base_scenario() const {
   return scenario_with(*this, Json::object(), "scenario");
@@ -124,11 +141,11 @@ Scenario Case::fixed_scenario() const {
 
 Case parse_case(const Json& json) {
   const Field file(json, "");
-  require_version(file.at("schema_version"), kSchemaVersion);
-  file.object({"schema_version", "id", "title", "source", "source_title", "kind", "scenario", "broken",
-               "fixed", "faults", "expect", "shrunk", "cause", "remedy"});
+  require_version(file.at("schema_version"), Case::kSchemaVersion);
+  file.object({"schema_version", "id", "title", "project", "source", "source_title", "kind", "scenario",
+               "broken", "fixed", "faults", "expect", "shrunk", "cause", "remedy"});
   const Field expect = file.at("expect");
-  expect.object({"outcome", "message", "reported"});
+  expect.object({"outcome", "message", "where", "reported"});
 
   Case item{.id = parse_id(file.at("id")),
             .expected_outcome = expect.at("outcome").choice<Outcome>(),
@@ -137,12 +154,13 @@ Case parse_case(const Json& json) {
             .fixed = overrides(file, "fixed"),
             .notes = parse_notes(file)};
   if (const auto message = expect.find("message")) item.expected_message = message->text();
+  if (const auto where = expect.find("where")) item.expected_place = parse_place(*where);
   if (const auto faults = file.find("faults")) {
     const Names names = fault_names();
     for (const Field& fault : faults->list())
       item.faults.emplace_back(names[parse_choice("faults", fault.text(), names)]);
   }
-  if (item.faults.empty() && item.broken == item.fixed && item.expected_outcome != Outcome::pass) {
+  if (!item.has_two_runs() && item.expected_outcome != Outcome::pass) {
     throw InputError("faults is empty, and nothing else tells the broken run from the fixed one.",
                      "Name a fault, or give a broken or fixed object.");
   }
@@ -157,7 +175,10 @@ Case changed(Case original, const CaseChanges& changes) {
     reading("--set " + quote(setting), [&] { apply_setting(item, setting); });
   }
   if (changes.seed) item.scenario["seed"] = *changes.seed;
-  if (changes.records || !changes.settings.empty()) item.expected_message.reset();
+  if (changes.records || !changes.settings.empty()) {
+    item.expected_message.reset();
+    item.expected_place.clear();
+  }
   reading(item.id, [&] { validate(item); });
   return item;
 }

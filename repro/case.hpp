@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "step/outcome.hpp"
@@ -12,10 +13,14 @@ namespace cplab {
 
 /// A reported failure, as its file has it. docs/cases.md describes the format.
 struct Case {
+  static constexpr int kSchemaVersion = 1;
+  static constexpr size_t kLongestId = 100;
+
   std::string id;
   std::vector<std::string> faults;
   Outcome expected_outcome = Outcome::pass;
   std::optional<std::string> expected_message;  ///< Part of the broken run's message.
+  Json expected_place = Json::object();         ///< Some members of that run's "where".
 
   Json scenario;
   Json broken;  ///< Keys that differ for that run.
@@ -28,6 +33,11 @@ struct Case {
   /// The command that runs it as it is now, with whatever was changed.
   std::vector<std::string> rerun;
 
+  Json shrunk_from;  ///< For the report, if shrinking made it.
+
+  /// Whether anything tells the broken run from the fixed one.
+  bool has_two_runs() const { return !faults.empty() || broken != fixed; }
+
   Scenario base_scenario() const;
   Scenario broken_scenario() const;
   Scenario fixed_scenario() const;
@@ -36,6 +46,16 @@ struct Case {
 /// Throws an InputError that names the field.
 Case parse_case(const Json& json);
 
+/// The file that parses to it, less any records' contents; and that file's "expect".
+std::string case_text(const Case& item);
+Json expectation_of(const Case& item);
+
+/// Every `kind` that a case may have.
+Names case_kinds();
+
+/// The scenario key and the JSON value of KEY=VALUE.
+std::pair<std::string, Json> parse_setting(std::string_view setting);
+
 /// What the command line changes in a case.
 struct CaseChanges {
   std::vector<std::string> settings;  ///< KEY=VALUE, where KEY may begin with "broken." or "fixed.".
@@ -43,7 +63,8 @@ struct CaseChanges {
   std::optional<int64_t> seed;
 };
 
-/// With other shapes than the report's, only the kind of outcome is expected, and not the message.
+/// With other shapes than the report's, only the kind of outcome is expected, and neither the message nor the
+/// place.
 Case changed(Case original, const CaseChanges& changes);
 
 }  // namespace cplab

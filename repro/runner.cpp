@@ -5,19 +5,24 @@
 #include <algorithm>
 
 #include "repro/faults/faults.hpp"
+#include "repro/shrink/shrink.hpp"
 #include "repro/trial_json.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/placement.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "step/scenario_json.hpp"
+#include "step/slots.hpp"
 #include "step/trial.hpp"
-#include "support/progress.hpp"
 
 namespace cplab {
 namespace {
 
 bool meets_expectation(const Case& item, const Trial& broken) {
   if (broken.outcome != item.expected_outcome) return false;
+  const Json place = broken.location ? to_json(*broken.location) : Json::object();
+  for (const auto& [key, value] : item.expected_place.items()) {
+    if (place.value(key, Json()) != value) return false;
+  }
   const std::string wanted = item.expected_message.value_or("");
   const auto says_it = [&](const std::string& message) { return message.find(wanted) != std::string::npos; };
   return says_it(broken.message) || std::ranges::any_of(broken.ranks, says_it, &RankOutcome::message);
@@ -50,15 +55,6 @@ Json run_case(const Case& item, const LaunchOptions& options, Progress& progress
   return result;
 }
 
-std::optional<std::string> obstacle(const Case& item, const LaunchOptions& options) {
-  for (const Scenario& scenario : {item.broken_scenario(), item.fixed_scenario()}) {
-    if (auto reason = placement_obstacle(static_cast<int>(scenario.computing_ranks().size()), options))
-      return reason;
-    if (auto reason = scenario.obstacle(!options.device->is_cpu())) return reason;
-  }
-  return std::nullopt;
-}
-
 Json run_or_skip(const Case& item, const LaunchOptions& options, Progress& progress) {
   if (options.cluster != nullptr && item.expected_outcome == Outcome::hang) {
     // Only thread ranks can tell every deadlock at once, and carry on afterwards.
@@ -68,7 +64,7 @@ Json run_or_skip(const Case& item, const LaunchOptions& options, Progress& progr
       return one_line(result);
     }));
   }
-  const std::optional<std::string> reason = obstacle(item, options);
+  const std::optional<std::string> reason = obstacle_to(item, options);
   if (!reason) return run_case(item, options, progress);
   Json result = describe_case(item);
   result["verdict"] = "skipped";
@@ -76,13 +72,20 @@ Json run_or_skip(const Case& item, const LaunchOptions& options, Progress& progr
   return result;
 }
 
-void require_room(const std::vector<Case>& cases, const LaunchOptions& options) {
-  for (const Case& item : cases) {
-    if (obstacle(item, item.expected_outcome == Outcome::hang ? options.on_threads() : options)) continue;
-    require_free_memory(
-        item.id, std::max(item.broken_scenario().estimated_bytes(), item.fixed_scenario().estimated_bytes()),
-        "Use shorter lengths, fewer of them at once (micro_batch) or a narrower model (hidden).");
-  }
+/// The case as it is, if its broken run does not fail.
+Case smallest_of(const Case& item, const LaunchOptions& options, Progress& progress) {
+  if (obstacle_to(item, options)) return item;
+  const auto stage = [&](const std::string& text) { progress.stage(text); };
+  stage("broken run");
+  const Job job(item.broken_scenario());
+  Judge judge(job, *options.device);
+  const Trial broken = run_trial(job, slots_with(item.faults), options, judge, stage);
+  if (broken.outcome == Outcome::pass) return item;
+  Case smallest = shrink(item, broken, options, stage);
+  constexpr std::string_view kSuffix = "-shrunk";
+  if (!item.id.ends_with(kSuffix))
+    smallest.id = item.id.substr(0, Case::kLongestId - kSuffix.size()).append(kSuffix);
+  return smallest;
 }
 
 /// The case, with a digest of all that decides its runs.
@@ -97,28 +100,51 @@ std::string purpose_of(const Case& item) {
 }  // namespace
 
 void run_cases(const std::vector<Case>& cases, const CaseOptions& options, Report& report) {
-  require_room(cases, options.launch);
+  for (const Case& item : cases) require_room(item, options.launch);
   Progress progress(std::ssize(cases), options.quiet);
   for (const Case& item : cases) {
     progress.next(item.id);
     if (options.launch.cluster != nullptr) options.launch.cluster->meet(purpose_of(item));
-    Json result = run_or_skip(item, options.launch, progress);
-    const bool finding =
-        result["verdict"] == "skipped" ? options.fail_on_skip : result["verdict"] != "reproduced";
-    report.add(std::move(result), finding);
-    report.checkpoint();
-    options.launch.device->release_memory();
+    report_case(options.shrinks ? smallest_of(item, options.launch, progress) : item, options, progress,
+                report);
   }
+}
+
+void report_case(const Case& item, const CaseOptions& options, Progress& progress, Report& report) {
+  if (options.keep) options.keep(item);
+  Json result = run_or_skip(item, options.launch, progress);
+  const bool finding =
+      result["verdict"] == "skipped" ? options.fail_on_skip : result["verdict"] != "reproduced";
+  report.add(std::move(result), finding);
+  report.checkpoint();
+  options.launch.device->release_memory();
+}
+
+void require_room(const Case& item, const LaunchOptions& options) {
+  if (obstacle_to(item, item.expected_outcome == Outcome::hang ? options.on_threads() : options)) return;
+  require_free_memory(
+      item.id, std::max(item.broken_scenario().estimated_bytes(), item.fixed_scenario().estimated_bytes()),
+      "Use shorter lengths, fewer of them at once (micro_batch) or a narrower model (hidden).");
+}
+
+std::optional<std::string> obstacle_to(const Case& item, const LaunchOptions& options) {
+  for (const Scenario& scenario : {item.broken_scenario(), item.fixed_scenario()}) {
+    if (auto reason = placement_obstacle(static_cast<int>(scenario.computing_ranks().size()), options))
+      return reason;
+    if (auto reason = scenario.obstacle(!options.device->is_cpu())) return reason;
+  }
+  return std::nullopt;
 }
 
 Json describe_case(const Case& item) {
   Json result{{"type", "case"}, {"id", item.id}};
   result.update(item.notes);
   result["scenario"] = to_json(item.base_scenario());
+  const Scenario fixed = item.fixed_scenario();
+  result["multiple"] = fixed.padding_multiple(fixed.topology.cp);
   result["faults"] = item.faults;
-  result["expect"] = {{"outcome", name_of(item.expected_outcome)},
-                      {"message", or_null(item.expected_message)},
-                      {"reported", item.notes["reported"]}};
+  result["expect"] = expectation_of(item);
+  if (!item.shrunk_from.is_null()) result["shrunk_from"] = item.shrunk_from;
   result.erase("reported");
   if (!item.rerun.empty()) result["rerun"] = item.rerun;
   return result;

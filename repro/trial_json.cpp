@@ -1,9 +1,14 @@
 #include "repro/trial_json.hpp"
 
-#include <algorithm>
-
 namespace cplab {
 namespace {
+
+Json stall_json(const Stall& stall) {
+  return {{"call", stall.call},
+          {"number", stall.number},
+          {"peer", stall.peer},
+          {"peer_call", stall.peer_call.empty() ? Json() : Json(stall.peer_call)}};
+}
 
 Json rank_json(const RankOutcome& outcome, const Observation& seen) {
   const auto& calls = outcome.log.calls;
@@ -16,6 +21,7 @@ Json rank_json(const RankOutcome& outcome, const Observation& seen) {
   json["sent_bytes"] = outcome.log.sent_bytes();
   json["calls"] = calls.size();
   json["last_call"] = calls.empty() ? Json() : Json(calls.back().describe());
+  if (outcome.stall) json["pending_call"] = stall_json(*outcome.stall);
   return json;
 }
 
@@ -43,10 +49,27 @@ void add_numbers(Json& json, const Judgement& judgement) {
 
 }  // namespace
 
+Json to_json(const Location& location) {
+  Json json{{"text", location.text},
+            {"pass", name_of(location.site.pass)},
+            {"stage", name_of(location.site.stage)},
+            {"layer", or_null(location.site.layer)},
+            {"tensor", location.tensor.empty() ? Json() : Json(location.tensor)},
+            {"rank", or_null(location.rank)},
+            {"pipeline_stage", or_null(location.pipeline_stage)},
+            {"token", or_null(location.token)},
+            {"document", or_null(location.document)},
+            {"position", or_null(location.position)},
+            {"wrong_tokens", or_null(location.wrong_tokens)}};
+  if (location.stall) json["first_disagreement"] = stall_json(*location.stall);
+  return json;
+}
+
 Json to_json(const Trial& trial) {
   Json json{{"outcome", name_of(trial.outcome)}, {"message", trial.message}};
+  if (trial.location) json["where"] = to_json(*trial.location);
   if (trial.judgement) add_numbers(json, *trial.judgement);
-  json["peak_bytes"] = std::ranges::max_element(trial.ranks, {}, &RankOutcome::peak_bytes)->peak_bytes;
+  json["peak_bytes"] = trial.peak_bytes();
   for (size_t i = 0; i < trial.ranks.size(); ++i)
     json["ranks"].push_back(rank_json(trial.ranks[i], trial.observations[i]));
   return json;

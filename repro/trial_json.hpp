@@ -8,4 +8,7 @@ namespace cplab {
 /// A case result's `broken` or `fixed`.
 Json to_json(const Trial& trial);
 
+/// Its `where`.
+Json to_json(const Location& location);
+
 }  // namespace cplab

@@ -22,6 +22,7 @@ cplab_library(runtime TORCH
     rank_thread.cpp
     solo/launch.cpp
     threads/collectives.cpp
+    threads/deadlock.cpp
     threads/hub.cpp
     threads/launch.cpp
     topology.cpp

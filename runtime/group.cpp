@@ -20,6 +20,18 @@ int64_t bytes_between_ranks(const std::vector<Message>& messages, int caller) {
   return bytes;
 }
 
+class Intercepted final : public Transport {
+ public:
+  Intercepted(std::shared_ptr<Transport> inner, Group::Interceptor interceptor)
+      : inner_(std::move(inner)), interceptor_(std::move(interceptor)) {}
+
+  std::function<void()> start(Call call) override { return interceptor_(std::move(call), *inner_); }
+
+ private:
+  std::shared_ptr<Transport> inner_;
+  Group::Interceptor interceptor_;
+};
+
 }  // namespace
 
 CallRecord Call::record() const {
@@ -57,6 +69,12 @@ Group::Group(std::shared_ptr<Transport> transport, std::shared_ptr<CallLog> log,
 
 Group Group::subgroup(std::string name, std::vector<int> world_ranks) const {
   return {transport_, log_, {std::move(name), std::move(world_ranks)}, members()[rank_]};
+}
+
+Group Group::intercepted(Interceptor interceptor) const {
+  Group copy = *this;
+  copy.transport_ = std::make_shared<Intercepted>(transport_, std::move(interceptor));
+  return copy;
 }
 
 Work Group::exchange(std::vector<Message> sends, std::vector<Message> receives) const {

@@ -38,6 +38,12 @@ class Group {
   /// The group of these world ranks, which include the caller. Making it takes no communication.
   Group subgroup(std::string name, std::vector<int> world_ranks) const;
 
+  /// Starts a call in a transport's place, and may hand it on to that one.
+  using Interceptor = std::function<std::function<void()>(Call call, Transport& transport)>;
+
+  /// The same group with its calls, and its subgroups', going to `interceptor`.
+  Group intercepted(Interceptor interceptor) const;
+
   /// Sends and receives started together, so that their order cannot deadlock.
   Work exchange(std::vector<Message> sends, std::vector<Message> receives) const;
 

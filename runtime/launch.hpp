@@ -42,6 +42,7 @@ struct RankOutcome {
   int64_t peak_bytes = 0;
   double seconds = 0;  ///< By the wall clock.
   CallLog log;
+  std::optional<Stall> stall;  ///< Of a hang.
 };
 
 /// Runs `body` once for each of `world_ranks`, each on its own thread, and returns when all have ended.

@@ -106,6 +106,7 @@ std::exception_ptr run_rank(const Rank& rank, int seat, const LaunchOptions& opt
     fail(RankStatus::over_budget, error);
   } catch (const Hang& error) {
     fail(RankStatus::hang, error);
+    outcome.stall = error.stall();
   } catch (const OverBudget& error) {
     fail(RankStatus::over_budget, error);
   } catch (const std::exception& error) {

@@ -4,11 +4,11 @@
 
 #include <functional>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "runtime/call_log.hpp"
+#include "runtime/stall.hpp"
 
 namespace cplab {
 
@@ -35,12 +35,6 @@ struct Call {
   std::vector<Message> receives;
 
   CallRecord record() const;
-};
-
-/// Thrown from a wait that can never finish.
-class Hang : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 /// One rank's connection to the others.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "kernels/layout/shard.hpp"
 #include "step/random.hpp"
 
@@ -29,6 +31,7 @@ Dataset::Dataset(const Scenario& scenario)
   for (int64_t index = 0; index < count; ++index) {
     const size_t entry = index % scenario.lengths.size();
     const Range ids{documents_.empty() ? 0 : tokens(), scenario.lengths[entry]};
+    targets_ += std::max<int64_t>(ids.count - scenario.prompt, 0);
     if (scenario.records) {
       const Record& record = (*scenario.records)[entry];
       documents_.push_back({record.name, ids, bytes_of(record.sequence)});
@@ -50,10 +53,12 @@ Batch collate(std::span<const Document> documents, const Scenario& scenario, int
   std::vector<int64_t> lengths;
   Tensors inputs;
   Tensors labels;
+  Tensors targets;
   for (const Document& document : documents) {
     lengths.push_back(document.ids.count);
     inputs.push_back(document.inputs());
     labels.push_back(document.tokens);
+    targets.push_back(at::arange(document.ids.count) >= scenario.prompt);
   }
   Batch batch{.packing = scenario.packed ? Packing::of_documents(lengths, multiple)
                                          : Packing::of_rows(lengths, multiple),
@@ -65,7 +70,7 @@ Batch collate(std::span<const Document> documents, const Scenario& scenario, int
   };
   add("tokens", at::cat(inputs), kStartToken);
   add("labels", at::cat(labels), kStartToken);
-  add("loss_mask", at::ones({batch.packing.tokens()}, at::kBool), 0);
+  add("loss_mask", at::cat(targets), 0);
   add("token_ids", at::arange(documents.front().ids.begin, documents.back().ids.end()), -1);
   if (!scenario.mask_shape.empty())
     batch.fields.push_back({"attention_mask", at::ones(scenario.mask_shape, at::kLong), std::nullopt});

@@ -27,6 +27,7 @@ class Dataset {
 
   const std::vector<Document>& documents() const { return documents_; }
   int64_t tokens() const { return documents_.back().ids.end(); }
+  int64_t targets() const { return targets_; }  ///< The tokens that carry a loss: all but the prompts.
 
   /// The documents of these samples. Throws if the step does not have them.
   std::span<const Document> samples(Range range) const;
@@ -34,6 +35,7 @@ class Dataset {
  private:
   std::vector<Document> documents_;
   int64_t documents_per_sample_;
+  int64_t targets_ = 0;
 };
 
 /// Makes the batch [rows, slots], or [1, slots] if packed, with each document padded to a multiple of

@@ -39,7 +39,8 @@ std::optional<std::string> wrong_samples(const Scenario& scenario, const Observa
                      counted(scenario.samples(), "sample"));
 }
 
-std::optional<std::string> wrong_tokens(int stage, int64_t tokens, const std::vector<Observation>& ranks) {
+std::optional<BrokenInvariant> wrong_tokens(int stage, int64_t tokens,
+                                            const std::vector<Observation>& ranks) {
   Tensors held;
   for (const Observation& seen : ranks) {
     if (seen.topology.grid().coordinate(seen.rank, Axis::pp) == stage)
@@ -49,23 +50,42 @@ std::optional<std::string> wrong_tokens(int stage, int64_t tokens, const std::ve
   const at::Tensor wrong = (counts != 1).nonzero().flatten();
   if (wrong.numel() == 0) return std::nullopt;
   const auto first = wrong[0].item<int64_t>();
-  return fmt::format("{} of {} are not held exactly once; the first, token {}, is held {}",
-                     with_commas(wrong.numel()), counted(tokens, "token"), with_commas(first),
-                     counted(counts[first].item<int64_t>(), "time"));
+  return BrokenInvariant{
+      .message = fmt::format("{} of {} are not held exactly once; the first, token {}, is held {}",
+                             with_commas(wrong.numel()), counted(tokens, "token"), with_commas(first),
+                             counted(counts[first].item<int64_t>(), "time")),
+      .stage = Stage::shard,
+      .token = first};
+}
+
+std::optional<BrokenInvariant> wrong_rows(const Observation& seen) {
+  for (const auto& [name, values, token_ids] : seen.fragments) {
+    if (!token_ids.defined() || values.size(0) == token_ids.size(0)) continue;
+    return BrokenInvariant{.message = fmt::format("{} has {} for {}", name, counted(values.size(0), "row"),
+                                                  counted(token_ids.size(0), "token")),
+                           .rank = seen.rank,
+                           .tensor = name};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<std::string> broken_invariant(const Scenario& scenario, int64_t tokens,
-                                            const std::vector<Observation>& ranks) {
+std::optional<BrokenInvariant> broken_invariant(const Scenario& scenario, int64_t tokens,
+                                                const std::vector<Observation>& ranks) {
   const auto followed = std::ranges::find(ranks, scenario.rank, &Observation::rank);
-  if (auto problem = wrong_topology(scenario.topology, *followed)) return problem;
+  if (auto problem = wrong_topology(scenario.topology, *followed))
+    return {{*problem, Stage::configure, scenario.rank}};
   for (const Observation& seen : ranks) {
-    if (auto problem = wrong_topology(scenario.topology, seen)) return problem;
-    if (auto problem = wrong_samples(scenario, seen)) return problem;
+    if (auto problem = wrong_topology(scenario.topology, seen))
+      return {{*problem, Stage::configure, seen.rank}};
+    if (auto problem = wrong_samples(scenario, seen)) return {{*problem, Stage::batching, seen.rank}};
   }
   for (int stage = 0; stage < scenario.topology.pp; ++stage) {
     if (auto problem = wrong_tokens(stage, tokens, ranks)) return problem;
+  }
+  for (const Observation& seen : ranks) {
+    if (auto problem = wrong_rows(seen)) return problem;
   }
   return std::nullopt;
 }

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/parallel.hpp"
-#include "step/invariants.hpp"
 #include "step/random.hpp"
 #include "step/reference/run.hpp"
 
@@ -35,6 +35,10 @@ void add_routing(TensorCheck& check, const Fragment& choices, int rank, const at
             std::get<0>(probabilities.topk(chosen.size(1), 1)));
 }
 
+bool is_nan(const TensorCheck& check) {
+  return std::isnan(check.max_error);
+}
+
 }  // namespace
 
 const TensorCheck* Judgement::first_failure() const {
@@ -42,8 +46,13 @@ const TensorCheck* Judgement::first_failure() const {
   return found == checks.end() ? nullptr : &*found;
 }
 
+bool Judgement::has_nan() const {
+  return std::ranges::any_of(checks, is_nan);
+}
+
 std::string Judgement::describe() const {
-  if (broken_invariant) return *broken_invariant;
+  if (broken_invariant) return broken_invariant->message;
+  if (has_nan()) return std::ranges::find_if(checks, is_nan)->describe();
   if (const TensorCheck* failure = first_failure()) return failure->describe();
   const TensorCheck& closest = worst(checks);
   return fmt::format("{} match the float64 reference; {} uses {:.0f}% of its tolerance",
@@ -71,30 +80,32 @@ Judgement Judge::operator()(const std::vector<Observation>& ranks) {
   const NamedTensors choices = assemble(ranks, ".experts", dataset.tokens());
   if (expected_.empty() || !choices.empty()) compute_expectations(choices);
 
-  // Tensors with a row for each token come before the sums over ranks, and earlier stages before later ones.
-  for (const bool by_token : {true, false}) {
-    for (const Observation& rank : ranks) {
-      for (const Fragment& fragment : rank.fragments) {
-        if (fragment.token_ids.defined() != by_token) continue;
-        const auto& [reference, tolerance] = expected_.at(fragment.name);
-        auto check = std::ranges::find(judgement.checks, fragment.name, &TensorCheck::name);
-        if (check == judgement.checks.end())
-          check = judgement.checks.insert(check, {fragment.name, reference.numel(), tolerance});
-        if (choices.contains(fragment.name)) {
-          add_routing(*check, fragment, rank.rank, reference);
-        } else {
-          check->add(fragment, rank.rank, reference);
-        }
+  for (const Observation& rank : ranks) {
+    for (const Fragment& fragment : rank.fragments) {
+      const auto& [reference, tolerance] = expected_.at(fragment.name);
+      auto check = std::ranges::find(judgement.checks, fragment.name, &TensorCheck::name);
+      if (check == judgement.checks.end())
+        check = judgement.checks.insert(check, {fragment.name, reference.numel(), tolerance});
+      if (choices.contains(fragment.name)) {
+        add_routing(*check, fragment, rank.rank, reference);
+      } else {
+        check->add(fragment, rank.rank, reference);
       }
     }
   }
+  std::ranges::stable_sort(judgement.checks, is_judged_before, &TensorCheck::name);
 
-  for (const auto& [name, expected] : expected_) {
-    const auto check = std::ranges::find(judgement.checks, name, &TensorCheck::name);
-    const bool by_token = expected.reference.dim() > 0 && !name.starts_with("grad.");
-    if (check != judgement.checks.end() && (!by_token || check->rows_seen >= dataset.tokens())) continue;
-    return {.broken_invariant =
-                fmt::format("{} was not computed{}", name, by_token ? " for every token" : "")};
+  std::vector<std::string> missing;
+  for (const auto& entry : expected_) {
+    const auto check = std::ranges::find(judgement.checks, entry.first, &TensorCheck::name);
+    if (check == judgement.checks.end() || (is_by_token(entry.first) && check->rows_seen < dataset.tokens()))
+      missing.push_back(entry.first);
+  }
+  if (!missing.empty()) {
+    const std::string name = std::ranges::min(missing, is_judged_before);
+    const std::string message =
+        fmt::format("{} was not computed{}", name, is_by_token(name) ? " for every token" : "");
+    return {.broken_invariant = BrokenInvariant{.message = message, .tensor = name}};
   }
 
   if (scenario.task != Task::predict) return judgement;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "step/invariants.hpp"
 #include "step/step.hpp"
 #include "step/tolerance.hpp"
 
@@ -20,7 +21,7 @@ struct Score {
 struct Judgement {
   /// What is wrong apart from the numbers: the topology, the samples consumed, the tokens held or a missing
   /// tensor. If there is something, no numbers are compared.
-  std::optional<std::string> broken_invariant;
+  std::optional<BrokenInvariant> broken_invariant;
 
   std::vector<TensorCheck> checks;  ///< In the order in which the step computes them.
   std::vector<Score> scores;        ///< For a prediction.
@@ -28,6 +29,7 @@ struct Judgement {
   /// The first tensor that departs from the reference, if any does.
   const TensorCheck* first_failure() const;
 
+  bool has_nan() const;
   bool passed() const { return !broken_invariant && first_failure() == nullptr; }
   std::string describe() const;
 };

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "kernels/attention/blockwise.hpp"
 #include "step/model/mixers.hpp"
-#include "step/plan.hpp"
+#include "step/slots.hpp"
 
 namespace cplab {
 
 /// The CP kernels, carrying out one rank's plan.
 class ParallelMixers final : public Mixers {
  public:
-  ParallelMixers(const Plan& plan, const Place& place, const BlockKernels& kernels)
-      : plan_(&plan), place_(&place), kernels_(&kernels) {}
+  ParallelMixers(const Plan& plan, const Place& place, const Slots& slots)
+      : plan_(&plan), place_(&place), slots_(&slots) {}
 
   at::Tensor attention(const Qkv& inputs) override;
   at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights) override;
@@ -18,9 +17,11 @@ class ParallelMixers final : public Mixers {
   MoeResult experts(int64_t layer, const at::Tensor& x, const MoeWeights& weights) override;
 
  private:
+  at::Tensor on_whole_documents(const Gated& inputs, const WholeConvolution& convolve) const;
+
   const Plan* plan_;
   const Place* place_;
-  const BlockKernels* kernels_;
+  const Slots* slots_;
 };
 
 }  // namespace cplab

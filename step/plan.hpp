@@ -6,7 +6,7 @@
 #include "kernels/attention/plan.hpp"
 #include "kernels/hyena/halo.hpp"
 #include "runtime/group.hpp"
-#include "step/scenario.hpp"
+#include "step/dataset.hpp"
 
 namespace cplab {
 
@@ -29,15 +29,20 @@ struct Place {
 /// Every decision that one rank makes for one microbatch, as data. The kernels carry it out.
 struct Plan {
   Layout layout;
+  bool packed;  ///< Otherwise its documents are the rows of a batch.
   std::vector<Chunk> chunks;
   std::vector<int64_t> positions;  ///< For RoPE, of each slot.
-  AttentionPlan attention;
-  std::map<int64_t, HaloPlan> halos;  ///< By the filter's taps. A filter without one goes by all-to-all.
-  bool passes_state;                  ///< Otherwise scans go by all-to-all.
+  AttentionSpec attention_spec;
+  AttentionPlan attention;  ///< As made from that.
+  MixerStrategy mixers;
+  std::map<int64_t, HaloPlan> halos;  ///< By the filter's taps. A filter without one takes whole documents.
+  std::vector<Chunk> scanned;         ///< Those whole documents, for a scan: its state starts anew at each.
   Range layers;                       ///< Of this pipeline stage.
-  double loss_weight;                 ///< Of each token: one over the step's tokens, wherever they are.
+  int64_t received_slots;             ///< From the stages on either side.
+  double loss_weight;                 ///< Of each target: one over the step's targets, wherever they are.
+  double balancing_weight;            ///< Of the experts' balancing loss, which is a sum over tokens.
 };
 
-Plan make_plan(const Scenario& scenario, const Place& place, const Packing& packing, int64_t step_tokens);
+Plan make_plan(const Scenario& scenario, const Place& place, const Packing& packing, const Dataset& dataset);
 
 }  // namespace cplab

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "support/error.hpp"
 #include "support/limits.hpp"
@@ -22,6 +23,20 @@ void validate_shape(const ModelShape& shape, const Topology& topology) {
   }
 }
 
+void validate_prompt(const Scenario& scenario, int64_t samples) {
+  if (scenario.prompt == 0) return;
+  if (scenario.task != Task::train) {
+    throw InputError("prompt keeps tokens out of the training loss, but task is \"predict\".",
+                     "Leave prompt out: a prediction scores every token.");
+  }
+  const int64_t used = scenario.packed ? std::ssize(scenario.lengths) : samples;
+  const int64_t longest = std::ranges::max(scenario.lengths | std::views::take(used));
+  if (scenario.prompt < longest) return;
+  throw InputError(
+      fmt::format("prompt is {}, which leaves no token with a loss.", with_commas(scenario.prompt)),
+      fmt::format("Make it less than the longest document's {}.", counted(longest, "token")));
+}
+
 }  // namespace
 
 ModelShape Scenario::local_shape() const {
@@ -35,6 +50,19 @@ MicrobatchCalculator Scenario::calculator(int dp) const {
   MicrobatchCalculator result({.global = global_batch, .micro = micro_batch, .dp = dp, .ramp_up = ramp_up});
   result.update(consumed_samples);
   return result;
+}
+
+int64_t Scenario::fp8_multiple() const {
+  if (!fp8) return 1;
+  return task == Task::train ? 16 : 8;
+}
+
+int64_t Scenario::shard_multiple() const {
+  return std::lcm(fp8_multiple(), sequence_parallel ? topology.tp : 1);
+}
+
+int64_t Scenario::padding_multiple(int cp) const {
+  return std::lcm(std::lcm(chunks_per_document(layout, cp), cp * shard_multiple()), pad_multiple);
 }
 
 std::vector<int> Scenario::computing_ranks() const {
@@ -75,6 +103,10 @@ void Scenario::validate() const {
   check_range("the number of documents in a step", taken * (packed ? std::ssize(lengths) : 1), 1,
               limits::kSamples);
 
+  validate_prompt(*this, taken);
+  check_range("the multiple that documents are padded to", padding_multiple(topology.cp), 1,
+              limits::kSequenceTokens);
+
   double mask_elements = 1;
   for (const int64_t size : mask_shape) mask_elements *= static_cast<double>(size);
   check_range("the size of mask_shape", static_cast<int64_t>(std::min(mask_elements, 1e18)), 1,
@@ -95,7 +127,7 @@ double Scenario::estimated_bytes() const {
       task == Task::train ? 1.5 * layers * layer_values + 4 * real(local.vocabulary) : layer_values;
 
   const double longest = real(std::ranges::max(lengths));
-  const double padding = real(chunks_per_document(layout, topology.cp));
+  const double padding = real(padding_multiple(topology.cp));
   const double total = real(std::reduce(lengths.begin(), lengths.end()));
   const double sample_slots = packed ? total + padding * real(lengths.size()) : longest + padding;
   const double in_flight = sample_slots * real(micro_batch) * topology.dp();
@@ -103,10 +135,11 @@ double Scenario::estimated_bytes() const {
   const double parameters =
       real(local.hidden) * (real(local.vocabulary) + layers * width * (12 + 6 * real(local.experts)));
 
-  const double working = std::max(8 * longest, 4 * in_flight) * token_values;
+  const double copies = mixers == MixerStrategy::all_gather ? topology.cp : 1;
+  const double working = std::max(8 * longest, 4 * in_flight * copies) * token_values;
   const double batches = 6 * 8 * in_flight * topology.cp * topology.pp;
-  const double taps =
-      (2 * layers + 1) * real(local.hidden) * (8 + 4 + 4 + 8) * sample_slots * real(samples());
+  const double taps = (task == Task::train ? 2 : 1) * (2 * layers + 1) * real(local.hidden) *
+                      (8 + 4 + 4 + 8) * sample_slots * real(samples());
   return working + batches + taps + parameters * (16 * ranks + 40);
 }
 

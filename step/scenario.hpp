@@ -27,9 +27,10 @@ inline Names names_of(Task /*tag*/) {
 
 /// How convolutions and scans cross ranks. `upstream` is what Evo2 and Megatron do: a halo for filters of
 /// up to 7 taps, and all-to-all for the longer ones and for Mamba. `local` is halos and passed state.
-enum class MixerStrategy { upstream, local, all_to_all };
+/// Under `all_gather` every rank computes the whole sequence.
+enum class MixerStrategy { upstream, local, all_to_all, all_gather };
 inline Names names_of(MixerStrategy /*tag*/) {
-  return {"upstream", "local", "all-to-all"};
+  return {"upstream", "local", "all-to-all", "all-gather"};
 }
 
 /// One letter of a layer pattern, as Evo2 and Megatron's hybrid models spell them.
@@ -52,6 +53,7 @@ struct ModelShape {
   int64_t experts = 0;
   int64_t top_k = 0;
   Mask mask;
+  int64_t query_gain = 1;  ///< Multiplies the queries, for the large scores of a trained model.
 };
 
 /// A named sequence from a user's file. Its bytes are its tokens.
@@ -83,6 +85,12 @@ struct Scenario {
   std::shared_ptr<const std::vector<Record>>
       records;                      ///< One for each length; without them, tokens are drawn.
   std::vector<int64_t> mask_shape;  ///< Of a placeholder attention mask in the batch, if any.
+  int64_t prompt = 0;               ///< The tokens at the start of each document that carry no loss.
+
+  /// These decide only how much padding there is.
+  int64_t pad_multiple = 1;
+  bool sequence_parallel = false;
+  bool fp8 = false;
 
   int64_t global_batch = 1;
   int64_t micro_batch = 1;
@@ -96,6 +104,16 @@ struct Scenario {
   MicrobatchCalculator calculator(int dp) const;
 
   int64_t samples() const { return calculator(topology.dp()).running_batch(); }
+
+  /// What FP8 needs a rank's tokens to be a multiple of: they are a product's rows going forward, and its
+  /// inner dimension in the gradient of the weights.
+  int64_t fp8_multiple() const;
+
+  /// The same for FP8 and sequence parallelism together.
+  int64_t shard_multiple() const;
+
+  /// What each document is padded to a multiple of, at the CP size in effect.
+  int64_t padding_multiple(int cp) const;
 
   /// The world ranks that compute, in order.
   std::vector<int> computing_ranks() const;

@@ -28,6 +28,10 @@ constexpr auto kKeys = std::to_array<Key>({
     {"lengths", Type::numbers},
     {"cu_seqlens", Type::numbers},
     {"packed", Type::boolean},
+    {"prompt", Type::number},
+    {"pad_multiple", Type::number},
+    {"sequence_parallel", Type::boolean},
+    {"fp8", Type::boolean},
     {"cp", Type::number},
     {"tp", Type::number},
     {"pp", Type::number},
@@ -48,6 +52,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"head_dim", Type::number},
     {"mask", Type::text},
     {"window", Type::number},
+    {"query_gain", Type::number},
     {"experts", Type::number},
     {"top_k", Type::number},
     {"global_batch", Type::number},
@@ -60,10 +65,16 @@ constexpr auto kKeys = std::to_array<Key>({
 
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 constexpr int64_t kMostLayers = 256;
+constexpr int64_t kLargestGain = 4096;
 
 int64_t number_or(const Field& object, std::string_view key, int64_t fallback, int64_t low, int64_t high) {
   const auto field = object.find(key);
   return field ? field->integer(low, high) : fallback;
+}
+
+bool is_set(const Field& object, std::string_view key) {
+  const auto field = object.find(key);
+  return field && field->boolean();
 }
 
 template <class Enum>
@@ -121,6 +132,7 @@ ModelShape parse_shape(const Field& object, ModelKind model, int tp) {
                     ? number_or(object, "top_k", std::min<int64_t>(2, shape.experts), 1, limits::kWidth)
                     : 0;
   shape.mask = parse_mask(object);
+  shape.query_gain = number_or(object, "query_gain", 1, 1, kLargestGain);
   return shape;
 }
 
@@ -166,6 +178,10 @@ void parse_documents(const Field& object, Scenario& scenario) {
   validate_lengths("lengths", scenario.lengths, scenario.packed);
   if (const auto shape = object.find("mask_shape"))
     scenario.mask_shape = shape->integers(1, limits::kSequenceTokens);
+  scenario.prompt = number_or(object, "prompt", 0, 0, limits::kSequenceTokens);
+  scenario.pad_multiple = number_or(object, "pad_multiple", 1, 1, limits::kSequenceTokens);
+  scenario.sequence_parallel = is_set(object, "sequence_parallel");
+  scenario.fp8 = is_set(object, "fp8");
 }
 
 void parse_batch(const Field& object, Scenario& scenario) {
@@ -217,52 +233,6 @@ Scenario parse_scenario(const Field& object, const std::shared_ptr<const std::ve
   parse_batch(object, scenario);
   scenario.validate();
   return scenario;
-}
-
-Json to_json(const Scenario& scenario) {
-  const auto& [layers, vocabulary, hidden, heads, kv_heads, head_dim, experts, top_k, mask] = scenario.shape;
-  std::string pattern;
-  for (const LayerKind layer : layers) pattern += static_cast<char>(layer);
-
-  Json json;
-  json["model"] = name_of(scenario.model);
-  json["task"] = name_of(scenario.task);
-  json["dtype"] = name_of(scenario.dtype);
-  json["seed"] = scenario.seed;
-  json["lengths"] = scenario.lengths;
-  json["packed"] = scenario.packed;
-  json["cp"] = scenario.topology.cp;
-  json["tp"] = scenario.topology.tp;
-  json["pp"] = scenario.topology.pp;
-  json["dp"] = scenario.topology.dp();
-  json["ep"] = scenario.topology.ep;
-  json["world_size"] = scenario.topology.world_size;
-  json["rank_order"] = name_of(scenario.topology.order);
-  json["rank"] = scenario.rank;
-  json["layout"] = name_of(scenario.layout);
-  json["attention"] = name_of(scenario.attention);
-  if (scenario.attention == AttentionStrategy::hierarchical) json["inner_cp"] = scenario.inner_cp;
-  if (scenario.attention_kernel != AttentionKernel::automatic)
-    json["attention_kernel"] = name_of(scenario.attention_kernel);
-  json["mixers"] = name_of(scenario.mixers);
-  json["layers"] = pattern;
-  json["hidden"] = hidden;
-  json["heads"] = heads;
-  json["kv_heads"] = kv_heads;
-  json["head_dim"] = head_dim;
-  json["mask"] = name_of(mask.kind);
-  if (mask.kind == MaskKind::window) json["window"] = mask.window;
-  json["experts"] = experts;
-  if (experts > 0) json["top_k"] = top_k;
-  json["global_batch"] = scenario.global_batch;
-  json["micro_batch"] = scenario.micro_batch;
-  if (const auto& ramp = scenario.ramp_up) {
-    json["ramp_up"] = std::vector{ramp->start, ramp->increment, ramp->samples};
-    json["consumed_samples"] = scenario.consumed_samples;
-  }
-  if (!scenario.mask_shape.empty()) json["mask_shape"] = scenario.mask_shape;
-  if (scenario.memory_budget) json["memory_budget"] = *scenario.memory_budget;
-  return json;
 }
 
 void set_key(Json& scenario, const std::string& key, const Json& value) {

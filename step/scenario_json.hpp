@@ -15,6 +15,9 @@ Scenario parse_scenario(const Field& object,
 /// With every default written out. Parsing it gives the same scenario, less any records' contents.
 Json to_json(const Scenario& scenario);
 
+/// The same with only the keys that are not at their default.
+Json briefly(const Scenario& scenario);
+
 /// Sets a key of `scenario`, and drops any other key that says the same thing another way. Null removes the
 /// key.
 void set_key(Json& scenario, const std::string& key, const Json& value);

@@ -16,8 +16,7 @@ struct Job {
 };
 
 /// One rank's part of one step: its microbatches through its pipeline stage, and then the sum of losses and
-/// gradients over all ranks. Fills in `observation`, if there is one, as it goes; its copies are on the CPU,
-/// and not metered.
+/// gradients over all ranks. Fills in `observation`, if there is one, as it goes.
 void run_step(const Job& job, const Slots& slots, const Rank& rank, Observation* observation);
 
 }  // namespace cplab

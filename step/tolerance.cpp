@@ -30,7 +30,7 @@ Expectation expectation(const at::Tensor& reference, const at::Tensor& stock, DT
 
 void TensorCheck::add(const Fragment& fragment, int from_rank, const at::Tensor& reference) {
   if (fragment.token_ids.defined()) rows_seen += fragment.token_ids.size(0);
-  if (fragment.values.numel() == 0 || std::isnan(max_error)) return;
+  if (fragment.values.numel() == 0) return;
   const bool by_token = fragment.token_ids.defined();
   const at::Tensor expected = by_token ? reference.index_select(0, fragment.token_ids) : reference;
   TORCH_CHECK(fragment.values.sizes() == expected.sizes(), name, " is ", fragment.values.sizes(), ", not ",
@@ -38,7 +38,14 @@ void TensorCheck::add(const Fragment& fragment, int from_rank, const at::Tensor&
   const at::Tensor errors = (fragment.values.to(at::kDouble) - expected).abs().flatten();
   const auto place = errors.argmax().item<int64_t>();  // A NaN counts as the largest.
   const auto error = errors[place].item<double>();
-  if (error <= max_error) return;
+  if (by_token && !(error <= tolerance)) {
+    const at::Tensor within = (errors.view({expected.size(0), -1}) <= tolerance).all(1);
+    const at::Tensor wrong = fragment.token_ids.masked_select(within.logical_not());
+    const std::pair lowest(wrong.min().item<int64_t>(), from_rank);
+    first_wrong = std::min(first_wrong.value_or(lowest), lowest);
+    wrong_rows += wrong.numel();
+  }
+  if (error <= max_error || std::isnan(max_error)) return;
   max_error = error;
   rank = from_rank;
   if (by_token) token = fragment.token_ids[place / (errors.size(0) / expected.size(0))].item<int64_t>();

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "step/dtype.hpp"
@@ -33,6 +34,10 @@ struct TensorCheck {
   int rank = 0;          ///< Where that error is.
   std::optional<int64_t> token;
   int64_t rows_seen = 0;  ///< Of fragments with token ids.
+
+  /// The lowest token that is past the tolerance, with the rank that has it.
+  std::optional<std::pair<int64_t, int>> first_wrong;
+  int64_t wrong_rows = 0;
 
   /// Folds in one rank's fragment.
   void add(const Fragment& fragment, int from_rank, const at::Tensor& reference);

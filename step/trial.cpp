@@ -1,7 +1,6 @@
 #include "step/trial.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "runtime/parts.hpp"
 #include "step/parcels.hpp"
@@ -9,16 +8,15 @@
 namespace cplab {
 namespace {
 
-Outcome outcome_of(RankStatus failure) {
-  if (failure == RankStatus::hang) return Outcome::hang;
-  return failure == RankStatus::over_budget ? Outcome::over_budget : Outcome::error;
+Outcome outcome_of(RankStatus status) {
+  if (status == RankStatus::ok) return Outcome::pass;
+  if (status == RankStatus::hang) return Outcome::hang;
+  return status == RankStatus::over_budget ? Outcome::over_budget : Outcome::error;
 }
 
 Outcome outcome_of(const Judgement& judgement) {
   if (judgement.passed()) return Outcome::pass;
-  const bool nan = std::ranges::any_of(judgement.checks,
-                                       [](const TensorCheck& check) { return std::isnan(check.max_error); });
-  return nan ? Outcome::nan : Outcome::mismatch;
+  return judgement.has_nan() ? Outcome::nan : Outcome::mismatch;
 }
 
 void drop_tensors(Observation& observation) {
@@ -34,33 +32,51 @@ Judgement judge_copies(Judge& judge, const std::vector<Observation>& all, int64_
   return judgement;
 }
 
-}  // namespace
-
-Trial run_trial(const Job& job, const Slots& slots, LaunchOptions options, Judge& judge,
-                const StageListener& stage) {
+Trial run(const Job& job, const Slots& slots, LaunchOptions options, Judge* judge,
+          const StageListener& stage) {
   const std::vector<int> world_ranks = job.scenario.computing_ranks();
   options.memory_budget = job.scenario.memory_budget;
+  if (options.memory_budget)
+    options.full_gpu_is_over_budget = true;  // A GPU's meter cannot refuse beforehand.
   Parts<Observation> observed;
   Trial trial;
   trial.ranks =
       launch(world_ranks, options, [&](const Rank& rank) { run_step(job, slots, rank, &observed.of(rank)); });
 
   const RankOutcome& cause = root_cause(trial.ranks);
-  const bool finished = cause.status == RankStatus::ok;
-  if (finished && stage) stage("checking against the float64 reference");
+  const bool judged = cause.status == RankStatus::ok && judge != nullptr;
+  if (judged && stage) stage("checking against the float64 reference");
   for (auto& entry : observed.local()) {
-    if (!finished) drop_tensors(entry.second);
+    if (!judged) drop_tensors(entry.second);
   }
   std::tie(trial.observations, trial.judgement) =
       observed.conclude(options, "the check of a step", [&](std::vector<Observation>& all) {
         std::optional<Judgement> judgement;
-        if (finished) judgement = judge_copies(judge, all, std::ssize(world_ranks));
+        if (judged) judgement = judge_copies(*judge, all, std::ssize(world_ranks));
         std::ranges::for_each(all, drop_tensors);
         return std::pair(all, judgement);
       });
   trial.outcome = trial.judgement ? outcome_of(*trial.judgement) : outcome_of(cause.status);
   trial.message = trial.judgement ? trial.judgement->describe() : cause.message;
+  if (trial.outcome == Outcome::pass) return trial;
+  trial.location = trial.judgement ? locate(job, *trial.judgement, trial.observations)
+                                   : locate(job, trial.ranks, trial.observations);
   return trial;
+}
+
+}  // namespace
+
+int64_t Trial::peak_bytes() const {
+  return std::ranges::max_element(ranks, {}, &RankOutcome::peak_bytes)->peak_bytes;
+}
+
+Trial run_trial(const Job& job, const Slots& slots, const LaunchOptions& options, Judge& judge,
+                const StageListener& stage) {
+  return run(job, slots, options, &judge, stage);
+}
+
+Trial run_unjudged(const Job& job, const Slots& slots, const LaunchOptions& options) {
+  return run(job, slots, options, nullptr, nullptr);
 }
 
 }  // namespace cplab

@@ -10,6 +10,7 @@ inline constexpr int kThreadRanks = 1024;
 inline constexpr int kWorldSize = 1 << 20;
 inline constexpr int64_t kSamples = int64_t{1} << 20;
 inline constexpr int64_t kWidth = int64_t{1} << 16;  ///< Channels, heads, head size, experts.
+inline constexpr int64_t kDraws = 100'000;           ///< Scenarios in one exploration.
 inline constexpr int64_t kSweepRows = 100'000;
 inline constexpr int64_t kSweepDocuments = int64_t{1} << 26;  ///< Each row of a packed sweep lists its own.
 inline constexpr int64_t kFileBytes = int64_t{64} << 20;

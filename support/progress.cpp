@@ -22,9 +22,18 @@ void Progress::next(const std::string& item) {
   show(item);
 }
 
+void Progress::next_of_many(const std::string& item) {
+  ++started_;
+  item_ = item;
+  if (is_due()) show(item);
+}
+
 void Progress::stage(const std::string& stage) {
-  if (bar_ || std::chrono::steady_clock::now() - last_line_ > std::chrono::seconds(2))
-    show(item_ + ": " + stage);
+  if (is_due()) show(item_ + ": " + stage);
+}
+
+bool Progress::is_due() const {
+  return bar_ || std::chrono::steady_clock::now() - last_line_ > std::chrono::seconds(2);
 }
 
 void Progress::show(const std::string& text) {

@@ -20,10 +20,14 @@ class Progress {
   /// Begins the next of the `total` items.
   void next(const std::string& item);
 
+  /// The same where items are so many and so quick that a log gets only one every few seconds.
+  void next_of_many(const std::string& item);
+
   /// Says what is being done to the current item. A log gets these lines only once an item is slow.
   void stage(const std::string& stage);
 
  private:
+  bool is_due() const;
   void show(const std::string& text);
 
   int64_t total_;

@@ -17,7 +17,7 @@ RankKernel mamba_kernel(const Seat& seat) {
   const Layout& layout = seat.layout;
   if (seat.row.strategy == Strategy::all_to_all) {
     return {.run = [layout](const Tensors& all, const Group& cp) {
-      return mamba2_by_all_to_all(inputs_in(all), weights_in(all), layout, cp);
+      return mamba2_by_all_to_all(inputs_in(all), weights_in(all), layout, layout.coarsened(1).chunks(0), cp);
     }};
   }
   return {.run = [layout, halo = plan_halo(layout, seat.rank, kMambaTaps - 1)](const Tensors& all,

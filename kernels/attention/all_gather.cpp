@@ -29,7 +29,7 @@ Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Gro
   const Untracked untracked;
   Partial running;
   visit_steps(inputs, steps, group, [&](const RingStep& step, int /*source*/, const Qkv& visiting) {
-    attend_blocks(running, visiting, step.blocks, kernels);
+    kernels.step_forward(running, visiting, step, kernels);
   });
   return finish(running, inputs.q);
 }
@@ -44,8 +44,8 @@ at::Tensor all_gather_attention(const Qkv& inputs, const std::vector<RingStep>& 
     const at::Tensor grad_q = at::zeros(inputs.q.sizes(), options);
     const at::Tensor all_grads = at::zeros(gathered_shape(inputs, group), options);
     visit_steps(inputs, steps, group, [&](const RingStep& step, int source, const Qkv& visiting) {
-      add_block_gradients({grad_q, all_grads[source][0], all_grads[source][1]}, visiting, step.blocks, result,
-                          grad, kernels);
+      kernels.step_backward({grad_q, all_grads[source][0], all_grads[source][1]}, visiting, step, result,
+                            grad, kernels);
     });
     const at::Tensor own = at::empty_like(all_grads[0]);
     group.reduce_scatter(own, all_grads).wait();

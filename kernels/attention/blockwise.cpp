@@ -61,9 +61,8 @@ std::vector<Gathered> gather_bundles(const at::Tensor& q, const std::vector<Bloc
 
 }  // namespace
 
-void attend_blocks(Partial& running, const Qkv& inputs, const std::vector<Block>& blocks,
-                   const BlockKernels& kernels) {
-  for (const Gathered& rows : gather_bundles(inputs.q, blocks, kernels)) {
+void attend_step(Partial& running, const Qkv& inputs, const RingStep& step, const BlockKernels& kernels) {
+  for (const Gathered& rows : gather_bundles(inputs.q, step.blocks, kernels)) {
     const Partial partial = kernels.forward(rows.of(inputs), rows.bundle);
     if (!running.out.defined() && rows.queries.count() == inputs.q.size(0)) {
       running = {partial.out.to(at::kFloat).contiguous(), partial.lse.contiguous()};
@@ -82,9 +81,9 @@ Partial finish(Partial running, const at::Tensor& queries) {
   return {running.out.to(queries.scalar_type()), running.lse};
 }
 
-void add_block_gradients(const Qkv& grads, const Qkv& inputs, const std::vector<Block>& blocks,
-                         const Partial& result, const at::Tensor& grad_out, const BlockKernels& kernels) {
-  for (const Gathered& rows : gather_bundles(inputs.q, blocks, kernels)) {
+void add_step_gradients(const Qkv& grads, const Qkv& inputs, const RingStep& step, const Partial& result,
+                        const at::Tensor& grad_out, const BlockKernels& kernels) {
+  for (const Gathered& rows : gather_bundles(inputs.q, step.blocks, kernels)) {
     const Qkv sums = rows.of(grads);
     sums.add(kernels.backward(rows.of(inputs), rows.bundle, rows.of(result), rows.queries.of(grad_out)));
     rows.queries.put_back(grads.q, sums.q);

@@ -8,23 +8,27 @@
 
 namespace cplab {
 
-/// The three operations that every attention strategy is built from.
-struct BlockKernels {
-  std::function<Partial(const Qkv&, const Bundle&)> forward = flash_forward;
-  std::function<Qkv(const Qkv&, const Bundle&, const Partial&, const at::Tensor&)> backward = flash_backward;
-  std::function<void(const Partial&, const Partial&)> merge = merge_block;
-  AttentionKernel library = AttentionKernel::automatic;  ///< `attention` sets it from the plan.
-};
+struct BlockKernels;
 
-/// Attends over `blocks` and folds them into `running`, which starts out undefined.
-void attend_blocks(Partial& running, const Qkv& inputs, const std::vector<Block>& blocks,
-                   const BlockKernels& kernels);
+/// Attends over a step's blocks and folds them into `running`, which starts out undefined.
+void attend_step(Partial& running, const Qkv& inputs, const RingStep& step, const BlockKernels& kernels);
 
 /// The finished result, in the queries' dtype. Tokens that were in no block get zeros.
 Partial finish(Partial running, const at::Tensor& queries);
 
-/// Adds the gradients of `blocks` to `grads`, whose tensors are float32.
-void add_block_gradients(const Qkv& grads, const Qkv& inputs, const std::vector<Block>& blocks,
-                         const Partial& result, const at::Tensor& grad_out, const BlockKernels& kernels);
+/// Adds the gradients of a step's blocks to `grads`, whose tensors are float32.
+void add_step_gradients(const Qkv& grads, const Qkv& inputs, const RingStep& step, const Partial& result,
+                        const at::Tensor& grad_out, const BlockKernels& kernels);
+
+/// The operations that every attention strategy is built from: a step each way, and what a step does to its
+/// blocks.
+struct BlockKernels {
+  std::function<decltype(attend_step)> step_forward = attend_step;
+  std::function<decltype(add_step_gradients)> step_backward = add_step_gradients;
+  std::function<decltype(flash_forward)> forward = flash_forward;
+  std::function<decltype(flash_backward)> backward = flash_backward;
+  std::function<decltype(merge_block)> merge = merge_block;
+  AttentionKernel library = AttentionKernel::automatic;  ///< `attention` sets it from the plan.
+};
 
 }  // namespace cplab

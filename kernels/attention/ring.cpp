@@ -47,7 +47,7 @@ Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Gro
   const Untracked untracked;
   Partial running;
   circulate(inputs, steps, group, [&](size_t i, const Qkv& visiting) {
-    attend_blocks(running, visiting, steps[i].blocks, kernels);
+    kernels.step_forward(running, visiting, steps[i], kernels);
   });
   return finish(running, inputs.q);
 }
@@ -61,7 +61,7 @@ Tensors backward(const Qkv& inputs, const Partial& result, const at::Tensor& gra
   std::optional<Transfer> earlier;  // What the ranks before this one found for the visiting keys.
   circulate(inputs, steps, group, [&](size_t i, const Qkv& visiting) {
     const Qkv grads{grad_q, zeros(inputs.k), zeros(inputs.v)};
-    add_block_gradients(grads, visiting, steps[i].blocks, result, grad_out, kernels);
+    kernels.step_backward(grads, visiting, steps[i], result, grad_out, kernels);
     if (earlier) {
       const Qkv sums = std::move(*earlier).arrive(grad_q);
       grads.k.add_(sums.k);

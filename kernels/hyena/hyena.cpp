@@ -7,6 +7,7 @@
 #include "kernels/hyena/modal.hpp"
 #include "kernels/layout/carry.hpp"
 #include "kernels/layout/regroup.hpp"
+#include "kernels/layout/shard.hpp"
 
 namespace cplab {
 namespace {
@@ -96,6 +97,13 @@ at::Tensor convolve_by_all_to_all(const Gated& inputs, const WholeConvolution& c
   flowing = convolve({.v = flowing}, shares[group.rank()], documents);
   flowing = regrouping.gather_features(flowing, kAxes, shares);
   return inputs.gate(flowing);
+}
+
+at::Tensor convolve_by_all_gather(const Gated& inputs, const WholeConvolution& convolve, const Layout& layout,
+                                  const Group& group) {
+  const at::Tensor whole = convolve({.v = gather_sequence(inputs.input(), 1, layout, group)},
+                                    {0, inputs.v.size(0)}, layout.coarsened(1).chunks(0));
+  return inputs.gate(shard(whole, 1, layout, group.rank()));
 }
 
 }  // namespace cplab

@@ -35,4 +35,9 @@ WholeConvolution whole_modal(const Modes& modes);
 at::Tensor convolve_by_all_to_all(const Gated& inputs, const WholeConvolution& convolve, const Layout& layout,
                                   const Group& group);
 
+/// Every rank gathers the whole sequence, convolves all of it and keeps its own slots. It saves neither time
+/// nor memory, and is how frameworks wrap a layer that knows nothing of CP.
+at::Tensor convolve_by_all_gather(const Gated& inputs, const WholeConvolution& convolve, const Layout& layout,
+                                  const Group& group);
+
 }  // namespace cplab

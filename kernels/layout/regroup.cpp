@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/collectives.hpp"
 #include "kernels/layout/shard.hpp"
 
 namespace cplab {
@@ -110,6 +111,15 @@ at::Tensor Regrouping::move_features(const at::Tensor& regrouped, Axes axes,
     }
   }
   return local;
+}
+
+at::Tensor gather_sequence(const at::Tensor& local, int64_t dim, const Layout& layout, const Group& group) {
+  const at::Tensor parts = gather_parts(local, group);
+  return attach_pullback(unshard(parts.detach().unbind(), dim, layout), {parts}, [=](const at::Tensor& grad) {
+    Tensors shards;
+    for (int rank = 0; rank < layout.cp(); ++rank) shards.push_back(shard(grad, dim, layout, rank));
+    return Tensors{at::stack(shards)};
+  });
 }
 
 at::Tensor groups_for_heads(const at::Tensor& groups, int64_t dim, const HeadMap& map) {

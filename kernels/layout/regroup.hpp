@@ -43,6 +43,9 @@ class Regrouping {
   std::shared_ptr<std::vector<std::vector<Run>>> runs_;  ///< For each member; shared with pullbacks.
 };
 
+/// The whole padded pack on every rank, from each one's shard along `dim`. Differentiable.
+at::Tensor gather_sequence(const at::Tensor& local, int64_t dim, const Layout& layout, const Group& group);
+
 /// A member's groups along `dim`, repeated for each head if its heads do not fall into them evenly.
 at::Tensor groups_for_heads(const at::Tensor& groups, int64_t dim, const HeadMap& map);
 

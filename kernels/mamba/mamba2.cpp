@@ -1,8 +1,8 @@
 #include "kernels/mamba/mamba2.hpp"
 
 #include "kernels/hyena/hyena.hpp"
-#include "kernels/layout/carry.hpp"
 #include "kernels/layout/regroup.hpp"
+#include "kernels/layout/shard.hpp"
 #include "kernels/mamba/scan.hpp"
 
 namespace cplab {
@@ -30,23 +30,32 @@ at::Tensor mix(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const s
   return at::addcmul(y, x, heads[2].unsqueeze(1)).to(inputs.x.scalar_type());
 }
 
+at::Tensor mix_whole(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
+                     const std::vector<Chunk>& documents) {
+  const auto convolve = [&](const at::Tensor& input, const at::Tensor& taps) {
+    return whole_fir(taps)({.v = input}, {0, taps.size(0)}, documents);
+  };
+  return mix(inputs, weights, documents, convolve, nullptr);
+}
+
 }  // namespace
 
 at::Tensor mamba2_by_state(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const Layout& layout,
-                           const HaloPlan& halo, const Group& group) {
+                           const HaloPlan& halo, const Group& group, const EnterStates& enter) {
   const std::vector<Chunk> chunks = layout.chunks(group.rank());
   const auto convolve = [&](const at::Tensor& input, const at::Tensor& taps) {
     return fir_by_halo({.v = input}, taps, chunks, halo, group);
   };
   const auto carry = [&](const at::Tensor& left_states, const at::Tensor& log_decays) {
     const at::Tensor states = gather_chunks(left_states, layout, group);
-    return entering_states(states, gather_chunks(log_decays, layout, group), layout, group.rank());
+    return enter(states, gather_chunks(log_decays, layout, group), layout, group.rank());
   };
   return mix(inputs, weights, chunks, convolve, group.size() > 1 ? CarryStates(carry) : nullptr);
 }
 
 at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
-                                const Layout& layout, const Group& group) {
+                                const Layout& layout, const std::vector<Chunk>& documents,
+                                const Group& group) {
   constexpr Regrouping::Axes kAxes{.tokens = 0, .features = 1};
   const Regrouping regrouping(layout, group);
   const HeadMap map = map_heads(inputs.x.size(1), inputs.bc.size(1), group.size(), group.rank());
@@ -63,11 +72,15 @@ at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights&
       narrow(weights.x_conv, 0, heads),
       groups_for_heads(narrow(weights.bc_conv, 0, map.groups[group.rank()]), 0, map),
       narrow(weights.heads, 0, heads)};
-  const std::vector<Chunk> documents = layout.coarsened(1).chunks(0);
-  const auto convolve = [&](const at::Tensor& input, const at::Tensor& taps) {
-    return whole_fir(taps)({.v = input}, {0, taps.size(0)}, documents);
-  };
-  return regrouping.gather_features(mix(own, own_weights, documents, convolve, nullptr), kAxes, map.heads);
+  return regrouping.gather_features(mix_whole(own, own_weights, documents), kAxes, map.heads);
+}
+
+at::Tensor mamba2_by_all_gather(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
+                                const Layout& layout, const std::vector<Chunk>& documents,
+                                const Group& group) {
+  const auto whole = [&](const at::Tensor& local) { return gather_sequence(local, 0, layout, group); };
+  return shard(mix_whole({whole(inputs.x), whole(inputs.bc), whole(inputs.dt)}, weights, documents), 0,
+               layout, group.rank());
 }
 
 }  // namespace cplab

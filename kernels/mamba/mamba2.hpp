@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/hyena/halo.hpp"
+#include "kernels/layout/carry.hpp"
 #include "kernels/layout/layout.hpp"
 #include "kernels/tensors.hpp"
 #include "runtime/group.hpp"
@@ -26,13 +27,22 @@ struct Mamba2Weights {
   at::Tensor heads;    ///< [heads, 3]: dt's bias, log(-A) and the skip weight D.
 };
 
+using EnterStates = std::function<decltype(entering_states)>;
+
 /// Each chunk stays where it is: a halo of kMambaTaps - 1 feeds the convolution, and passed state the scan.
 at::Tensor mamba2_by_state(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const Layout& layout,
-                           const HaloPlan& halo, const Group& group);
+                           const HaloPlan& halo, const Group& group,
+                           const EnterStates& enter = entering_states);
 
 /// Megatron's way: an all-to-all gives each rank the whole sequence of some heads, and no state crosses
-/// ranks.
+/// ranks. `documents` are the layout's chunks at CP 1.
 at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
-                                const Layout& layout, const Group& group);
+                                const Layout& layout, const std::vector<Chunk>& documents,
+                                const Group& group);
+
+/// Every rank gathers the whole sequence, scans all of it and keeps its own slots.
+at::Tensor mamba2_by_all_gather(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
+                                const Layout& layout, const std::vector<Chunk>& documents,
+                                const Group& group);
 
 }  // namespace cplab

@@ -38,7 +38,8 @@ Markup cases(const Json& report) {
     all += markup(
         "<details class=\"case\"{}>\n<summary>{} <b>{}</b> <span>{}</span></summary>\n{}{}</details>\n",
         is_finding(item) || items.size() == 1 ? " open" : "", badge(verdict_of(item)), text_of(*item, "id"),
-        text_of(*item, "title"), facts(case_facts(*item), more), token_map(scenario));
+        text_of(*item, "title"), facts(case_facts(*item), more),
+        token_map(scenario, item->value("multiple", int64_t{1})));
   }
   return all += notes({kCaseCaveat});
 }

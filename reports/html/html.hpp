@@ -28,8 +28,8 @@ Markup trends(const Json& report);
 /// Which rank holds which tokens: in each `layout` result, and in each way that the rows are laid out.
 Markup layouts(const Json& report);
 
-/// The same for a case's scenario.
-Markup token_map(const Json& scenario);
+/// The same for a case's scenario, whose documents are padded to `multiple`.
+Markup token_map(const Json& scenario, int64_t multiple);
 
 std::string_view stylesheet();
 

@@ -37,6 +37,7 @@ std::string to_html(const Json& report) {
   };
   const Json& environment = report.at("environment");
   add("baseline", "Against the baseline", html::sections(comparison_sections(report)));
+  add("exploration", "Exploration", html::sections(exploration_sections(report)));
   add("cases", "Cases", html::cases(report));
   add("trends", "Trends", html::trends(report));
   add("advice", "Choosing a CP size", html::sections(advice_sections(report), "Choosing a CP size"));

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "include/cplab/layout.hpp"
 #include "reports/html/html.hpp"
@@ -64,15 +65,17 @@ int64_t slots_shown(const Layout& layout) {
   return packing.cu_seqlens_padded[std::min(documents, packing.documents())];
 }
 
-Markup picture_of(const std::string& kind, const Json& cp, const std::vector<int64_t>& lengths, bool packed) {
+Markup picture_of(const std::string& kind, const Json& cp, const std::vector<int64_t>& lengths, bool packed,
+                  int64_t multiple = 1) {
   const Names kinds{"zigzag", "contiguous", "striped"};
   const auto out_of_range = [](int64_t length) { return length < 0 || length > limits::kSequenceTokens; };
   if (std::ranges::count(kinds, kind) == 0 || cp < 1 || cp > limits::kThreadRanks || lengths.empty() ||
-      std::ranges::any_of(lengths, out_of_range))
+      std::ranges::any_of(lengths, out_of_range) || multiple < 1 || out_of_range(multiple))
     return {};
-  const auto layout =
-      Layout::of_documents(static_cast<LayoutKind>(std::ranges::find(kinds, kind) - kinds.begin()), cp,
-                           packed ? lengths : std::vector{std::ranges::max(lengths)});
+  const auto way = static_cast<LayoutKind>(std::ranges::find(kinds, kind) - kinds.begin());
+  const Layout layout(way, cp,
+                      Packing::of_documents(packed ? lengths : std::vector{std::ranges::max(lengths)},
+                                            std::lcm(multiple, chunks_per_document(way, cp))));
   const Packing& packing = layout.packing();
   const int64_t shown = slots_shown(layout);
   if (shown == 0) return {};
@@ -109,9 +112,9 @@ std::string layout_of(const Json& row) {
 
 }  // namespace
 
-Markup token_map(const Json& scenario) {
+Markup token_map(const Json& scenario, int64_t multiple) {
   return picture_of(text_of(scenario, "layout"), scenario.at("cp"), scenario.at("lengths"),
-                    scenario.at("packed"));
+                    scenario.at("packed"), multiple);
 }
 
 Markup layouts(const Json& report) {

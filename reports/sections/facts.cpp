@@ -22,6 +22,11 @@ std::string outcome_of(const Json& run) {
   return text_of(run, "outcome") + (message.empty() ? "" : ": " + message);
 }
 
+std::string place_of(const Json& item, const char* run) {
+  const Json::json_pointer text(fmt::format("/{}/where/text", run));
+  return item.contains(text) ? plain(item.at(text)) : "";
+}
+
 std::vector<Fact> without_empty(std::vector<Fact> facts) {
   std::erase_if(facts, [](const Fact& fact) { return fact.text.empty(); });
   return facts;
@@ -37,6 +42,14 @@ std::vector<Headline> headlines(const Json& report) {
     if (const int64_t missing = count_of(all, "verdict", "missing"); missing > 0)
       lines.push_back({with_commas(missing), "missing since the baseline", false});
   }
+  for (const Json* exploration : results_of(report, "exploration")) {
+    const DrawCounts counts = count_draws(*exploration);
+    const bool has_faults = !exploration->at("faults").empty();
+    lines.push_back(
+        {fmt::format("{} of {}", with_commas(has_faults ? counts.failed : counts.tried - counts.failed),
+                     with_commas(counts.tried)),
+         has_faults ? "scenarios expose the fault" : "scenarios pass", has_faults || counts.failed == 0});
+  }
   if (const Results cases = results_of(report, "case");
       !cases.empty() && cases.front()->contains("verdict")) {
     const int64_t reproduced = count_of(cases, "verdict", "reproduced");
@@ -51,16 +64,33 @@ std::vector<Headline> headlines(const Json& report) {
   return lines;
 }
 
+std::string describe_expectation(const Json& expect) {
+  std::vector<std::string> place;
+  const Json where = expect.value("where", Json::object());
+  for (const auto& [key, value] : where.items()) place.push_back(key + " " + plain(value));
+  return outcome_of(expect) + (place.empty() ? "" : fmt::format("; {}", fmt::join(place, ", ")));
+}
+
+std::string shrunk_scenario(const Json& item) {
+  const Json brief = item.value("/shrunk_from/result"_json_pointer, Json::object());
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : brief.items()) keys.push_back(key + "=" + plain(value));
+  return fmt::format("{}", fmt::join(keys, " "));
+}
+
 std::vector<Fact> case_facts(const Json& item) {
   const Json& cause = item.at("cause");
   const Json& remedy = item.at("remedy");
   const std::string status = text_of(cause, "status");
   const bool unexpected = text_of(item, "verdict") == "not_reproduced" || !item.contains("broken");
   return without_empty({{"Skipped", text_of(item, "reason")},
-                        {"Expected", unexpected ? outcome_of(item.at("expect")) : ""},
+                        {"Expected", unexpected ? describe_expectation(item.at("expect")) : ""},
+                        {"Scenario", shrunk_scenario(item)},
                         {"Broken", outcome_of(item.value("broken", Json()))},
+                        {"Where", place_of(item, "broken")},
                         {"Reported", text_of(item.at("expect"), "reported")},
                         {"Fixed", outcome_of(item.value("fixed", Json()))},
+                        {"Where, once fixed", place_of(item, "fixed")},
                         {"Cause", text_of(cause, "text") + (status.empty() ? "" : " (" + status + ")")},
                         {"Remedy", text_of(remedy, "text")},
                         {"Affected", text_of(remedy, "affected")},

@@ -28,6 +28,15 @@ Sections bench_sections(const Json& report);
 Sections advice_sections(const Json& report);
 Sections trend_sections(const Json& report);
 Sections comparison_sections(const Json& report);
+Sections exploration_sections(const Json& report);
+
+struct DrawCounts {
+  int64_t tried = 0;  ///< Those that were not skipped.
+  int64_t failed = 0;
+  int64_t skipped = 0;
+};
+
+DrawCounts count_draws(const Json& exploration);
 
 /// The parts of `bench_sections`: the rows of one workload, and what holds for them all.
 Table bench_table(const Results& rows);
@@ -52,6 +61,12 @@ struct Fact {
   std::string label;
   std::string text;
 };
+
+/// "mismatch: log_probs is off; pass forward, stage gather"
+std::string describe_expectation(const Json& expect);
+
+/// The scenario of a case that was shrunk, on one line; else "".
+std::string shrunk_scenario(const Json& item);
 
 /// What is known of a case, but for its title, source and command. None is empty.
 std::vector<Fact> case_facts(const Json& item);

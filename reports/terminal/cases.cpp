@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "reports/table.hpp"
+#include "reports/sections/sections.hpp"
 #include "reports/terminal/terminal.hpp"
 #include "support/text.hpp"
 
@@ -21,13 +21,15 @@ std::string line(std::string_view label, std::string_view text) {
 std::string rank_lines(const Json& run) {
   std::vector<std::pair<std::string, std::vector<int>>> groups;
   for (const Json& rank : run.at("ranks")) {
-    const std::string message = text_of(rank, "message");
+    const std::string pending = text_of(rank.value("pending_call", Json()), "call");
+    const std::string message = pending.empty() ? text_of(rank, "message") : "waiting in " + pending;
     if (message.empty()) continue;
     auto group = std::ranges::find_if(groups, [&](const auto& entry) { return entry.first == message; });
     if (group == groups.end()) group = groups.insert(group, {message, {}});
     group->second.push_back(rank.at("rank"));
   }
-  if (groups.size() == 1 && groups.front().second.size() == run.at("ranks").size()) return "";
+  const bool is_hang = run.at("outcome") == "hang";
+  if (!is_hang && groups.size() == 1 && groups.front().second.size() == run.at("ranks").size()) return "";
   std::string text;
   for (size_t i = 0; i < std::min(groups.size(), kItemsShown); ++i) {
     const auto& [message, ranks] = groups[i];
@@ -35,8 +37,10 @@ std::string rank_lines(const Json& run) {
         ranks.size() > 2 * kItemsShown
             ? counted(std::ssize(ranks), "rank")
             : fmt::format("rank{} {}", ranks.size() > 1 ? "s" : "", fmt::join(ranks, ", "));
-    text += line("", fmt::format("{}: {}", who, message == text_of(run, "message") ? "this error" : message));
+    text += line("", fmt::format("{}: {}", who,
+                                 message == text_of(run, "message") && !is_hang ? "this error" : message));
   }
+  if (groups.size() > kItemsShown) text += line("", "and the others in the JSON report");
   return text;
 }
 
@@ -69,7 +73,8 @@ std::string run_lines(const Json& result, const char* name, bool detailed) {
   }
   if (const int64_t count = run.at("ranks").at(0).at("microbatches"); count > 1)
     summary += "; " + counted(count, "microbatch");
-  return line(name, summary) + (detailed ? rank_lines(run) + score_lines(run) : "");
+  return line(name, summary) + line("where", text_of(run.value("where", Json()), "text")) +
+         (detailed ? rank_lines(run) + score_lines(run) : "");
 }
 
 std::string explanation(const Json& result) {
@@ -89,20 +94,24 @@ std::string render_case(const Json& result, bool detailed) {
                                  printable_line(text_of(result, "verdict")));
   if (result.at("title").is_string()) text += labelled("  ", text_of(result, "title"));
   if (result.at("verdict") == "skipped") return text + line("because", text_of(result, "reason"));
-  if (result.at("verdict") == "not_reproduced") {
-    text += line("expected", text_of(expect, "outcome") +
-                                 (expect.at("message").is_null() ? "" : ": " + text_of(expect, "message")));
-  }
-  text += run_lines(result, "broken", detailed) + line("reported", text_of(expect, "reported")) +
-          run_lines(result, "fixed", detailed);
+  if (result.at("verdict") == "not_reproduced") text += line("expected", describe_expectation(expect));
+  text += line("scenario", shrunk_scenario(result));
+  // With no fault and one scenario, the two runs are the same.
+  if (!result.at("faults").empty() || result.at("broken").contains("scenario") ||
+      result.at("fixed").contains("scenario"))
+    text += run_lines(result, "broken", detailed) + line("reported", text_of(expect, "reported"));
+  text += run_lines(result, "fixed", detailed);
   return detailed ? text + explanation(result) : text;
 }
 
 std::string render_list(const Results& cases) {
-  Table table({"case", "shows", "title"});
+  Table table({"case", "shows", "kind", "project"});
   for (const Json* item : cases)
-    table.add({text_of(*item, "id"), text_of(item->at("expect"), "outcome"), text_of(*item, "title")});
-  return table.to_text();
+    table.add({text_of(*item, "id"), text_of(item->at("expect"), "outcome"), text_of(*item, "kind"),
+               text_of(*item, "project")});
+  if (cases.size() > 1) return table.to_text();
+  return table.to_text() + '\n' + labelled("  ", text_of(*cases.front(), "title")) +
+         explanation(*cases.front());
 }
 
 }  // namespace

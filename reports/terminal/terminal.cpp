@@ -24,8 +24,8 @@ std::string render(const Json& report) {
   std::vector<std::string> parts;
   if (const Results cases = results_of(report, "case"); !cases.empty()) parts.push_back(render_cases(cases));
   for (const Json* layout : results_of(report, "layout")) parts.push_back(render_layout(*layout));
-  for (const auto make :
-       {plan_sections, bench_sections, advice_sections, trend_sections, comparison_sections}) {
+  for (const auto make : {exploration_sections, plan_sections, bench_sections, advice_sections,
+                          trend_sections, comparison_sections}) {
     for (const Section& section : make(report)) parts.push_back(render_section(section));
   }
   return fmt::format("{}", fmt::join(parts, "\n"));

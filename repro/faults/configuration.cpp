@@ -1,11 +1,13 @@
 // Faults in how a job is set up.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <stdexcept>
 
-#include "repro/faults/faults.hpp"
+#include "repro/faults/fault.hpp"
 
 namespace cplab::faults {
+namespace {
 
 /// Settings are copied onto a checkpoint's configuration from a list that lacks the CP size.
 void drop_cp_setting(Slots& slots) {
@@ -32,6 +34,40 @@ void refuse_ep_with_cp(Slots& slots) {
 void read_other_calculator(Slots& slots) {
   slots.count_microbatches = [inner = slots.count_microbatches, other = MicrobatchRegistry()](
                                  const MicrobatchRegistry& /*initialised*/) { return inner(other); };
+}
+
+/// The batch size is worked out from the whole world, as if CP ranks each had samples of their own.
+void count_cp_ranks_as_replicas(Slots& slots) {
+  slots.deal = [inner = slots.deal](int64_t count, const Scenario& scenario, const Place& place) {
+    return inner(std::max<int64_t>(count / place.cp.size(), 1), scenario, place);
+  };
+}
+
+/// One CP rank decides by itself to warm up, and runs its first microbatch once more than the others.
+void warm_up_on_one_rank(Slots& slots) {
+  slots.deal = [inner = slots.deal](int64_t count, const Scenario& scenario, const Place& place) {
+    std::vector<Range> microbatches = inner(count, scenario, place);
+    if (place.cp.size() > 1 && place.cp.rank() == place.cp.size() - 1)
+      microbatches.insert(microbatches.begin(), Range(microbatches.at(0)));
+    return microbatches;
+  };
+}
+
+/// The shape that a pipeline stage expects is worked out from the sequence's length, without the CP size.
+void receive_unsplit_shape(Slots& slots) {
+  edit_plans(slots,
+             [](Plan& plan, const Place& /*place*/) { plan.received_slots = plan.layout.packing().slots(); });
+}
+
+}  // namespace
+
+Faults in_configuration() {
+  return {{"count-cp-ranks-as-replicas", count_cp_ranks_as_replicas},
+          {"drop-cp-setting", drop_cp_setting},
+          {"read-other-calculator", read_other_calculator},
+          {"receive-unsplit-shape", receive_unsplit_shape},
+          {"refuse-ep-with-cp", refuse_ep_with_cp},
+          {"warm-up-on-one-rank", warm_up_on_one_rank}};
 }
 
 }  // namespace cplab::faults

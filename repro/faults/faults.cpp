@@ -1,37 +1,34 @@
 #include "repro/faults/faults.hpp"
 
-#include <array>
+#include <algorithm>
+
+#include "repro/faults/fault.hpp"
 
 namespace cplab {
 namespace {
 
-struct Fault {
-  std::string_view name;
-  void (*apply)(Slots&);
-};
-
-constexpr auto kFaults = std::to_array<Fault>({
-    {"drop-cp-setting", faults::drop_cp_setting},
-    {"erase-document-boundaries", faults::erase_document_boundaries},
-    {"gather-logits-in-rank-order", faults::gather_logits_in_rank_order},
-    {"read-other-calculator", faults::read_other_calculator},
-    {"refuse-ep-with-cp", faults::refuse_ep_with_cp},
-    {"split-every-field", faults::split_every_field},
-    {"unsliced-padded-lse", faults::unsliced_padded_lse},
-    {"view-shard-without-padding", faults::view_shard_without_padding},
-});
+faults::Faults all_faults() {
+  using namespace faults;
+  Faults all;
+  for (const auto table : {in_backward_passes, in_collating, in_configuration, in_convolutions, in_gathering,
+                           in_heads, in_losses, in_masks, in_merging, in_positions, in_sharding})
+    std::ranges::copy(table(), std::back_inserter(all));
+  std::ranges::sort(all, {}, &Fault::name);
+  return all;
+}
 
 }  // namespace
 
 Names fault_names() {
   Names names;
-  for (const Fault& fault : kFaults) names.push_back(fault.name);
+  for (const faults::Fault& fault : all_faults()) names.push_back(fault.name);
   return names;
 }
 
 Slots slots_with(const std::vector<std::string>& faults) {
   Slots slots;
-  for (const std::string& name : faults) kFaults.at(parse_choice("faults", name, fault_names())).apply(slots);
+  for (const std::string& name : faults)
+    all_faults().at(parse_choice("faults", name, fault_names())).apply(slots);
   return slots;
 }
 

@@ -1,9 +1,11 @@
 // Faults in how results come back together.
 #include "kernels/collectives.hpp"
+#include "kernels/layout/regroup.hpp"
 #include "kernels/layout/shard.hpp"
-#include "repro/faults/faults.hpp"
+#include "repro/faults/fault.hpp"
 
 namespace cplab::faults {
+namespace {
 
 /// Logits and tokens are gathered rank after rank, and only then shifted by one to pair each logit with the
 /// next token. At every seam between chunks, the next in that order is not the next in the sequence.
@@ -25,6 +27,38 @@ void gather_logits_in_rank_order(Slots& slots) {
     const at::Tensor targets = at::where(at::isin(ids, document_ends), labels, tokens.roll(-1, 1));
     return trim(label_log_probs(logits.flatten(0, 1), targets.flatten()), 0, shard->packing);
   };
+}
+
+/// The gather along the sequence runs on the TP group, of which one rank computes.
+void gather_over_tp_group(Slots& slots) {
+  slots.gather = [](const Prediction& prediction) {
+    const auto& [model, hidden, shard, plan, place] = prediction;
+    const at::Tensor own = model->log_probs(hidden, shard->at("labels").flatten());
+    const at::Tensor gathered = gather_parts(own, place->all.subgroup("tp", {place->rank()})).flatten();
+    return gathered.masked_select(shard->at("token_ids").flatten() >= 0);
+  };
+}
+
+/// Every rank rebuilds the logits of the whole sequence, and only then picks each label's. The numbers are
+/// right.
+void gather_dense_logits(Slots& slots) {
+  slots.gather = [](const Prediction& prediction) {
+    const Layout& layout = prediction.plan->layout;
+    const auto whole = [&](const at::Tensor& own) {
+      return gather_sequence(own, 0, layout, prediction.place->cp);
+    };
+    const at::Tensor logits = whole(prediction.model->logits(prediction.hidden));
+    return trim(label_log_probs(logits, whole(prediction.shard->at("labels").flatten())), 0,
+                layout.packing());
+  };
+}
+
+}  // namespace
+
+Faults in_gathering() {
+  return {{"gather-dense-logits", gather_dense_logits},
+          {"gather-logits-in-rank-order", gather_logits_in_rank_order},
+          {"gather-over-tp-group", gather_over_tp_group}};
 }
 
 }  // namespace cplab::faults

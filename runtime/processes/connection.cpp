@@ -51,6 +51,19 @@ std::map<int, Offer> offers_for(const Call& call, int64_t launch) {
   return offers;
 }
 
+Stall refusal_of(const Offer& ours, const Offer& theirs, int64_t number, int peer) {
+  return {ours.description, number, peer, theirs.call.empty() ? Stall::Peer::ended : Stall::Peer::disagrees,
+          theirs.description};
+}
+
+Hang hang_in(const std::string& activity, const Stall& stall) {
+  return {
+      fmt::format("{}: rank {} {}", activity, stall.peer,
+                  stall.peer_call.empty() ? "has ended without it"
+                                          : fmt::format("is in {}, which does not match", stall.peer_call)),
+      stall};
+}
+
 at::Tensor flat(const Message& message) {
   return message.data.detach().flatten();
 }
@@ -72,13 +85,14 @@ void copy_to_self(const Call& call) {
 std::function<void()> Connection::start(Call call) {
   const std::string description = call.record().describe();
   const auto flight = std::make_shared<Flight>(Flight{.activity = "waiting in " + description});
+  ++calls_;
   if (!refusal_) {
     cluster_->watchdog().note_call(description);
     const Watchdog::Waiting waiting(cluster_->watchdog(), flight->activity, cluster_->timeout_seconds());
     flight->transfer = dispatch(call, rehearsed_ ? std::vector<int>{} : negotiate(call));
     flights_.push_back(flight);
   }
-  if (refusal_) return [message = flight->activity + ": " + *refusal_] { throw Hang(message); };
+  if (refusal_) return [activity = flight->activity, stall = *refusal_] { throw hang_in(activity, stall); };
   return [this, flight, call = std::move(call)] {
     copy_to_self(call);
     land(*flight);
@@ -99,12 +113,7 @@ std::vector<int> Connection::negotiate(const Call& call) {
       theirs = unseal(post.await(process_of(call, member), Topic::offer)).get<Offer>();
     if (theirs.call == offer.call && theirs.gives == offer.takes && theirs.takes == offer.gives) continue;
     refusers.push_back(member);
-    if (!refusal_) {
-      refusal_ = fmt::format("rank {} {}", call.group->ranks[member],
-                             theirs.call.empty()
-                                 ? "has ended without it"
-                                 : fmt::format("is in {}, which does not match", theirs.description));
-    }
+    if (!refusal_) refusal_ = refusal_of(offer, theirs, calls_, call.group->ranks[member]);
     // A collective is off for all, and other members may be waiting for this rank to leave.
     if (!is_pairwise(call)) break;
   }

@@ -44,7 +44,8 @@ class Connection final : public Transport {
   int64_t launch_;
   std::map<int, int> process_of_;
   bool rehearsed_;
-  std::optional<std::string> refusal_;  // After one, no call of this rank can finish.
+  int64_t calls_ = 0;
+  std::optional<Stall> refusal_;  // After one, no call of this rank can finish.
   std::list<std::shared_ptr<Flight>> flights_;
 };
 

@@ -11,7 +11,8 @@
 namespace cplab {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallRecord, operation, group, shape, sent_bytes, received_bytes, hops)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallLog, calls)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankOutcome, rank, status, message, peak_bytes, seconds, log)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stall, call, number, peer, because, peer_call)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankOutcome, rank, status, message, peak_bytes, seconds, log, stall)
 }  // namespace cplab
 
 namespace cplab::processes {

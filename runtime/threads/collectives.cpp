@@ -81,18 +81,23 @@ Task copy_task(const at::Tensor& target, const at::Tensor& source) {
   return in_turn(source, [target, source] { copy_bytes(target, source); });
 }
 
+bool agree(const Call& one, const Call& other) {
+  if (one.operation != other.operation) return false;
+  if (one.operation == Operation::barrier) return true;
+  if (one.operation != Operation::all_to_all) return fits(one.sends.front().data, other.sends.front().data);
+  return fits(one.sends[other.caller].data, other.receives[one.caller].data) &&
+         fits(other.sends[one.caller].data, one.receives[other.caller].data);
+}
+
 bool agree(const Calls& calls) {
-  const Call& first = calls.front();
-  if (std::ranges::any_of(calls, [&](const Call& call) { return call.operation != first.operation; }))
-    return false;
-  return std::ranges::all_of(calls, [&](const Call& call) {
-    if (call.operation == Operation::barrier) return true;
-    if (call.operation != Operation::all_to_all)
-      return fits(call.sends.front().data, first.sends.front().data);
-    return std::ranges::all_of(call.sends, [&](const Message& sent) {
-      return fits(sent.data, calls[sent.peer].receives[call.caller].data);
-    });
-  });
+  // Only an all-to-all has sizes for each pair.
+  const size_t compared = calls.front().operation == Operation::all_to_all ? calls.size() : 1;
+  for (size_t one = 0; one < compared; ++one) {
+    for (size_t other = one; other < calls.size(); ++other) {
+      if (!agree(calls[one], calls[other])) return false;
+    }
+  }
+  return true;
 }
 
 std::vector<Task> collective_tasks(Calls calls) {

@@ -15,7 +15,8 @@ bool fits(const at::Tensor& sent, const at::Tensor& received);
 
 Task copy_task(const at::Tensor& target, const at::Tensor& source);
 
-/// Whether `calls`, one from each member of a group in order, are sides of the same collective.
+/// Whether two members' calls, or those of all of a group's in order, are sides of the same collective.
+bool agree(const Call& one, const Call& other);
 bool agree(const std::vector<Call>& calls);
 
 /// The work of a collective on which the `calls` agree, as tasks that may run at the same time. They

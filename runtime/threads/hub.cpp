@@ -20,11 +20,7 @@ class Hub::Connection final : public Transport {
   explicit Connection(Hub& hub) : hub_(&hub) {}
 
   std::function<void()> start(Call call) override {
-    CallRecord record = call.record();
-    auto pending = hub_->start(std::move(call));
-    return [hub = hub_, pending = std::move(pending), record = std::move(record)] {
-      hub->wait(*pending, record);
-    };
+    return [hub = hub_, pending = hub_->start(std::move(call))] { hub->wait(*pending); };
   }
 
  private:
@@ -46,10 +42,16 @@ void Hub::leave() {
 }
 
 std::shared_ptr<Hub::Pending> Hub::start(Call call) {
+  const int world_rank = call.group->ranks[call.caller];
+  auto pending = std::make_shared<Pending>(Pending{.world_rank = world_rank, .record = call.record()});
   const std::scoped_lock lock(mutex_);
   GroupState& group = groups_[{call.group->name, call.group->ranks}];
-  group.collectives_started.resize(call.group->ranks.size());
-  auto pending = std::make_shared<Pending>(Pending{.world_rank = call.group->ranks[call.caller]});
+  if (group.members.empty()) {
+    group.members = call.group->ranks;
+    group.collectives_started.resize(group.members.size());
+  }
+  pending->number = ++ranks_.at(world_rank).calls;
+  pending->group = &group;
   if (call.operation == Operation::exchange) {
     start_exchange(group, call, pending);
   } else {
@@ -107,20 +109,21 @@ void Hub::schedule(std::vector<Task> tasks, const std::vector<std::shared_ptr<Pe
   }
 }
 
-void Hub::wait(Pending& pending, const CallRecord& call) {
+void Hub::wait(Pending& pending) {
   const auto deadline = std::chrono::steady_clock::now() + timeout_;
   std::unique_lock lock(mutex_);
   RankState& self = ranks_.at(pending.world_rank);
   while (pending.unfinished > 0) {
     if (run_a_task(pending, lock)) continue;
-    if (deadlocked_) throw Hang(fmt::format("waiting in {}: no rank can go on", call.describe()));
-    self.blocked = true;
+    if (self.stall)
+      throw Hang(fmt::format("waiting in {}: no rank can go on", pending.record.describe()), *self.stall);
+    self.awaited = &pending;
     if (--running_ == 0) declare_deadlock();
-    if (!self.wake.wait_until(lock, deadline, [&] { return !self.blocked; })) {
+    if (!self.wake.wait_until(lock, deadline, [&] { return self.awaited == nullptr; })) {
       wake(pending.world_rank);
       throw MachineError(
           fmt::format("rank {} waited {} s in {} for a rank that is still computing. Raise --timeout.",
-                      pending.world_rank, timeout_.count(), call.describe()));
+                      pending.world_rank, timeout_.count(), pending.record.describe()));
     }
   }
 }
@@ -145,13 +148,15 @@ bool Hub::run_a_task(Pending& pending, std::unique_lock<std::mutex>& lock) {
 
 void Hub::wake(int world_rank) {
   RankState& rank = ranks_.at(world_rank);
-  if (!std::exchange(rank.blocked, false)) return;
+  if (std::exchange(rank.awaited, nullptr) == nullptr) return;
   ++running_;
   rank.wake.notify_one();
 }
 
 void Hub::declare_deadlock() {
-  deadlocked_ = true;
+  for (auto& entry : ranks_) {
+    if (RankState& rank = entry.second; rank.awaited != nullptr) rank.stall = explain(*rank.awaited);
+  }
   for (const auto& entry : ranks_) wake(entry.first);
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,11 +34,15 @@ class Hub {
 
  private:
   class Connection;
+  struct GroupState;
   struct Job;
 
   /// A started call, finished once `unfinished` transfers or collectives are.
   struct Pending {
     int world_rank;
+    int64_t number;  ///< Among its rank's calls, from 1.
+    CallRecord record;
+    const GroupState* group;
     size_t unfinished;
     std::deque<std::shared_ptr<Job>> matched;
   };
@@ -60,13 +65,16 @@ class Hub {
   };
 
   struct GroupState {
+    std::vector<int> members;                   ///< World ranks.
     std::vector<int64_t> collectives_started;   ///< By each member.
     std::map<int64_t, Rendezvous> collectives;  ///< By their number in the group's order.
     std::map<std::pair<int, int>, Link> links;  ///< By sender and receiver.
   };
 
   struct RankState {
-    bool blocked = false;
+    int64_t calls = 0;
+    const Pending* awaited = nullptr;  ///< While it is blocked.
+    std::optional<Stall> stall;        ///< If it was blocked in a deadlock.
     std::condition_variable wake;
   };
 
@@ -75,17 +83,22 @@ class Hub {
   void start_collective(GroupState& group, Call call, const std::shared_ptr<Pending>& pending);
   void match(Link& link);
   void schedule(std::vector<Task> tasks, const std::vector<std::shared_ptr<Pending>>& parties);
-  void wait(Pending& pending, const CallRecord& call);
+  void wait(Pending& pending);
   bool run_a_task(Pending& pending, std::unique_lock<std::mutex>& lock);
   void wake(int world_rank);
   void declare_deadlock();
+
+  /// Why a blocked rank's call cannot finish. `theirs` is the peer's side of it, if it has started one.
+  Stall explain(const Pending& own) const;
+  Stall stall_on(const Pending& own, int peer, const Pending* theirs) const;
+  std::vector<Stall> stalls_of_exchange(const Pending& own, const std::vector<int>& members) const;
+  std::vector<Stall> stalls_of_collective(const Pending& own, const std::vector<int>& members) const;
 
   std::chrono::duration<double> timeout_;
   std::mutex mutex_;
   std::map<std::pair<std::string, std::vector<int>>, GroupState> groups_;
   std::map<int, RankState> ranks_;
   size_t running_;  ///< Ranks that are neither blocked nor gone.
-  bool deadlocked_ = false;
 };
 
 }  // namespace cplab::threads

@@ -15,30 +15,38 @@ at::Tensor rms_norm(const at::Tensor& x, const at::Tensor& weight) {
 
 }  // namespace
 
-Model::Model(const ModelShape& shape, const NamedTensors& parameters, Mixers& mixers, Tap tap)
+Model::Model(const ModelShape& shape, const NamedTensors& parameters, Mixers& mixers, Taps taps)
     : shape_(&shape),
       parameters_(&parameters),
       mixers_(&mixers),
-      tap_(std::move(tap)),
+      taps_(std::move(taps)),
       balancing_loss_(at::zeros({}, parameters.at("embedding").options().dtype(at::kDouble))) {}
 
 at::Tensor Model::embed(const at::Tensor& tokens) {
+  enter({Stage::embedding});
   const at::Tensor& table = parameters_->at("embedding");
   // Widened, because a lookup's gradient is summed token by token in the table's dtype.
   at::Tensor x = widened(table).index_select(0, tokens).to(table.scalar_type());
-  tap_("embedding", x);
+  see("embedding", x);
+  enter_backward({Stage::embedding}, x);
   return x;
 }
 
 at::Tensor Model::run_layers(at::Tensor x, Range layers) {
   for (layer_ = layers.begin; layer_ < layers.end(); ++layer_) {
     {
+      enter({Stage::mixer, layer_});
+      see_gradient(layer_name(layer_, "mixer_input_grad"), x);
       const at::Tensor mixed = mix(rms_norm(x, weight("mixer_norm")));
-      tap_(layer_name(layer_, "mixer"), mixed);
+      see(layer_name(layer_, "mixer"), mixed);
       x = x + at::linear(mixed, weight("mixer_out"));
+      enter_backward({Stage::mixer, layer_}, x);
     }
+    enter({Stage::mlp, layer_});
+    see_gradient(layer_name(layer_, "mlp_input_grad"), x);
     x = x + feed_forward(rms_norm(x, weight("mlp_norm")));
-    tap_(layer_name(layer_, "output"), x);
+    see(layer_name(layer_, "output"), x);
+    enter_backward({Stage::mlp, layer_}, x);
   }
   return x;
 }
@@ -57,6 +65,35 @@ at::Tensor Model::log_probs(const at::Tensor& x, const at::Tensor& labels) const
   return at::cat(slices);
 }
 
+at::Tensor Model::score(const at::Tensor& x, const at::Tensor& labels) const {
+  enter({Stage::head});
+  see_gradient("head_input_grad", x);
+  at::Tensor scores = log_probs(x, labels);
+  see("log_probs", scores);
+  see_gradient("log_probs_grad", scores);
+  enter_backward({Stage::head}, scores);
+  return scores;
+}
+
+void Model::see(const std::string& name, const at::Tensor& value) const {
+  if (taps_.see) taps_.see(name, value);
+}
+
+void Model::see_gradient(const std::string& name, const at::Tensor& value) const {
+  if (taps_.see && value.requires_grad())
+    value.register_hook([see = taps_.see, name](const at::Tensor& grad) { see(name, grad); });
+}
+
+void Model::enter(const Site& site) const {
+  if (taps_.enter) taps_.enter(site);
+}
+
+void Model::enter_backward(Site site, const at::Tensor& output) const {
+  site.pass = Direction::backward;
+  if (taps_.enter && output.requires_grad())
+    output.register_hook([enter = taps_.enter, site](const at::Tensor& /*grad*/) { enter(site); });
+}
+
 at::Tensor Model::mix(const at::Tensor& x) {
   const LayerKind kind = shape_->layers[layer_];
   if (kind == LayerKind::attention) return attention(x);
@@ -67,7 +104,8 @@ at::Tensor Model::attention(const at::Tensor& x) {
   const Tensors qkv = at::linear(x, weight("mixer_in"))
                           .unflatten(1, {shape_->heads + 2 * shape_->kv_heads, shape_->head_dim})
                           .split_with_sizes({shape_->heads, shape_->kv_heads, shape_->kv_heads}, 1);
-  return mixers_->attention({qkv[0], qkv[1], qkv[2]}).flatten(1);
+  const at::Tensor q = shape_->query_gain == 1 ? qkv[0] : qkv[0] * shape_->query_gain;
+  return mixers_->attention({q, qkv[1], qkv[2]}).flatten(1);
 }
 
 at::Tensor Model::hyena(const at::Tensor& x, HyenaKind kind) {
@@ -98,7 +136,7 @@ at::Tensor Model::feed_forward(const at::Tensor& x) {
   if (shape_->experts == 0) return swiglu(x, weight("up"), weight("down"));
   const MoeResult result =
       mixers_->experts(layer_, x, {weight("router"), weight("up"), weight("down"), shape_->top_k});
-  tap_(layer_name(layer_, "experts"), result.choices);
+  see(layer_name(layer_, "experts"), result.choices);
   balancing_loss_ = balancing_loss_ + result.balancing_loss;
   return result.out;
 }

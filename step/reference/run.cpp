@@ -47,7 +47,7 @@ NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTe
 
   for (const Document& document : dataset.documents()) {
     if (document.ids.count == 0) continue;
-    const Tap keep = [&](const std::string& name, const at::Tensor& value) {
+    const auto keep = [&](const std::string& name, const at::Tensor& value) {
       at::Tensor& all = results[name];
       std::vector<int64_t> sizes = value.sizes().vec();
       sizes.front() = dataset.tokens();
@@ -55,13 +55,12 @@ NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTe
       narrow(all, 0, document.ids).copy_(value.detach());
     };
     DocumentMixers mixers(shape.mask, choices, document.ids);
-    Model model(shape, own, mixers, keep);
+    Model model(shape, own, mixers, {.see = keep});
     const at::Tensor hidden =
         model.run_layers(model.embed(document.inputs().to(like.device())), {0, std::ssize(shape.layers)});
-    const at::Tensor log_probs = model.log_probs(hidden, document.tokens.to(like.device()));
-    keep("log_probs", log_probs);
+    const at::Tensor log_probs = model.score(hidden, document.tokens.to(like.device()));
 
-    const at::Tensor loss = -log_probs.sum() / dataset.tokens();
+    const at::Tensor loss = -log_probs.slice(0, scenario.prompt).sum() / dataset.targets();
     const at::Tensor balancing_loss = model.balancing_loss() / dataset.tokens();
     results["loss"] += loss.detach().cpu();
     results["balancing_loss"] += balancing_loss.detach().cpu();

@@ -1,0 +1,48 @@
+// A case written back as its file.
+#include "reports/report.hpp"
+#include "repro/case.hpp"
+#include "step/scenario_json.hpp"
+
+namespace cplab {
+namespace {
+
+/// Without members that are null, or objects and lists that are empty.
+Json without_blanks(const Json& object) {
+  Json kept = Json::object();
+  for (const auto& [key, value] : object.items()) {
+    if (Json inner = value.is_object() ? without_blanks(value) : value; !inner.empty())
+      kept[key] = std::move(inner);
+  }
+  return kept;
+}
+
+}  // namespace
+
+Json expectation_of(const Case& item) {
+  Json expect{{"outcome", name_of(item.expected_outcome)},
+              {"message", or_null(item.expected_message)},
+              {"reported", item.notes.at("reported")}};
+  if (!item.expected_place.empty()) expect["where"] = item.expected_place;
+  return expect;
+}
+
+std::string case_text(const Case& item) {
+  const Json notes = without_blanks(item.notes);
+  Json file{{"schema_version", Case::kSchemaVersion}, {"id", item.id}};
+  const auto copy_notes = [&](std::initializer_list<const char*> keys) {
+    for (const char* key : keys) {
+      if (notes.contains(key)) file[key] = notes.at(key);
+    }
+  };
+  copy_notes({"title", "project", "source", "source_title", "kind"});
+  file["scenario"] = item.scenario;
+  if (item.records) set_key(file["scenario"], "lengths", item.base_scenario().lengths);
+  if (!item.broken.empty()) file["broken"] = item.broken;
+  if (!item.fixed.empty()) file["fixed"] = item.fixed;
+  if (!item.faults.empty()) file["faults"] = item.faults;
+  file["expect"] = without_blanks(expectation_of(item));
+  copy_notes({"shrunk", "cause", "remedy"});
+  return report_text(file);
+}
+
+}  // namespace cplab

@@ -1,0 +1,150 @@
+#include "repro/explore/draw.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "repro/case.hpp"
+#include "step/scenario_json.hpp"
+#include "support/error.hpp"
+
+namespace cplab {
+namespace {
+
+constexpr int kAttempts = 200;
+
+/// The standard fixes an engine's output, but not a distribution's.
+class Dice {
+ public:
+  Dice(int64_t seed, int64_t index) {
+    std::seed_seq words{seed, seed >> 32, index, index >> 32};
+    engine_.seed(words);
+  }
+
+  int64_t between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(engine_() % static_cast<uint64_t>(high - low + 1));
+  }
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+
+  template <class Value>
+  Value among(const std::vector<Value>& values) {
+    return values[between(0, std::ssize(values) - 1)];
+  }
+
+  template <class Enum>
+  std::string name() {
+    return std::string(among(names_of(Enum{})));
+  }
+
+  int64_t divisor_of(int64_t value) {
+    std::vector<int64_t> divisors;
+    for (int64_t divisor = 1; divisor <= value; ++divisor) {
+      if (value % divisor == 0) divisors.push_back(divisor);
+    }
+    return among(divisors);
+  }
+
+ private:
+  std::mt19937_64 engine_;  // NOLINT(*-msc51-cpp, *-msc32-c, bugprone-random-generator-seed): seeded above.
+};
+
+/// Empty, shorter than the ranks, next to a multiple of the chunks, or next to the size of a kernel's block.
+int64_t draw_length(Dice& dice, int64_t chunks) {
+  switch (dice.between(0, 7)) {
+    case 0:
+      return dice.between(0, 3);
+    case 1:
+      return dice.between(1, chunks);
+    case 2:
+    case 3: {
+      const int64_t multiple = chunks * dice.between(1, 8);
+      return multiple + dice.between(-1, 1);
+    }
+    case 4: {
+      const int64_t block =
+          dice.among<int64_t>({16, 32, 128}) * (dice.one_in(4) ? std::min<int64_t>(chunks, 6) : 1);
+      return block + dice.between(-1, 1);
+    }
+    default:
+      return dice.between(1, 160);
+  }
+}
+
+void draw_model(Dice& dice, Json& keys) {
+  keys["model"] = dice.name<ModelKind>();
+  keys["task"] = dice.among<std::string>({"train", "train", "train", "predict"});
+  keys["dtype"] = dice.among<std::string>({"float32", "float32", "bfloat16", "bfloat16", "float16"});
+  keys["seed"] = dice.between(0, 9999);
+  if (dice.one_in(3)) {
+    std::string layers(dice.between(1, 3), ' ');
+    for (char& layer : layers) layer = dice.among<char>({'S', 'D', 'H', '*', 'M'});
+    keys["layers"] = layers;
+  }
+  if (dice.one_in(2)) {
+    const int64_t kv_heads = dice.between(1, 4) * keys["tp"].get<int64_t>();
+    keys["kv_heads"] = kv_heads;
+    keys["heads"] = kv_heads * dice.between(1, 4);
+    keys["head_dim"] = dice.among<int64_t>({6, 8, 16});
+  }
+  if (dice.one_in(4)) keys["hidden"] = dice.among<int64_t>({18, 21, 24});
+  const auto mask = dice.among<std::string>({"causal", "causal", "causal", "window", "full"});
+  keys["mask"] = mask;
+  if (mask == "window") keys["window"] = dice.between(1, dice.among<int64_t>({4, 40}));
+}
+
+void draw_ranks(Dice& dice, Json& keys) {
+  keys["cp"] = dice.among<int64_t>({1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8});
+  keys["dp"] = dice.among<int64_t>({1, 1, 1, 1, 2});
+  keys["pp"] = dice.among<int64_t>({1, 1, 1, 1, 1, 1, 2, 3});
+  keys["tp"] = dice.among<int64_t>({1, 1, 1, 2, 4});
+  if (dice.one_in(4)) keys["rank_order"] = dice.name<RankOrder>();
+}
+
+void draw_strategies(Dice& dice, Json& keys) {
+  const int64_t cp = keys["cp"];
+  keys["layout"] = dice.among<std::string>({"zigzag", "zigzag", "contiguous", "striped"});
+  keys["attention"] = dice.name<AttentionStrategy>();
+  if (keys["attention"] == "hierarchical") keys["inner_cp"] = dice.divisor_of(cp);
+  keys["mixers"] = dice.name<MixerStrategy>();
+  if (keys["model"] == "moe-tiny") keys["ep"] = dice.divisor_of(std::gcd(8, cp * keys["dp"].get<int64_t>()));
+}
+
+void draw_batch(Dice& dice, Json& keys) {
+  const int64_t chunks = 2 * keys["cp"].get<int64_t>();
+  // Many silent bugs hide behind the crash that a length gives when it does not divide.
+  const int64_t multiple = dice.one_in(4) ? chunks : 1;
+  std::vector<int64_t> lengths(dice.among<int64_t>({1, 1, 2, 3, 4}));
+  for (int64_t& length : lengths) length = round_up(draw_length(dice, chunks), multiple);
+  keys["lengths"] = lengths;
+  keys["packed"] = dice.one_in(2);
+  if (dice.one_in(3)) keys["micro_batch"] = dice.between(1, 2);
+  if (keys["task"] == "train" && dice.one_in(3)) keys["prompt"] = dice.between(0, std::ranges::max(lengths));
+  if (dice.one_in(8)) keys["pad_multiple"] = dice.among<int64_t>({4, 16});
+  if (keys["tp"] > 1 && dice.one_in(2)) keys["sequence_parallel"] = true;
+  if (dice.one_in(12)) keys["fp8"] = true;
+  if (dice.one_in(4)) keys["mask_shape"] = std::vector<int64_t>{1};
+}
+
+}  // namespace
+
+Scenario draw_scenario(int64_t seed, int64_t index, const std::vector<std::string>& settings) {
+  Json held = Json::object();
+  for (const std::string& setting : settings) {
+    const auto [key, value] = reading("--set " + quote(setting), [&] { return parse_setting(setting); });
+    held[key] = value;
+  }
+  Dice dice(seed, index);
+  for (int attempt = 1;; ++attempt) {
+    Json keys;
+    for (const auto draw : {draw_ranks, draw_model, draw_strategies, draw_batch}) draw(dice, keys);
+    for (const auto& [key, value] : held.items()) set_key(keys, key, value);
+    try {
+      return parse_scenario(Field(keys, ""));
+    } catch (const InputError& error) {
+      if (attempt == kAttempts)
+        throw InputError("no scenario goes with --set: " + error.problem(), error.remedy());
+    }
+  }
+}
+
+}  // namespace cplab

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "repro/runner.hpp"
+
+namespace cplab {
+
+struct Exploration {
+  int64_t seed = 0;
+  Range draws{0, 100};  ///< Which of that seed's scenarios.
+  std::vector<std::string> faults;
+  std::vector<std::string> settings;  ///< KEY=VALUE.
+
+  /// The words of a command that runs one draw again.
+  std::function<std::vector<std::string>(int64_t index)> rerun;
+};
+
+/// Runs each drawn scenario against the reference. The first to fail with each symptom is shrunk, and goes
+/// into `report` as a case at once; a summary follows at the end. Without faults, any failure is a finding.
+void explore(const Exploration& exploration, const CaseOptions& options, Report& report);
+
+}  // namespace cplab

@@ -1,0 +1,51 @@
+// Faults in the all-to-all that trades tokens for heads.
+#include "repro/faults/fault.hpp"
+
+namespace cplab::faults {
+namespace {
+
+/// Query heads and KV heads are each padded with zeros to a multiple of the group, which changes their ratio.
+void pad_heads_separately(Slots& slots) {
+  slots.attend = [inner = slots.attend](const Qkv& inputs, Plan plan, const Place& place,
+                                        const BlockKernels& kernels) {
+    const int64_t members = std::ssize(plan.attention.inner_ranks);
+    const auto padded = [&](const at::Tensor& x) {
+      return at::constant_pad_nd(x, {0, 0, 0, round_up(x.size(1), members) - x.size(1)});
+    };
+    const Qkv all{padded(inputs.q), padded(inputs.k), padded(inputs.v)};
+    plan.attention_spec.heads = plan.attention_spec.kv_heads = all.q.size(1);
+    if (members > 1) plan.attention = plan_attention(plan.attention_spec, plan.layout, place.cp.rank());
+
+    HeadMap& map = plan.attention.heads;
+    for (int64_t member = 0; member < members; ++member)
+      map.groups[member] = even_share(all.k.size(1), members, member);
+    for (int64_t head = 0; head < all.q.size(1) / members; ++head)
+      map.group_of_head.push_back(head * all.k.size(1) / all.q.size(1));
+    return inner(all, plan, place, kernels).narrow(1, 0, inputs.q.size(1));
+  };
+}
+
+/// Activations are [sequence, batch, heads, dim], and what comes back from the all-to-all is given the shape
+/// that the batch-first exchange has on its way out. Its first axis is then taken for the batch.
+void reshape_as_batch_first(Slots& slots) {
+  slots.attend = [inner = slots.attend](const Qkv& inputs, const Plan& plan, const Place& place,
+                                        const BlockKernels& kernels) {
+    at::Tensor out = inner(inputs, plan, place, kernels);
+    const int64_t members = std::ssize(plan.attention.inner_ranks);
+    if (members == 1) return out;
+    const int64_t rows = plan.packed ? 1 : plan.layout.packing().documents();
+    const int64_t length = out.size(0) / rows;
+    const at::Tensor sequence_first = out.unflatten(0, {rows, length}).transpose(0, 1);
+    return sequence_first
+        .reshape({rows, members * members * length, out.size(1) / members / members, out.size(2)})
+        .reshape_as(out);
+  };
+}
+
+}  // namespace
+
+Faults in_heads() {
+  return {{"pad-heads-separately", pad_heads_separately}, {"reshape-as-batch-first", reshape_as_batch_first}};
+}
+
+}  // namespace cplab::faults

@@ -1,0 +1,147 @@
+// Faults in how a batch is cut among the ranks.
+#include "repro/faults/fault.hpp"
+
+namespace cplab::faults {
+namespace {
+
+/// Views [rows, length] as [rows, chunks, length / chunks], rounding down, and picks this rank's chunks.
+at::Tensor shard_by_view(const at::Tensor& rows, LayoutKind kind, const Group& cp) {
+  const int64_t chunks = chunks_per_document(kind, cp.size());
+  const int64_t size = rows.size(1) / chunks;
+  if (kind == LayoutKind::striped) return rows.view({rows.size(0), size, chunks}).select(2, cp.rank());
+  std::vector<int64_t> own{cp.rank()};
+  if (chunks > cp.size()) own.push_back(chunks - 1 - cp.rank());
+  return rows.view({rows.size(0), chunks, size}).index_select(1, index_tensor(own, rows)).flatten(1);
+}
+
+/// Replaces each field that has a sequence axis.
+void change_sequences(Batch& batch, const std::function<at::Tensor(const at::Tensor&)>& change) {
+  for (BatchField& field : batch.fields) {
+    if (field.sequence_axis) field.value = change(field.value);
+  }
+}
+
+/// The collator knows nothing of CP, and the sharder trusts each row or document to divide.
+void view_shard_without_padding(Slots& slots) {
+  slots.collate = [](std::span<const Document> documents, const Scenario& scenario, const Place& /*place*/) {
+    return collate(documents, scenario, scenario.pad_multiple);
+  };
+  slots.shard = [](Batch batch, const Scenario& scenario, const Place& place) {
+    const at::IntArrayRef starts = batch.packing.cu_seqlens_padded;
+    change_sequences(batch, [&](const at::Tensor& whole) {
+      Tensors pieces =
+          batch.packed ? whole.tensor_split(starts.slice(1, starts.size() - 2), 1) : Tensors{whole};
+      for (at::Tensor& piece : pieces) piece = shard_by_view(piece, scenario.layout, place.cp);
+      return at::cat(pieces, 1);
+    });
+    return batch;
+  };
+}
+
+/// A pack is not padded for CP, and chunk sizes are rounded down, so each document's tail goes to no rank.
+void drop_undivided_tails(Slots& slots) {
+  slots.collate = [inner = slots.collate](std::span<const Document> documents, const Scenario& scenario,
+                                          const Place& place) {
+    return scenario.packed ? collate(documents, scenario, scenario.pad_multiple)
+                           : inner(documents, scenario, place);
+  };
+  slots.shard = [inner = slots.shard](Batch batch, const Scenario& scenario, const Place& place) {
+    const int64_t chunks = chunks_per_document(scenario.layout, place.cp.size());
+    const Packing whole = std::exchange(batch.packing, {});
+    std::vector<int64_t> kept;
+    for (int64_t document = 0; document < whole.documents(); ++document) {
+      const int64_t count = whole.slots_of(document) / chunks * chunks;
+      for (int64_t i = 0; i < count; ++i) kept.push_back(whole.cu_seqlens_padded[document] + i);
+      batch.packing.cu_seqlens.push_back(batch.packing.tokens() + std::min(count, whole.tokens_of(document)));
+      batch.packing.cu_seqlens_padded.push_back(std::ssize(kept));
+    }
+    if (batch.packed)
+      change_sequences(batch, [&](const at::Tensor& x) { return x.index_select(1, index_tensor(kept, x)); });
+    return inner(batch, scenario, place);
+  };
+}
+
+/// Early chunks are cut at the offsets of the padded document, from a tensor of its real tokens alone.
+void copy_from_unpadded_tokens(Slots& slots) {
+  slots.shard = [inner = slots.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
+    Batch shard = inner(batch, scenario, place);
+    const Layout layout(scenario.layout, place.cp.size(), batch.packing);
+    for (int64_t document = 0; layout.chunks_per_rank() == 2 && document < batch.packing.documents();
+         ++document) {
+      const Chunk early = layout.chunk(document, place.cp.rank());
+      const at::Tensor real =
+          narrow(batch.at("tokens").flatten(), 0,
+                 {batch.packing.cu_seqlens_padded[document], batch.packing.tokens_of(document)});
+      shard.at("tokens").view(-1).index_put_({at::indexing::Slice(early.offset, early.offset + early.slots)},
+                                             real.slice(0, early.position, early.position + early.slots));
+    }
+    return shard;
+  };
+}
+
+/// The splitter takes axis 1 of every field for the sequence. Only middle pipeline stages are sent the mask.
+void split_every_field(Slots& slots) {
+  slots.shard = [inner = slots.shard](Batch batch, const Scenario& scenario, const Place& place) {
+    if (place.first_stage() || place.last_stage()) {
+      std::erase_if(batch.fields, [](const BatchField& field) { return field.name == "attention_mask"; });
+    }
+    if (place.cp.size() > 1) {
+      for (BatchField& field : batch.fields) field.sequence_axis = 1;
+    }
+    return inner(batch, scenario, place);
+  };
+}
+
+/// A pack's boundaries, [1, documents + 1], go through the splitter with its tokens.
+void split_cu_seqlens(Slots& slots) {
+  slots.shard = [inner = slots.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
+    Batch shard = inner(batch, scenario, place);
+    if (!batch.packed) return shard;
+    for (std::vector<int64_t>* totals : {&shard.packing.cu_seqlens, &shard.packing.cu_seqlens_padded}) {
+      const at::Tensor own =
+          shard_by_view(index_tensor(*totals).unsqueeze(0), scenario.layout, place.cp).contiguous();
+      totals->assign(own.data_ptr<int64_t>(), own.data_ptr<int64_t>() + own.numel());
+    }
+    TORCH_CHECK(shard.packing.cu_seqlens.front() == 0, "cu_seqlens starts at ",
+                shard.packing.cu_seqlens.front());
+    return shard;
+  };
+}
+
+/// The trainer shards the batch, and the model shards it again with indices into the whole.
+void shard_twice(Slots& slots) {
+  slots.shard = [inner = slots.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
+    Batch shard = inner(batch, scenario, place);
+    const at::Tensor indices =
+        index_tensor(Layout(scenario.layout, place.cp.size(), batch.packing).indices(place.cp.rank()));
+    // On the CPU, since on a GPU an index out of bounds is an assertion that no later call survives.
+    change_sequences(shard, [&](const at::Tensor& own) {
+      return own.cpu().flatten().gather(0, indices).view_as(own).to(own.device());
+    });
+    return shard;
+  };
+}
+
+/// Each rank is given one unbroken slice of the whole pack, whatever layout the layers assume.
+void slice_pack_contiguously(Slots& slots) {
+  slots.shard = [](Batch batch, const Scenario& /*scenario*/, const Place& place) {
+    change_sequences(batch, [&](const at::Tensor& whole) {
+      return narrow(whole, 1, even_share(whole.size(1), place.cp.size(), place.cp.rank())).contiguous();
+    });
+    return batch;
+  };
+}
+
+}  // namespace
+
+Faults in_sharding() {
+  return {{"copy-from-unpadded-tokens", copy_from_unpadded_tokens},
+          {"drop-undivided-tails", drop_undivided_tails},
+          {"shard-twice", shard_twice},
+          {"slice-pack-contiguously", slice_pack_contiguously},
+          {"split-cu-seqlens", split_cu_seqlens},
+          {"split-every-field", split_every_field},
+          {"view-shard-without-padding", view_shard_without_padding}};
+}
+
+}  // namespace cplab::faults

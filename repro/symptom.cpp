@@ -1,0 +1,27 @@
+#include "repro/symptom.hpp"
+
+#include <cctype>
+
+namespace cplab {
+
+Symptom symptom_of(const Trial& trial, const Scenario& scenario) {
+  Symptom symptom{trial.outcome};
+  // Which allocation is the one too many says nothing of the cause.
+  if (!trial.location || trial.outcome == Outcome::over_budget) return symptom;
+  const Site& site = trial.location->site;
+  symptom.stage = site.stage;
+  symptom.pass = site.pass;
+  if (site.stage == Stage::mixer) symptom.mixer = scenario.shape.layers.at(site.layer.value());
+  if (trial.outcome == Outcome::error) {
+    symptom.wording = trial.message;
+    std::erase_if(symptom.wording, [](unsigned char c) { return std::isdigit(c) != 0 || c == ','; });
+  }
+  return symptom;
+}
+
+std::optional<double> share_of_tolerance(const Trial& trial) {
+  if (!trial.judgement || trial.judgement->checks.empty()) return std::nullopt;
+  return worst(trial.judgement->checks).share_of_tolerance();
+}
+
+}  // namespace cplab
