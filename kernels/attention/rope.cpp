@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "kernels/tensors.hpp"
+
 namespace cplab {
 
 Rope::Rope(const at::Tensor& positions, int64_t dim, double base) {
@@ -13,7 +15,8 @@ Rope::Rope(const at::Tensor& positions, int64_t dim, double base) {
 }
 
 at::Tensor Rope::operator()(const at::Tensor& x) const {
-  const auto halves = x.chunk(2, -1);
+  // Widened first, so that the two terms of a gradient are summed before they are rounded.
+  const auto halves = widened(x).chunk(2, -1);
   return at::cat({halves[0] * cos_ - halves[1] * sin_, halves[1] * cos_ + halves[0] * sin_}, -1)
       .to(x.scalar_type());
 }

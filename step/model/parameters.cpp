@@ -10,6 +10,9 @@
 namespace cplab {
 namespace {
 
+/// Weights start as those of real models do, which keeps a step well conditioned. Otherwise, on a few tokens,
+/// some sum nearly cancels and the layers after it multiply its rounding, until the stock run's error is a
+/// matter of luck and no measure of the tested run's.
 class Builder {
  public:
   Builder(const ModelShape& shape, int64_t seed) : shape_(&shape), random_(seed) {}
@@ -20,7 +23,7 @@ class Builder {
     for (const LayerKind kind : shape_->layers) {
       add("mixer_norm", norm(shape_->hidden));
       const int64_t width = add_mixer(kind);
-      add("mixer_out", matrix({shape_->hidden, width}));
+      add("mixer_out", projection({shape_->hidden, width}));
       add_feed_forward();
       ++layer_;
     }
@@ -32,6 +35,17 @@ class Builder {
   at::Tensor norm(int64_t width) { return 1 + random_.normal({width}, 0.1); }
   at::Tensor matrix(at::IntArrayRef shape) {
     return random_.normal(shape, 1 / std::sqrt(static_cast<double>(shape.back())));
+  }
+
+  /// Back into the residual stream, which all the branches together change by about half its size.
+  at::Tensor projection(at::IntArrayRef shape) {
+    return matrix(shape) / std::sqrt(8 * static_cast<double>(shape_->layers.size()));
+  }
+
+  /// Adds 1 at `index` of the last axis: the weight of the current token, which then outweighs the others.
+  static at::Tensor passing_through(const at::Tensor& weights, int64_t index) {
+    weights.mul_(0.5).select(-1, index).add_(1);
+    return weights;
   }
 
   /// Returns the width of the mixer's output.
@@ -46,18 +60,20 @@ class Builder {
       const auto [heads, head_dim] = mamba_heads(*shape_);
       add("mixer_in", matrix({2 * heads_width + 2 * shape_->kv_heads * kMambaStateSize + heads, hidden}));
       const Mamba2Weights weights = random_.mamba_weights(heads, head_dim, shape_->kv_heads, kMambaStateSize);
-      add("x_conv", weights.x_conv);
+      add("x_conv", passing_through(weights.x_conv, kMambaTaps - 1));
       add("bc_conv", weights.bc_conv);
+      // Skip weights of both signs: were they alike, the norm after the scan would all but undo B and C.
+      weights.heads.select(1, 2).copy_(norm(heads) * (1 - 2 * (at::arange(heads) % 2)));
       add("heads", weights.heads);
       add("gate_norm", norm(heads_width));
       return heads_width;
     }
     add("mixer_in", matrix({3 * hidden, hidden}));
-    add("input_conv", matrix({3 * hidden, kInputTaps}));
+    add("input_conv", passing_through(matrix({3 * hidden, kInputTaps}), kInputTaps - 1));
     const int64_t groups = kind == LayerKind::hyena_long ? hidden : hidden / std::gcd<int64_t>(hidden, 4);
     const HyenaWeights weights = random_.hyena_weights(hyena_kind(kind), hidden, groups);
     add("filter", weights.filter);
-    add("bias", weights.bias);
+    add("bias", 1 + weights.bias / 4);
     return hidden;
   }
 
@@ -66,12 +82,12 @@ class Builder {
     add("mlp_norm", norm(hidden));
     if (shape_->experts == 0) {
       add("up", matrix({4 * hidden, hidden}));
-      add("down", matrix({hidden, 2 * hidden}));
+      add("down", projection({hidden, 2 * hidden}));
       return;
     }
     add("router", matrix({shape_->experts, hidden}));
     add("up", matrix({shape_->experts, 2 * hidden, hidden}));
-    add("down", matrix({shape_->experts, hidden, hidden}));
+    add("down", projection({shape_->experts, hidden, hidden}));
   }
 
   const ModelShape* shape_;

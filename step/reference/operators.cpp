@@ -115,8 +115,10 @@ at::Tensor rope(const at::Tensor& x, double base) {
   const at::Tensor frequencies =
       (at::arange(half, exact) * (-std::log(base) / static_cast<double>(half))).exp();
   const at::Tensor angles = at::arange(x.size(0), exact).view({-1, 1, 1}) * frequencies.repeat({2});
-  const at::Tensor turned = at::cat({-x.slice(2, half), x.slice(2, 0, half)}, 2);
-  return x * angles.cos().to(x.scalar_type()) + turned * angles.sin().to(x.scalar_type());
+  const at::Tensor wide = widened(x);
+  const at::Tensor turned = at::cat({-wide.slice(2, half), wide.slice(2, 0, half)}, 2);
+  return (wide * angles.cos().to(wide.scalar_type()) + turned * angles.sin().to(wide.scalar_type()))
+      .to(x.scalar_type());
 }
 
 at::Tensor attention(const Qkv& inputs, const Mask& mask) {

@@ -6,17 +6,31 @@
 namespace cplab::reference {
 namespace {
 
+/// A convolution that stays on its rank is fused with its gates. One that travels does so in the tested
+/// dtype.
+bool rounds_between_gates(const Scenario& scenario, HyenaKind kind) {
+  if (scenario.mixers == MixerStrategy::all_gather) return true;
+  if (scenario.topology.cp == 1 || scenario.mixers == MixerStrategy::local) return false;
+  return scenario.mixers == MixerStrategy::all_to_all || scenario.layout == LayoutKind::striped ||
+         kind != HyenaKind::short_fir;
+}
+
 class DocumentMixers final : public Mixers {
  public:
-  DocumentMixers(const Mask& mask, const NamedTensors& choices, Range ids)
-      : mask_(mask), choices_(&choices), ids_(ids) {}
+  DocumentMixers(const Scenario& scenario, const NamedTensors& choices, Range ids)
+      : scenario_(&scenario), choices_(&choices), ids_(ids) {}
 
   at::Tensor attention(const Qkv& inputs) override {
-    return reference::attention({rope(inputs.q, kRopeBase), rope(inputs.k, kRopeBase), inputs.v}, mask_);
+    return reference::attention({rope(inputs.q, kRopeBase), rope(inputs.k, kRopeBase), inputs.v},
+                                scenario_->shape.mask);
   }
 
+  /// It rounds where the tested strategy does, so that the two runs have the same luck.
   at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights) override {
-    return reference::hyena(inputs, weights);
+    if (!inputs.x1.defined() || rounds_between_gates(*scenario_, weights.kind))
+      return reference::hyena(inputs, weights);
+    return reference::hyena({widened(inputs.x1), widened(inputs.x2), widened(inputs.v)}, weights)
+        .to(inputs.v.scalar_type());
   }
 
   at::Tensor mamba(const Mamba2Inputs& inputs, const Mamba2Weights& weights) override {
@@ -30,7 +44,7 @@ class DocumentMixers final : public Mixers {
   }
 
  private:
-  Mask mask_;
+  const Scenario* scenario_;
   const NamedTensors* choices_;
   Range ids_;
 };
@@ -54,7 +68,7 @@ NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTe
       if (!all.defined()) all = at::empty(sizes, value.scalar_type());
       narrow(all, 0, document.ids).copy_(value.detach());
     };
-    DocumentMixers mixers(shape.mask, choices, document.ids);
+    DocumentMixers mixers(scenario, choices, document.ids);
     Model model(shape, own, mixers, {.see = keep});
     const at::Tensor hidden =
         model.run_layers(model.embed(document.inputs().to(like.device())), {0, std::ssize(shape.layers)});
