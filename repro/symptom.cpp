@@ -14,7 +14,9 @@ Symptom symptom_of(const Trial& trial, const Scenario& scenario) {
   if (site.stage == Stage::mixer) symptom.mixer = scenario.shape.layers.at(site.layer.value());
   if (trial.outcome == Outcome::error) {
     symptom.wording = trial.message;
-    std::erase_if(symptom.wording, [](unsigned char c) { return std::isdigit(c) != 0 || c == ','; });
+    // A count of one also loses its plural.
+    std::erase_if(symptom.wording,
+                  [](unsigned char c) { return std::isdigit(c) != 0 || c == ',' || c == 's'; });
   }
   return symptom;
 }

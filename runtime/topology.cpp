@@ -79,6 +79,13 @@ void Topology::validate() const {
   }
   require_divides(world_size, "cp", tp, cp, pp);
   require_divides(world_size, "ep", tp, ep, pp);
+  if (order == RankOrder::pp_then_dp && pp > 1 && ep > 1 && ep != cp) {
+    throw InputError(
+        fmt::format("with DP outermost, ep {} and cp {} put a rank in different pipeline stages for its "
+                    "experts and for its other layers.",
+                    ep, cp),
+        "Use the rank order tp-cp-ep-dp-pp, or make ep and cp equal.");
+  }
 }
 
 }  // namespace cplab

@@ -48,7 +48,7 @@ struct Topology {
   /// The experts regroup the same ranks with no CP axis, so an EP group may span CP peers.
   RankGrid expert_grid(int expert_tp) const;
 
-  /// Throws an InputError unless both grids fill the world.
+  /// Throws an InputError unless both grids fill the world, and agree on the pipeline stages.
   void validate() const;
 
   bool operator==(const Topology&) const = default;

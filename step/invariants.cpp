@@ -51,9 +51,10 @@ std::optional<BrokenInvariant> wrong_tokens(int stage, int64_t tokens,
   if (wrong.numel() == 0) return std::nullopt;
   const auto first = wrong[0].item<int64_t>();
   return BrokenInvariant{
-      .message = fmt::format("{} of {} are not held exactly once; the first, token {}, is held {}",
-                             with_commas(wrong.numel()), counted(tokens, "token"), with_commas(first),
-                             counted(counts[first].item<int64_t>(), "time")),
+      .message =
+          fmt::format("{} of {} {} not held exactly once; the first, token {}, is held {}",
+                      with_commas(wrong.numel()), counted(tokens, "token"), wrong.numel() == 1 ? "is" : "are",
+                      with_commas(first), counted(counts[first].item<int64_t>(), "time")),
       .stage = Stage::shard,
       .token = first};
 }

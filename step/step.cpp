@@ -12,7 +12,7 @@ namespace {
 void require_aligned(const Scenario& scenario, const at::Tensor& tokens) {
   const int tp = scenario.topology.tp;
   TORCH_CHECK(!scenario.sequence_parallel || tokens.size(1) % tp == 0, "sequence parallelism cannot scatter ",
-              tokens.size(1), " local tokens over ", tp, " TP ranks");
+              counted(tokens.size(1), "local token"), " over ", tp, " TP ranks");
   TORCH_CHECK(tokens.numel() % scenario.fp8_multiple() == 0, "an FP8 matrix product needs a multiple of ",
               scenario.fp8_multiple(), " tokens, and this rank has ", tokens.numel());
 }
@@ -51,8 +51,8 @@ class Step {
     const at::Tensor& tokens = shard.at("tokens");
     // The kernels take the boundaries on trust.
     TORCH_CHECK(tokens.numel() * place_.cp.size() == shard.packing.slots(), "cu_seqlens ends at ",
-                shard.packing.slots(), ", but each of ", place_.cp.size(), " ranks has ", tokens.numel(),
-                " tokens");
+                shard.packing.slots(), ", but each of ", place_.cp.size(), " ranks has ",
+                counted(tokens.numel(), "token"));
     require_aligned(job_->scenario, tokens);
     return shard;
   }

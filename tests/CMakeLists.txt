@@ -24,6 +24,8 @@ add_executable(cplab_tests
   main.cpp
   repro/case_test.cpp
   repro/faults_test.cpp
+  repro/places_test.cpp
+  repro/search_test.cpp
   runtime/conformance_test.cpp
   runtime/memory_test.cpp
   runtime/microbatches_test.cpp

@@ -73,6 +73,8 @@ Sections exploration_sections(const Json& report) {
                                         text_of(*exploration, "name"), tally(draws, "outcome")));
     if (counts.failed > 0 && counts.failed < counts.tried) {
       section.table = trait_table(*exploration);
+      section.notes.emplace_back(
+          "A length is uneven if the layout's number of chunks, 2 x CP under zigzag, does not divide it.");
       section.notes.push_back(hiding_note(*exploration, counts));
     }
     if (exploration->at("faults").empty()) {

@@ -118,6 +118,10 @@ void draw_batch(Dice& dice, Json& keys) {
   keys["lengths"] = lengths;
   keys["packed"] = dice.one_in(2);
   if (dice.one_in(3)) keys["micro_batch"] = dice.between(1, 2);
+  if (dice.one_in(12)) {  // A sample for every rank, as if CP ranks were replicas.
+    keys["micro_batch"] = 1;
+    keys["global_batch"] = keys["cp"].get<int64_t>() * keys["dp"].get<int64_t>();
+  }
   if (keys["task"] == "train" && dice.one_in(3)) keys["prompt"] = dice.between(0, std::ranges::max(lengths));
   if (dice.one_in(8)) keys["pad_multiple"] = dice.among<int64_t>({4, 16});
   if (keys["tp"] > 1 && dice.one_in(2)) keys["sequence_parallel"] = true;

@@ -108,7 +108,12 @@ Variants lower_cp(const Case& item) {
     Case fewer = with(item, {{"cp", lower}, {"rank", nullptr}, {"inner_cp", nullptr}});
     variants.push_back(with(fewer, {{"lengths", changed_each(scenario.lengths, scaled)}}));
     variants.push_back(with(fewer, {{"heads", scaled(scenario.shape.heads)}, {"kv_heads", nullptr}}));
-    variants.push_back(std::move(fewer));
+    variants.push_back(fewer);
+    // Memory is by the rank, so fewer ranks may take more tokens to pass a budget that they just fit.
+    if (scenario.memory_budget) {
+      variants.push_back(with(
+          fewer, {{"lengths", changed_each(scenario.lengths, [](int64_t length) { return 16 * length; })}}));
+    }
   }
   return variants;
 }
@@ -174,7 +179,6 @@ Size size_of(const Case& item) {
                    documents + scenario.samples(),
                    std::ssize(shape.layers),
                    shape.heads + shape.kv_heads + shape.experts,
-                   shape.hidden + shape.head_dim,
                    shape.mask.window + shape.top_k + scenario.prompt + scenario.pad_multiple +
                        scenario.micro_batch + scenario.topology.ep,
                    std::ssize(item.scenario)};

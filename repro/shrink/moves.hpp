@@ -8,8 +8,8 @@
 /// The ways in which a case can be made smaller. Arithmetic only: shrink.hpp runs them.
 namespace cplab::shrinking {
 
-/// Compared in order: ranks, tokens, documents, layers, heads and experts, widths, other numbers, and keys.
-using Size = std::array<int64_t, 8>;
+/// Compared in order: ranks, tokens, documents, layers, heads and experts, other numbers, and keys.
+using Size = std::array<int64_t, 7>;
 
 /// Of both its runs. Throws an InputError unless they are valid.
 Size size_of(const Case& item);

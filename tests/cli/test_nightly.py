@@ -83,3 +83,9 @@ def test_a_run_that_fails_does_not_become_the_baseline(cplab, nightly):
 def test_a_mistake_stops_it_before_anything_runs(cplab, nightly, flags):
     assert "error: " in nightly(*flags, status=2)
     assert list(cplab.folder.glob("my store/runs/*")) == []
+
+
+def test_exploration_is_published_and_not_compared(cplab, nightly):
+    nightly("--explore", "2")
+    nightly("--explore", "3", "--seed", "0", "--fail-on-missing")
+    assert "**3 of 3** scenarios pass" in published(cplab, "summary.md")

@@ -22,18 +22,24 @@ def test_the_transport_conforms(mpirun, transport):
 
 
 def test_the_cases_that_fit_give_what_threads_give(cplab, mpirun):
-    report = report_of(cplab, mpirun, "repro")
+    # The largest add minutes, and no call that the others do not make.
+    listed = cplab.results("repro", "--list", "--symptom", "crash,silent,nan")
+    small = [
+        case["id"]
+        for case in listed
+        if sum(case["scenario"]["lengths"]) * case["scenario"]["global_batch"] <= 8192
+    ]
+    report = report_of(cplab, mpirun, "repro", *small)
     assert report["environment"]["hosts"][0]["ranks"] == [0, 1, 2, 3]
     results = {result["id"]: result for result in report["results"]}
     skipped = {name: result["reason"] for name, result in results.items() if result["verdict"] == "skipped"}
-    assert skipped == {
-        "aligner-cp-ignored": "it needs 8 ranks, and the launch has 4 processes",
-        "bridge-1d-mask": "it needs 6 ranks, and the launch has 4 processes",
-    }
+    assert skipped["bridge-1d-mask"] == "it needs 6 ranks, and the launch has 4 processes"
+    assert len(results) - len(skipped) >= 30
     for theirs in cplab.results("repro", *(results.keys() - skipped.keys())):
         ours = results[theirs["id"]]
         assert ours["verdict"] == theirs["verdict"] == "reproduced"
         assert ours["broken"]["message"] == theirs["broken"]["message"]
+        assert ours["broken"]["where"] == theirs["broken"]["where"]
         for run in ("broken", "fixed"):
             for key in ("status", "sent_bytes", "calls"):
                 assert [rank[key] for rank in ours[run]["ranks"]] == [
@@ -101,6 +107,14 @@ def test_a_case_that_is_meant_to_hang_runs_on_threads(cplab, mpirun):
     ]
     assert result["transport"] == "threads"
     assert len(result["fixed"]["ranks"]) == 6
+
+
+def test_exploring_and_shrinking_keep_the_processes_in_step(cplab, mpirun):
+    flags = ["explore", "--count", "8", "--fault", "receive-unsplit-shape", "--set", "pp=2", "--set", "dp=1"]
+    *cases, summary = report_of(cplab, mpirun, *flags, "--save", "found")["results"]
+    assert {"hang", "skipped"} <= {draw["outcome"] for draw in summary["draws"]}
+    assert [(case["verdict"], case["scenario"]["lengths"]) for case in cases] == [("reproduced", [1])]
+    assert len(list((cplab.folder / "found").iterdir())) == 1
 
 
 def test_bad_input_is_told_once(mpirun):

@@ -1,4 +1,4 @@
-"""The main job, whole: the nine cases at their reported shapes, and the sweep."""
+"""The main job, whole: every case at their reported shapes, and the sweep."""
 
 BROKEN = {
     "evo2-odd-length": ("error", "shape '[1, 4, 20906]' is invalid for input of size 83626"),
@@ -26,6 +26,8 @@ def test_no_arguments_reproduce_every_case_and_sweep(cplab):
     assert "efficiency" in done.stdout
 
     cases = {result["id"]: result for result in report["results"] if result["type"] == "case"}
+    assert len(cases) >= 40
+    assert {result["verdict"] for result in cases.values()} == {"reproduced"}
     for name, (outcome, message) in BROKEN.items():
         broken, fixed = cases[name]["broken"], cases[name]["fixed"]
         assert (cases[name]["verdict"], broken["outcome"], fixed["outcome"]) == (

@@ -200,7 +200,13 @@ TEST_P(Gpu, EveryCaseReproducesAtAShortLength) {
       {"evo2-long-sequence-memory", {"lengths=20000", "memory_budget=12m"}},
       {"swift-packed-length", {"lengths=200,91,35"}},
       {"mamba-missing-calculator", {"lengths=64", "global_batch=16"}},
-      {"aligner-cp-ignored", {"lengths=64"}}};
+      {"aligner-cp-ignored", {"lengths=64"}},
+      {"art-extra-warm-up", {"lengths=[74, 119]"}},
+      {"bridge-cu-seqlens-sliced", {"lengths=64,32,20,12", "cp=4"}},
+      {"megatron-dense-mask", {"lengths=4k", "memory_budget=8m"}},
+      {"nemo-rl-sliced-twice", {"lengths=256"}},
+      {"skyrl-dense-logits", {"lengths=2k", "memory_budget=1m"}},
+      {"verl-ulysses-head-limit", {"lengths=1k", "cp=8", "broken.cp=1", "memory_budget=3m"}}};
   std::vector<Case> cases = built_in_cases();
   for (Case& item : cases) {
     if (shortened.contains(item.id)) item = changed(item, {.settings = shortened.at(item.id)});

@@ -4,6 +4,7 @@
 
 #include "repro/catalogue.hpp"
 #include "repro/faults/faults.hpp"
+#include "repro/runner.hpp"
 #include "tests/helpers.hpp"
 
 namespace cplab {
@@ -12,12 +13,12 @@ namespace {
 TEST(Cases, EachBuiltInCaseIsNamedForItsFileAndFullyDescribed) {
   const std::vector<Case> cases = built_in_cases();
   const std::vector<CaseFile> files = embedded_case_files();
-  ASSERT_GE(cases.size(), 9);
+  ASSERT_GE(cases.size(), 40);
   for (size_t i = 0; i < cases.size(); ++i) {
     const Json& notes = cases[i].notes;
     EXPECT_EQ(cases[i].id + ".json", files[i].name);
-    for (const char* path : {"/title", "/source", "/kind", "/shrunk", "/cause/text", "/cause/status",
-                             "/remedy/text", "/remedy/affected"}) {
+    for (const char* path : {"/title", "/project", "/source", "/kind", "/shrunk", "/cause/text",
+                             "/cause/status", "/remedy/text", "/remedy/affected"}) {
       EXPECT_TRUE(notes.at(Json::json_pointer(path)).is_string()) << cases[i].id << path;
     }
     if (const Json& next = notes["remedy"]["next_failure"]; !next.is_null()) {
@@ -42,14 +43,44 @@ TEST(Cases, AnotherSeedStillExpectsTheMessage) {
   EXPECT_TRUE(item.expected_message.has_value());
 }
 
-TEST(Cases, TheManualListsEveryKeyFaultAndCase) {
-  std::ifstream file(std::string(CPLAB_SOURCE_DIR) + "/docs/cases.md");
-  const std::string manual(std::istreambuf_iterator<char>(file), {});
-  for (const Names& names : {scenario_keys(), fault_names()}) {
+TEST(Cases, EveryFaultAndKindHasACase) {
+  const std::vector<Case> cases = built_in_cases();
+  for (const std::string_view fault : fault_names())
+    EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& item) {
+      return std::ranges::count(item.faults, fault) > 0;
+    })) << fault;
+  for (const std::string_view kind : case_kinds()) {
+    const bool has_one =
+        std::ranges::any_of(cases, [&](const Case& item) { return item.notes["kind"] == kind; });
+    EXPECT_EQ(has_one, kind != "gpu_runtime") << kind;
+  }
+}
+
+TEST(Cases, ASavedCaseOpensWhole) {
+  for (const Case& item : built_in_cases())
+    EXPECT_EQ(describe_case(parse_case(parse_json(case_text(item)))), describe_case(item));
+}
+
+TEST(Cases, InFloat32EverySilentFaultIsTenTimesItsTolerance) {
+  for (const Case& original : filtered(built_in_cases(), {.symptoms = {"silent"}})) {
+    const Case item = changed(original, {{"dtype=float32"}});
+    const Trial trial = trial_of(to_json(item.broken_scenario()), slots_with(item.faults));
+    const Judgement& judgement = trial.judgement.value();
+    ASSERT_FALSE(judgement.passed()) << item.id;
+    if (!judgement.broken_invariant) {
+      EXPECT_GT(judgement.first_failure()->share_of_tolerance(), 10) << item.id;
+    }
+  }
+}
+
+TEST(Cases, TheManualListsEveryKeyStageAndFault) {
+  for (const auto& [page, names] :
+       {std::pair("cases", scenario_keys()), {"cases", names_of(Stage{})}, {"faults", fault_names()}}) {
+    std::ifstream file(fmt::format("{}/docs/{}.md", CPLAB_SOURCE_DIR, page));
+    const std::string manual(std::istreambuf_iterator<char>(file), {});
     for (const std::string_view name : names)
       EXPECT_NE(manual.find(fmt::format("`{}`", name)), std::string::npos) << name;
   }
-  for (const Case& item : built_in_cases()) EXPECT_NE(manual.find(item.id), std::string::npos) << item.id;
 }
 
 }  // namespace

@@ -105,6 +105,62 @@ TEST(Faults, ThePaddedLseFailsAtTheReportedLengthsAndHidesAtOthers) {
   }
 }
 
+TEST(Faults, ThePackedPartitionDropsTheTokensThatTransformerEnginesDoes) {
+  for (const Json& item : golden("thd_partition", "kind", "unpadded_silent_drop")) {
+    const Job job(
+        scenario_from({{"model", "llama-tiny"}, {"cp", item["cp"]}, {"cu_seqlens", item["cu_seqlens"]}}));
+    std::vector<Observation> seen(item["cp"].get<size_t>());
+    const Slots slots = slots_with({"drop-undivided-tails"});
+    on_ranks(item["cp"], [&](const Rank& rank) { run_step(job, slots, rank, &seen[rank.world.rank()]); });
+    for (size_t rank = 0; rank < seen.size(); ++rank)
+      EXPECT_EQ(values_of(seen[rank].token_ids.at(0)), item["ranks"][rank].get<Ints>());
+  }
+}
+
+TEST(Faults, TheFftWrapsUpTo126TokensAndNoFurther) {
+  const auto outcome = [](int64_t length) {
+    return broken({{"layers", "D"}, {"lengths", {length}}}, {"size-fft-by-sequence"}).outcome;
+  };
+  EXPECT_EQ(outcome(126), Outcome::mismatch);
+  EXPECT_EQ(outcome(127), Outcome::pass);
+}
+
+TEST(Faults, OneTargetGetsACpthOfItsGradientFromShardMeans) {
+  for (const int cp : {2, 4}) {
+    const Trial trial = broken({{"cp", cp}, {"lengths", {8}}, {"prompt", 7}}, {"train-on-shard-means"});
+    EXPECT_NEAR(trial.judgement.value().first_failure()->max_error, 1 - 1.0 / cp, 1e-6);
+  }
+  EXPECT_EQ(broken({{"cp", 2}, {"lengths", {8}}}, {"train-on-shard-means"}).outcome, Outcome::pass);
+}
+
+TEST(Faults, SelectingKeepsANanAtPaddingOutOfTheLossButNotTheGradients) {
+  const Trial trial = broken({{"cp", 2}, {"lengths", {7}}}, {"divide-by-zero-at-padding"});
+  EXPECT_EQ(trial.outcome, Outcome::nan);
+  EXPECT_THAT(trial.message, testing::StartsWith("grad."));
+  EXPECT_EQ(broken({{"cp", 2}, {"lengths", {7}}}, {"multiply-by-loss-mask"}).outcome, Outcome::pass);
+}
+
+TEST(Faults, PaddedHeadsAreRightUnlessTheRatioChanges) {
+  const auto outcome = [](int heads, int kv_heads) {
+    return broken({{"cp", 2},
+                   {"attention", "all-to-all"},
+                   {"heads", heads},
+                   {"kv_heads", kv_heads},
+                   {"lengths", {8}}},
+                  {"pad-heads-separately"})
+        .outcome;
+  };
+  EXPECT_EQ(outcome(3, 3), Outcome::pass);
+  EXPECT_EQ(outcome(8, 4), Outcome::pass);
+  EXPECT_EQ(outcome(6, 3), Outcome::mismatch);
+}
+
+TEST(Faults, TheBatchFirstShapeFailsUnlessTheGroupDividesTheLocalHeads) {
+  const Json keys{{"cp", 2}, {"attention", "all-to-all"}, {"heads", 2}, {"lengths", {4, 4}}};
+  EXPECT_EQ(broken(keys, {"reshape-as-batch-first"}).message,
+            "shape '[2, 8, 0, 8]' is invalid for input of size 64");
+}
+
 TEST(Faults, ADroppedCpSizeSwapsTheCpAndDpGroups) {
   const Trial trial =
       broken({{"world_size", 64}, {"tp", 8}, {"cp", 8}, {"rank", 27}, {"lengths", {32}}, {"global_batch", 8}},

@@ -32,6 +32,25 @@ TEST(Threads, AWaitForABusyRankEndsAtItsDeadlineAndIsNoFinding) {
               testing::ThrowsMessage<MachineError>(HasSubstr("rank 0 waited 0.05 s in barrier")));
 }
 
+TEST(Threads, ADeadlockTellsEachRankWhatItsPeerDidInstead) {
+  const auto outcomes = launch(5, {}, [](const Rank& rank) {
+    const int own = rank.world.rank();
+    rank.world.barrier();
+    if (own < 2) rank.world.subgroup("pair", {0, 1}).all_reduce(filled(rank, 1 + own, 0)).wait();
+    if (own == 2) rank.world.exchange({}, {{1, filled(rank, 3, 0)}}).wait();
+    if (own == 3) rank.world.subgroup("last", {3, 4}).barrier();
+  });
+  const auto told = [&](int rank) {
+    const Stall& stall = outcomes[rank].stall.value();
+    return std::tuple(stall.number, stall.peer, stall.because, stall.peer_call);
+  };
+  using testing::FieldsAre;
+  EXPECT_THAT(told(0), FieldsAre(2, 1, Stall::Peer::disagrees, "all_reduce [2] on pair"));
+  EXPECT_THAT(told(1), FieldsAre(2, 0, Stall::Peer::disagrees, "all_reduce [1] on pair"));
+  EXPECT_THAT(told(2), FieldsAre(2, 1, Stall::Peer::is_elsewhere, "all_reduce [2] on pair"));
+  EXPECT_THAT(told(3), FieldsAre(2, 4, Stall::Peer::ended, ""));
+}
+
 TEST(Threads, TheLimitOfRanksRunsAndOneMoreIsRefused) {
   on_ranks(1024, [](const Rank& rank) {
     const at::Tensor count = filled(rank, 1, 1);

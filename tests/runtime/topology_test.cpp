@@ -33,6 +33,9 @@ TEST(Topology, GroupsAreMegatrons) {
 TEST(Topology, AWorldThatDoesNotDivideIsRefused) {
   EXPECT_THAT(refusal([] { Topology{.world_size = 10, .tp = 2, .cp = 4}.validate(); }),
               AllOf(HasSubstr("world_size is 10"), HasSubstr("world of 16")));
+  EXPECT_THAT(
+      refusal([] { Topology{.world_size = 4, .pp = 2, .ep = 2, .order = RankOrder::pp_then_dp}.validate(); }),
+      HasSubstr("different pipeline stages"));
   EXPECT_THAT(refusal([] { Topology{.world_size = 4, .cp = 2, .ep = 3}.validate(); }),
               HasSubstr("tp x ep x pp"));
 }

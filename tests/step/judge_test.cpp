@@ -50,7 +50,7 @@ TEST(Judge, AFaultInTheBackwardPassAloneShowsInAGradient) {
                      return flash_backward(inputs, bundle, result, grad * 1.001);
                    };
                  }),
-                 Outcome::mismatch, "grad.");
+                 Outcome::mismatch, "layer1.mixer_input_grad is off");
 }
 
 TEST(Judge, ALocalTokenCountShowsInTheLoss) {

@@ -35,11 +35,12 @@ TEST(Step, EveryTapLossAndGradientIsJudged) {
       trial_of({{"model", "moe-tiny"}, {"cp", 2}, {"ep", 2}, {"lengths", {9}}, {"layers", "*"}});
   std::vector<std::string> names;
   for (const TensorCheck& check : trial.judgement.value().checks) names.push_back(check.name);
-  EXPECT_THAT(names,
-              ElementsAre("embedding", "layer0.mixer", "layer0.experts", "layer0.output", "log_probs", "loss",
-                          "balancing_loss", "grad.embedding", "grad.final_norm", "grad.layer0.down",
-                          "grad.layer0.mixer_in", "grad.layer0.mixer_norm", "grad.layer0.mixer_out",
-                          "grad.layer0.mlp_norm", "grad.layer0.router", "grad.layer0.up"));
+  EXPECT_THAT(names, ElementsAre("embedding", "layer0.mixer", "layer0.experts", "layer0.output", "log_probs",
+                                 "loss", "balancing_loss", "log_probs_grad", "head_input_grad",
+                                 "grad.final_norm", "layer0.mlp_input_grad", "grad.layer0.down",
+                                 "grad.layer0.mlp_norm", "grad.layer0.router", "grad.layer0.up",
+                                 "layer0.mixer_input_grad", "grad.layer0.mixer_in", "grad.layer0.mixer_norm",
+                                 "grad.layer0.mixer_out", "grad.embedding"));
 }
 
 TEST(Step, Evo2UsesHalosForShortFiltersAndAllToAllForTheRest) {
@@ -50,6 +51,43 @@ TEST(Step, Evo2UsesHalosForShortFiltersAndAllToAllForTheRest) {
   EXPECT_EQ(calls,
             "exchange exchange exchange all_to_all all_to_all exchange all_to_all all_to_all all_gather "
             "all_reduce ");
+}
+
+/// A lone token's sums may nearly cancel, and then only a stock run that rounds in the same places is a fair
+/// measure.
+TEST(Step, AFewTokensInBfloat16RaiseNoFalseAlarm) {
+  const Names mixers = names_of(MixerStrategy{});
+  for (int seed = 0; seed < 75; ++seed) {
+    const Trial trial = trial_of({{"model", "evo2-tiny"},
+                                  {"layers", "SDHM"},
+                                  {"dtype", "bfloat16"},
+                                  {"cp", 2},
+                                  {"lengths", {1 + seed % 3}},
+                                  {"mixers", mixers[seed % mixers.size()]},
+                                  {"seed", seed}});
+    EXPECT_LT(worst(trial.judgement.value().checks).share_of_tolerance(), 0.6)
+        << seed << ": " << trial.message;
+  }
+}
+
+TEST(Step, PaddingMeetsEveryRuleAndNoMore) {
+  const auto multiple = [](Json keys) {
+    keys.update({{"model", "llama-tiny"}, {"lengths", {5}}, {"cp", 2}});
+    return scenario_from(keys).padding_multiple(2);
+  };
+  EXPECT_EQ(multiple({{"tp", 4}}), 4);
+  EXPECT_EQ(multiple({{"tp", 4}, {"sequence_parallel", true}}), 8);
+  EXPECT_EQ(multiple({{"tp", 3}, {"sequence_parallel", true}}), 12);
+  EXPECT_EQ(multiple({{"fp8", true}}), 32);
+  EXPECT_EQ(multiple({{"fp8", true}, {"task", "predict"}}), 16);
+  EXPECT_EQ(multiple({{"pad_multiple", 6}}), 12);
+}
+
+TEST(Step, APromptMustLeaveATarget) {
+  EXPECT_THAT(refusal([] { scenario_from({{"model", "llama-tiny"}, {"lengths", {3, 5}}, {"prompt", 5}}); }),
+              HasSubstr("leaves no token with a loss"));
+  EXPECT_EQ(Dataset(scenario_from({{"model", "llama-tiny"}, {"lengths", {3, 5}}, {"prompt", 4}})).targets(),
+            1);
 }
 
 TEST(Step, ARunRepeatsBitForBit) {
