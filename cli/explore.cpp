@@ -5,7 +5,6 @@
 #include "cli/command.hpp"
 #include "cli/flags.hpp"
 #include "reports/output_file.hpp"
-#include "repro/explore/draw.hpp"
 #include "repro/faults/faults.hpp"
 #include "support/limits.hpp"
 
@@ -36,8 +35,6 @@ Action explore_command(CLI::App& app, Common& common) {
     ranks.refuse_solo();
     Exploration& exploration = flags->exploration;
     exploration.seed = ranks.seed.value_or(0);
-    draw_scenario(exploration.seed, exploration.draws.begin,
-                  exploration.settings);  // Refuses a bad --set at once.
     exploration.rerun = [&](int64_t index) {
       std::vector<std::string> words{"explore", "--first", std::to_string(index), "--count", "1"};
       for (const std::string& fault : exploration.faults) words.insert(words.end(), {"--fault", fault});

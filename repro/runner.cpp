@@ -72,7 +72,8 @@ Json run_or_skip(const Case& item, const LaunchOptions& options, Progress& progr
   return result;
 }
 
-/// The case as it is, if its broken run does not fail.
+/// The case as it is, if its broken run passes or fails in another way than its own: that is for its report
+/// to say.
 Case smallest_of(const Case& item, const LaunchOptions& options, Progress& progress) {
   if (obstacle_to(item, options)) return item;
   const auto stage = [&](const std::string& text) { progress.stage(text); };
@@ -80,7 +81,8 @@ Case smallest_of(const Case& item, const LaunchOptions& options, Progress& progr
   const Job job(item.broken_scenario());
   Judge judge(job, *options.device);
   const Trial broken = run_trial(job, slots_with(item.faults), options, judge, stage);
-  if (broken.outcome == Outcome::pass) return item;
+  if (broken.outcome == Outcome::pass || (item.has_two_runs() && !meets_expectation(item, broken)))
+    return item;
   Case smallest = shrink(item, broken, options, stage);
   constexpr std::string_view kSuffix = "-shrunk";
   if (!item.id.ends_with(kSuffix))

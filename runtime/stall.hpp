@@ -13,7 +13,7 @@ struct Stall {
   enum class Peer {
     disagrees,    ///< Its call in the same place of the group's order is another, or has other sizes.
     ended,        ///< It returned or threw without making the call.
-    is_elsewhere  ///< It is stuck in a call on another group.
+    is_elsewhere  ///< It is stuck in some other call, and has not come to this one.
   };
 
   std::string call;    ///< As CallRecord describes it.

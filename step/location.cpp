@@ -120,11 +120,14 @@ Location locate(const Job& job, const Judgement& judgement, const std::vector<Ob
 
 Location locate(const Job& job, const std::vector<RankOutcome>& ranks, const std::vector<Observation>& seen) {
   const RankOutcome* cause = &root_cause(ranks);
-  // In a hang, a rank that is refused outright explains those that only wait for it, and so does an earlier
-  // call.
-  const auto weight = [](const Stall& stall) { return std::pair(stall.because, stall.number); };
+  // A rank that is refused outright explains those that only wait for it, and one that has work left explains
+  // those that have come to the final sum.
+  const auto weight = [&](const RankOutcome& rank) {
+    return std::tuple(rank.stall->because, seen.at(&rank - ranks.data()).site.stage == Stage::reduce,
+                      rank.stall->number);
+  };
   for (const RankOutcome& rank : ranks) {
-    if (cause->stall && rank.stall && weight(*rank.stall) < weight(*cause->stall)) cause = &rank;
+    if (cause->stall && rank.stall && weight(rank) < weight(*cause)) cause = &rank;
   }
   const Site site = seen.at(cause - ranks.data()).site;
   return finished({.site = site, .rank = cause->rank, .stall = cause->stall}, job, name_of(site.pass),

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <zlib.h>
 
 #include <algorithm>
 
@@ -10,8 +11,10 @@
 #include "repro/faults/faults.hpp"
 #include "repro/shrink/shrink.hpp"
 #include "repro/symptom.hpp"
+#include "runtime/machine.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "step/scenario_json.hpp"
+#include "support/error.hpp"
 #include "support/progress.hpp"
 
 namespace cplab {
@@ -38,14 +41,61 @@ class Explorer {
 
   void try_draw(int64_t index) {
     progress_.next_of_many(fmt::format("scenario {}", index));
-    const Case item = case_of(index);
-    Json& draw = draws_.emplace_back(Json{{"index", index}, {"scenario", item.scenario}});
-    if (const auto reason = obstacle_to(item, options_->launch)) {
-      draw.update({{"outcome", "skipped"}, {"message", *reason}});
-      has_finding_ |= options_->fail_on_skip;
-      return;
+    std::optional<Case> item;
+    std::optional<std::string> obstacle;
+    try {
+      item = case_of(index);
+      obstacle = obstacle_to(*item, options_->launch);
+      require_room(*item, options_->launch);
+    } catch (const InputError& error) {
+      if (draws_.empty()) throw;  // Then it is the flags that are wrong.
+      obstacle = error.problem();
     }
-    require_room(item, options_->launch);
+    Json& draw = draws_.emplace_back(Json{{"index", index}, {"scenario", item ? item->scenario : Json()}});
+    if (obstacle) {
+      draw.update({{"outcome", "skipped"}, {"message", *obstacle}});
+      has_finding_ |= options_->fail_on_skip;
+    } else {
+      run(*item, draw);
+    }
+    if (wall_seconds() > next_summary_) summarise();
+  }
+
+  /// Puts the draws so far at the head of the report, where an interruption finds them.
+  void summarise() {
+    Json summary{{"type", "exploration"},
+                 {"name", title_of(*exploration_)},
+                 {"seed", exploration_->seed},
+                 {"faults", exploration_->faults},
+                 {"traits", map_.counts()},
+                 {"hidden_by", map_.hiding_places()},
+                 {"draws", draws_}};
+    if (report_->size() == 0) report_->add(summary);
+    report_->replace(0, std::move(summary), has_finding_);
+    report_->checkpoint();
+    // Each takes time in proportion to the draws.
+    next_summary_ = wall_seconds() + 1 + static_cast<double>(draws_.size()) / 1000;
+  }
+
+ private:
+  Case case_of(int64_t index) const {
+    const auto& [seed, draws, faults, settings, rerun] = *exploration_;
+    std::string id = fmt::format("explore-{}-{}", seed, index);
+    if (!faults.empty() || !settings.empty()) {
+      const std::string all = one_line({faults, settings});
+      id += fmt::format("-{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(all.data()), all.size()));
+    }
+    Case item = parse_case({{"schema_version", Case::kSchemaVersion},
+                            {"id", id},
+                            {"title", fmt::format("Scenario {} of seed {}, shrunk", index, seed)},
+                            {"scenario", briefly(draw_scenario(seed, index, settings))},
+                            {"faults", faults},
+                            {"expect", {{"outcome", "pass"}}}});
+    item.rerun = rerun(index);
+    return item;
+  }
+
+  void run(const Case& item, Json& draw) {
     const Job job(item.broken_scenario());
     Judge judge(job, *options_->launch.device);
     const Trial trial = run_trial(job, slots_, options_->launch, judge);
@@ -56,30 +106,6 @@ class Explorer {
     if (trial.outcome != Outcome::pass) follow_up(item, trial, draw);
   }
 
-  void summarise() {
-    report_->add({{"type", "exploration"},
-                  {"name", title_of(*exploration_)},
-                  {"seed", exploration_->seed},
-                  {"faults", exploration_->faults},
-                  {"traits", map_.counts()},
-                  {"hidden_by", map_.hiding_places()},
-                  {"draws", draws_}},
-                 has_finding_);
-  }
-
- private:
-  Case case_of(int64_t index) const {
-    Case item =
-        parse_case({{"schema_version", Case::kSchemaVersion},
-                    {"id", fmt::format("explore-{}-{}", exploration_->seed, index)},
-                    {"title", fmt::format("Scenario {} of seed {}, shrunk", index, exploration_->seed)},
-                    {"scenario", briefly(draw_scenario(exploration_->seed, index, exploration_->settings))},
-                    {"faults", exploration_->faults},
-                    {"expect", {{"outcome", "pass"}}}});
-    item.rerun = exploration_->rerun(index);
-    return item;
-  }
-
   void follow_up(const Case& item, const Trial& trial, Json& draw) {
     has_finding_ |= item.faults.empty();
     draw["where"] = trial.location.value().text;
@@ -87,6 +113,7 @@ class Explorer {
     if (symptoms_.size() == kMostShrunk || std::ranges::count(symptoms_, symptom) > 0) return;
     symptoms_.push_back(symptom);
     draw["case"] = item.id;
+    summarise();
     report_case(
         shrink(item, trial, options_->launch, [&](const std::string& stage) { progress_.stage(stage); }),
         *options_, progress_, *report_);
@@ -101,6 +128,7 @@ class Explorer {
   Json draws_ = Json::array();
   std::vector<Symptom> symptoms_;
   bool has_finding_ = false;
+  double next_summary_ = 0;
 };
 
 }  // namespace

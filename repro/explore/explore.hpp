@@ -18,8 +18,8 @@ struct Exploration {
   std::function<std::vector<std::string>(int64_t index)> rerun;
 };
 
-/// Runs each drawn scenario against the reference. The first to fail with each symptom is shrunk, and goes
-/// into `report` as a case at once; a summary follows at the end. Without faults, any failure is a finding.
+/// Runs each drawn scenario against the reference. The report, which starts out empty, gets a summary, and
+/// then the first to fail with each symptom, shrunk, as a case. Without faults, any failure is a finding.
 void explore(const Exploration& exploration, const CaseOptions& options, Report& report);
 
 }  // namespace cplab

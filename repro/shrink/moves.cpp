@@ -151,9 +151,9 @@ Variants lower_numbers(const Case& item) {
       variants.push_back(with(item, {{key, lower}, {"rank", nullptr}}));
   }
   for (const auto run : {&Case::broken, &Case::fixed}) {
-    for (const auto& [key, value] : (item.*run).items()) {
-      for (const int64_t lower :
-           ladder(value.is_number() && key != "memory_budget" ? value.get<int64_t>() : 0))
+    for (const char* key : {"cp", "tp", "pp", "dp", "ep"}) {
+      const Json own = (item.*run).value(key, Json());
+      for (const int64_t lower : ladder(own.is_number() ? own.get<int64_t>() : 0))
         (variants.emplace_back(item).*run)[key] = lower;
     }
   }
@@ -181,7 +181,7 @@ Size size_of(const Case& item) {
                    shape.heads + shape.kv_heads + shape.experts,
                    shape.mask.window + shape.top_k + scenario.prompt + scenario.pad_multiple +
                        scenario.micro_batch + scenario.topology.ep,
-                   std::ssize(item.scenario)};
+                   std::ssize(item.scenario) - (item.scenario.contains("memory_budget") ? 1 : 0)};
     std::ranges::transform(size, own, size.begin(), std::plus());
   }
   return size;

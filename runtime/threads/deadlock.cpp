@@ -7,10 +7,10 @@ namespace cplab::threads {
 
 Stall Hub::stall_on(const Pending& own, int peer, const Pending* theirs) const {
   Stall stall{.call = own.record.describe(), .number = own.number, .peer = peer};
-  if (theirs == nullptr) theirs = ranks_.at(peer).awaited;
-  if (theirs == nullptr) return stall;
-  stall.because = theirs->group == own.group ? Stall::Peer::disagrees : Stall::Peer::is_elsewhere;
-  stall.peer_call = theirs->record.describe();
+  const Pending* instead = theirs != nullptr ? theirs : ranks_.at(peer).awaited;
+  if (instead == nullptr) return stall;
+  stall.because = theirs != nullptr ? Stall::Peer::disagrees : Stall::Peer::is_elsewhere;
+  stall.peer_call = instead->record.describe();
   return stall;
 }
 
@@ -19,12 +19,7 @@ std::vector<Stall> Hub::stalls_of_exchange(const Pending& own, const std::vector
   std::vector<Stall> stalls;
   const auto add = [&](const std::deque<Half>& ours, const std::deque<Half>& theirs, int peer) {
     if (std::ranges::none_of(ours, [&](const Half& half) { return half.pending.get() == &own; })) return;
-    const Pending* posted = theirs.empty() ? nullptr : theirs.front().pending.get();
-    Stall& stall = stalls.emplace_back(stall_on(own, members[peer], posted));
-    // Two exchanges that merely wait for each other's later halves are in no one place of the order.
-    const Pending* awaited = ranks_.at(members[peer]).awaited;
-    if (posted == nullptr && awaited != nullptr && awaited->record.operation == Operation::exchange)
-      stall.because = Stall::Peer::is_elsewhere;
+    stalls.push_back(stall_on(own, members[peer], theirs.empty() ? nullptr : theirs.front().pending.get()));
   };
   for (const auto& [ends, link] : own.group->links) {
     if (members[ends.first] == own.world_rank) add(link.sends, link.receives, ends.second);

@@ -17,6 +17,7 @@ constexpr int64_t kPlainSoftmaxTokens = 1024;
 
 constexpr int64_t kMostScores = int64_t{1} << 27;  // In one slice of a plain softmax: 1 GiB.
 
+constexpr int64_t kNarrowSlice = 128;
 constexpr int64_t kDirectLags = 8;
 
 at::Tensor repeat_to(const at::Tensor& grouped, int64_t dim, int64_t count) {
@@ -65,9 +66,12 @@ at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
   const bool unfused = exact && !q.is_cpu();  // No fused kernel on a GPU takes float64.
   if (mask.kind != MaskKind::window && !unfused) return fused(q, k, v, mask.kind == MaskKind::causal);
 
-  const int64_t most = unfused
-                           ? std::clamp<int64_t>(kMostScores / (q.size(1) * tokens), 1, kPlainSoftmaxTokens)
-                           : kPlainSoftmaxTokens;
+  // A narrow window wastes most of a large slice. Going backward, though, each slice costs a pass over all
+  // tokens.
+  const bool is_narrow = mask.kind == MaskKind::window && mask.window <= kNarrowSlice && !q.requires_grad();
+  const int64_t largest = is_narrow ? kNarrowSlice : kPlainSoftmaxTokens;
+  const int64_t most =
+      unfused ? std::clamp<int64_t>(kMostScores / (q.size(1) * tokens), 1, largest) : largest;
   Tensors slices;
   for (int64_t first = 0; first < tokens; first += most) {
     const Range queries{first, std::min(most, tokens - first)};

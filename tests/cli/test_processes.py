@@ -111,7 +111,7 @@ def test_a_case_that_is_meant_to_hang_runs_on_threads(cplab, mpirun):
 
 def test_exploring_and_shrinking_keep_the_processes_in_step(cplab, mpirun):
     flags = ["explore", "--count", "8", "--fault", "receive-unsplit-shape", "--set", "pp=2", "--set", "dp=1"]
-    *cases, summary = report_of(cplab, mpirun, *flags, "--save", "found")["results"]
+    summary, *cases = report_of(cplab, mpirun, *flags, "--save", "found")["results"]
     assert {"hang", "skipped"} <= {draw["outcome"] for draw in summary["draws"]}
     assert [(case["verdict"], case["scenario"]["lengths"]) for case in cases] == [("reproduced", [1])]
     assert len(list((cplab.folder / "found").iterdir())) == 1

@@ -21,6 +21,11 @@ def test_a_case_that_does_not_fail_is_reported_as_it_is(cplab):
     assert (result["id"], result["verdict"]) == ("evo2-odd-length", "not_reproduced")
 
 
+def test_shrinking_does_not_pass_off_another_failure_as_the_reported_one(cplab):
+    other = ["deepspeed-sequence-first", "--set", "heads=2", "--set", "kv_heads=2", "--shrink"]
+    assert cplab.results("repro", *other, status=1)[0]["verdict"] == "not_reproduced"
+
+
 def test_saving_without_shrinking_keeps_the_changes(cplab):
     changes = ["--set", "cp=3", "--data", cplab.write("a.fa", ">a\nACGTACG\n")]
     done = cplab("repro", "evo2-odd-length", *changes, "--list", "--save", "-")

@@ -206,7 +206,7 @@ TEST_P(Gpu, EveryCaseReproducesAtAShortLength) {
       {"megatron-dense-mask", {"lengths=4k", "memory_budget=8m"}},
       {"nemo-rl-sliced-twice", {"lengths=256"}},
       {"skyrl-dense-logits", {"lengths=2k", "memory_budget=1m"}},
-      {"verl-ulysses-head-limit", {"lengths=1k", "cp=8", "broken.cp=1", "memory_budget=3m"}}};
+      {"verl-ulysses-head-limit", {"lengths=1k", "cp=8", "broken.cp=1", "memory_budget=2m"}}};
   std::vector<Case> cases = built_in_cases();
   for (Case& item : cases) {
     if (shortened.contains(item.id)) item = changed(item, {.settings = shortened.at(item.id)});

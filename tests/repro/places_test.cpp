@@ -101,6 +101,11 @@ TEST(Places, OfTheFirstNan) {
               HasSubstr("on rank 0: the first NaN is in layer0.mixer, at padding"));
 }
 
+TEST(Places, OfAHangThatTheOthersWaitOutInTheFinalSum) {
+  expect_place(broken("art-extra-warm-up", {"lengths=64", "layers=S", "layout=contiguous"}),
+               {{"rank", 3}, {"stage", "mixer"}});
+}
+
 TEST(Places, OfAHang) {
   const Trial trial = broken("art-extra-warm-up", {"lengths=16,40"});
   const Stall first = trial.location.value().stall.value();

@@ -40,6 +40,7 @@ TEST(Shrink, DoesNotSlipIntoAnotherSymptom) {
 TEST(Shrink, ABudgetShrinksWithItsCase) {
   const Case item = shrunk("evo2-long-sequence-memory", {"lengths=8k", "memory_budget=4m"});
   EXPECT_LT(item.broken_scenario().lengths.front(), 100);
+  EXPECT_EQ(shrink(item, trial_of(to_json(item.broken_scenario())), {}).shrunk_from["result"], item.scenario);
   EXPECT_EQ(trial_of(to_json(item.broken_scenario())).outcome, Outcome::over_budget);
   EXPECT_EQ(trial_of(to_json(item.fixed_scenario())).outcome, Outcome::pass);
 }

@@ -32,7 +32,7 @@ void expect_deadlock(const std::function<void(const Rank&, const Group&)>& body,
                      const std::string& waiting_in) {
   const auto outcomes = run_failing(2, [&](const Rank& rank) { body(rank, rank.world); });
   EXPECT_EQ(root_cause(outcomes).status, RankStatus::hang);
-  EXPECT_THAT(root_cause(outcomes).message, HasSubstr(root_cause(outcomes).stall.value().call));
+  EXPECT_EQ(outcomes[0].stall.value().peer, 1);
   EXPECT_THAT(outcomes[0].message, HasSubstr("waiting in " + waiting_in));
 }
 

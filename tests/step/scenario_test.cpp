@@ -26,7 +26,8 @@ TEST(Scenario, WhatIsWrittenReadsBackTheSame) {
   const Json written = to_json(
       scenario_from(with(R"("cp": 6, "attention": "hierarchical", "inner_cp": 3, "window": 5, "experts": 6,
       "attention_kernel": "cudnn", "ep": 3, "global_batch": 8, "ramp_up": [2, 2, 30], "consumed_samples": 10,
-      "mask_shape": [1], "memory_budget": 9)")));
+      "mask_shape": [1], "memory_budget": 9, "prompt": 1, "pad_multiple": 5, "sequence_parallel": true, "fp8": true,
+      "query_gain": 2)")));
   EXPECT_EQ(to_json(scenario_from(written)), written);
   EXPECT_EQ(written.size() + 1, scenario_keys().size()) << "every key but cu_seqlens";
   EXPECT_EQ(scenario_from(written).samples(), 4);
