@@ -23,6 +23,7 @@ dependencies:
   - indicators
   - nlohmann_json
   - openmpi
+  - re2
   - yaml-cpp
   - zlib
   # Tests

@@ -24,6 +24,8 @@ using Command = Action (*)(CLI::App& app, Common& common);
 Action suite_command(CLI::App& app, Common& common);
 Action repro_command(CLI::App& app, Common& common);
 Action explore_command(CLI::App& app, Common& common);
+Action triage_command(CLI::App& app, Common& common);
+Action check_command(CLI::App& app, Common& common);
 Action layout_command(CLI::App& app, Common& common);
 Action bench_command(CLI::App& app, Common& common);
 Action compare_command(CLI::App& app, Common& common);

@@ -30,10 +30,12 @@ cplab_library(reports
     saved.cpp
     sections/advice.cpp
     sections/bench.cpp
+    sections/check.cpp
     sections/comparison.cpp
     sections/exploration.cpp
     sections/facts.cpp
     sections/trend.cpp
+    sections/triage.cpp
     table.cpp
     terminal/cases.cpp
     terminal/layout.cpp

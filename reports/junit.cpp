@@ -46,6 +46,16 @@ Test exploration_test(const Json& exploration, Outcome lenient) {
   return test;
 }
 
+Test finding_test(const Json& finding, Outcome lenient) {
+  const std::string record =
+      finding.contains("record") ? ", record " + plain(finding.at("record_number")) : "";
+  return {.classname = "cplab.check",
+          .name = text_of(finding, "rule") + record,
+          .outcome = finding.at("severity") == "error" ? Outcome::failed : lenient,
+          .message = text_of(finding, "message"),
+          .details = text_of(finding, "message") + "\n" + text_of(finding, "remedy")};
+}
+
 Test row_test(const Json& row, Outcome lenient) {
   const std::string status = text_of(row, "status");
   Test test{.classname = "cplab.bench." + text_of(row, "op"), .name = text_of(row, "name")};
@@ -112,6 +122,10 @@ std::string to_junit(const Json& report) {
     add_suite("run", {{"cplab", "the run finishes", Outcome::error, text_of(report, "error")}});
   add_suite("cases", tests_of("case", case_test, counted_as("/fail_on_skip")));
   add_suite("explore", tests_of("exploration", exploration_test, counted_as("/fail_on_skip")));
+  std::vector<Test> rules = tests_of("finding", finding_test, counted_as("/strict"));
+  for (const Json& rule : report.value("/launch/passed"_json_pointer, Json::array()))
+    rules.push_back({"cplab.check", plain(rule)});
+  add_suite("check", rules);
   add_suite("bench", tests_of("bench", row_test, counted_as("/fail_on_skip")));
   add_suite("compare", tests_of("comparison", comparison_test, counted_as("/comparison/fails_on_missing")));
   return markup(

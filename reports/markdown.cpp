@@ -63,20 +63,22 @@ std::string table_of(const Table& table) {
   return text + '\n';
 }
 
-std::string sections_of(const char* heading, const Sections& sections) {
-  std::string text = sections.empty() ? "" : fmt::format("## {}\n\n", heading);
-  for (const auto& [title, table, notes] : sections) {
-    if (table.has_rows())
-      text += (title == heading ? "" : fmt::format("### {}\n\n", escaped(title))) + table_of(table);
-    for (const std::string& note : notes) text += escaped(note) + "\n\n";
-  }
-  return text;
-}
-
 std::string list_of(const std::vector<Fact>& facts) {
   std::string text;
   for (const auto& [label, fact] : facts) text += fmt::format("- **{}:** {}\n", label, escaped(fact));
   return text + '\n';
+}
+
+std::string sections_of(const char* heading, const Sections& sections) {
+  std::string text = sections.empty() ? "" : fmt::format("## {}\n\n", heading);
+  for (const Section& section : sections) {
+    if (section.shows_title() && section.title != heading)
+      text += fmt::format("### {}\n\n", escaped(section.title));
+    if (!section.facts.empty()) text += list_of(section.facts);
+    if (section.table.has_rows()) text += table_of(section.table);
+    for (const std::string& note : section.notes) text += escaped(note) + "\n\n";
+  }
+  return text;
 }
 
 /// All in one table, and then in full those that are off their expectation, or the only one.
@@ -111,6 +113,8 @@ std::string to_markdown(const Json& report) {
   if (!figures.empty()) text += fmt::format("{}\n\n", fmt::join(figures, ", "));
 
   text += sections_of("Against the baseline", comparison_sections(report)) +
+          sections_of("Triage", triage_sections(report)) +
+          sections_of("Before launch", check_sections(report)) +
           sections_of("Exploration", exploration_sections(report)) + cases_of(results_of(report, "case")) +
           sections_of("Choosing a CP size", advice_sections(report)) +
           sections_of("Trends", trend_sections(report)) + sections_of("Plan", plan_sections(report)) +

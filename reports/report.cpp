@@ -66,6 +66,16 @@ Json Report::environment() const {
   return head_.at("environment");
 }
 
+void Report::annotate(const std::string& key, Json value) {
+  const std::scoped_lock lock(mutex_);
+  head_[key] = std::move(value);
+}
+
+void Report::fail() {
+  const std::scoped_lock lock(mutex_);
+  note_finding(true);
+}
+
 void Report::add(Json result, bool finding) {
   const std::scoped_lock lock(mutex_);
   texts_.push_back(result_text(result));

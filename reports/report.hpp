@@ -25,6 +25,12 @@ class Report {
   void describe(const Json& fields);
   Json environment() const;
 
+  /// Sets a member of the report itself, for what holds for all of its results.
+  void annotate(const std::string& key, Json value);
+
+  /// For a finding that is no result's.
+  void fail();
+
   /// A `finding` makes the report's status `fail`.
   void add(Json result, bool finding = false);
   void replace(size_t index, Json result, bool finding = false);

@@ -1,6 +1,7 @@
 # The cases are compiled in, so that the binary runs from anywhere.
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.json)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_files})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_files} triage/startup.json)
+file(READ triage/startup.json startup_signatures)
 foreach(path IN LISTS case_files)
   cmake_path(GET path FILENAME name)
   file(READ "${path}" text)
@@ -8,12 +9,18 @@ foreach(path IN LISTS case_files)
 endforeach()
 configure_file(embedded_cases.cpp.in embedded_cases.cpp @ONLY)
 
+include(readers.cmake)
+cplab_library(readers SOURCES ${reader_sources} USES cplab_support re2::re2)
+target_precompile_headers(cplab_readers PRIVATE <nlohmann/json.hpp> <fmt/format.h> <fmt/ranges.h>)
+target_compile_options(cplab_readers PRIVATE -O1)
+
 cplab_library(repro TORCH
   SOURCES
     "${CMAKE_CURRENT_BINARY_DIR}/embedded_cases.cpp"
     case.cpp
     case_file.cpp
     catalogue.cpp
+    check.cpp
     explore/draw.cpp
     explore/explore.cpp
     explore/traits.cpp
@@ -31,9 +38,12 @@ cplab_library(repro TORCH
     faults/positions.cpp
     faults/sharding.cpp
     layout_result.cpp
+    rehearse.cpp
     runner.cpp
     shrink/moves.cpp
     shrink/shrink.cpp
     symptom.cpp
+    triage/diagnose.cpp
+    triage/rerun.cpp
     trial_json.cpp
-  USES cplab_step cplab_reports)
+  USES cplab_readers cplab_step cplab_reports)

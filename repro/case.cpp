@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "repro/faults/faults.hpp"
+#include "repro/triage/signature.hpp"
 #include "step/scenario_json.hpp"
 #include "step/site.hpp"
 #include "support/error.hpp"
@@ -60,6 +61,19 @@ Json parse_place(const Field& where) {
     if (const auto number = where.find(key)) place[key] = number->integer(0, INT64_MAX);
   }
   return place;
+}
+
+Json checked_signatures(const Field& list) {
+  Names keys = scenario_keys();
+  keys.emplace_back("documents");
+  for (const triage::Signature& signature : triage::parse_signatures(list)) {
+    for (const auto& entry : signature.set) {
+      if (std::ranges::count(keys, entry.first) == 0)
+        throw InputError(fmt::format("a signature sets the unknown key {}.", quote(entry.first)),
+                         suggest(entry.first, keys));
+    }
+  }
+  return list.json();
 }
 
 Json overrides(const Field& file, std::string_view key) {
@@ -143,7 +157,7 @@ Case parse_case(const Json& json) {
   const Field file(json, "");
   require_version(file.at("schema_version"), Case::kSchemaVersion);
   file.object({"schema_version", "id", "title", "project", "source", "source_title", "kind", "scenario",
-               "broken", "fixed", "faults", "expect", "shrunk", "cause", "remedy"});
+               "broken", "fixed", "faults", "expect", "shrunk", "cause", "remedy", "signatures"});
   const Field expect = file.at("expect");
   expect.object({"outcome", "message", "where", "reported"});
 
@@ -160,6 +174,7 @@ Case parse_case(const Json& json) {
     for (const Field& fault : faults->list())
       item.faults.emplace_back(names[parse_choice("faults", fault.text(), names)]);
   }
+  if (const auto signatures = file.find("signatures")) item.signatures = checked_signatures(*signatures);
   if (!item.has_two_runs() && item.expected_outcome != Outcome::pass) {
     throw InputError("faults is empty, and nothing else tells the broken run from the fixed one.",
                      "Name a fault, or give a broken or fixed object.");

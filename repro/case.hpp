@@ -30,6 +30,8 @@ struct Case {
   /// Title, source, kind, cause, remedy and the like: checked, and then only passed on to reports.
   Json notes;
 
+  Json signatures = Json::array();  ///< How it looks in a log: checked, and then for triage to read.
+
   /// The command that runs it as it is now, with whatever was changed.
   std::vector<std::string> rerun;
 

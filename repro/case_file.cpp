@@ -42,6 +42,7 @@ std::string case_text(const Case& item) {
   if (!item.faults.empty()) file["faults"] = item.faults;
   file["expect"] = without_blanks(expectation_of(item));
   copy_notes({"shrunk", "cause", "remedy"});
+  if (!item.signatures.empty()) file["signatures"] = item.signatures;
   return report_text(file);
 }
 

@@ -30,7 +30,8 @@ struct CaseFile {
   std::string_view text;
 };
 
-/// Defined in a file that the build writes.
+/// Defined in a file that the build writes: repro/cases, and repro/triage/startup.json.
 std::vector<CaseFile> embedded_case_files();
+std::string_view startup_signatures();
 
 }  // namespace cplab

@@ -1,11 +1,11 @@
 #include "support/input_file.hpp"
 
+#include <unistd.h>
 #include <zlib.h>
 
 #include <cerrno>
 #include <system_error>
-
-#include "support/error.hpp"
+#include <utility>
 
 namespace cplab {
 namespace {
@@ -29,18 +29,26 @@ void append_utf8(std::string& text, char32_t code) {
 
 }  // namespace
 
-InputFile::InputFile(const std::filesystem::path& path) : file_(gzopen(path.c_str(), "rb"), gzclose) {
+InputFile::InputFile(const std::filesystem::path& path)
+    : file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), gzclose) {
   if (!file_) throw_system_error();
 }
 
+std::string_view InputFile::peek() {
+  peeked_ = read();
+  return *peeked_;
+}
+
 std::string_view InputFile::read() {
+  if (peeked_) return *std::exchange(peeked_, std::nullopt);
+  if (damage_) throw InputError(*damage_);
   raw_.resize(kPieceBytes);
   const int size = gzread(file_.get(), raw_.data(), kPieceBytes);
   int status = Z_OK;
   gzerror(file_.get(), &status);
   if (status == Z_ERRNO) throw_system_error();
-  if (status != Z_OK)
-    throw InputError("its gzip data is damaged or cut short.", "Copy or compress it again.");
+  if (status != Z_OK) damage_.emplace("its gzip data is damaged or cut short.", "Copy or compress it again.");
+  if (damage_ && size <= 0) throw InputError(*damage_);
 
   std::string_view bytes(raw_.data(), size);
   if (encoding_ == Encoding::unknown) {
@@ -50,16 +58,20 @@ std::string_view InputFile::read() {
     if (encoding_ != Encoding::utf8) bytes.remove_prefix(2);
     if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
   }
-  if (encoding_ == Encoding::utf8) return bytes;
-  transcode_utf16(bytes);
-  return text_;
+  if (encoding_ != Encoding::utf8) {
+    transcode_utf16(bytes);
+    bytes = text_;
+  }
+  if (damage_ && bytes.empty()) throw InputError(*damage_);
+  return bytes;
 }
 
 void InputFile::transcode_utf16(std::string_view bytes) {
-  if (bytes.size() % 2 != 0) throw InputError("its UTF-16 text is cut short.", "Save it again as UTF-8.");
+  if (bytes.size() % 2 != 0 && !damage_)
+    damage_.emplace("its UTF-16 text is cut short.", "Save it again as UTF-8.");
   const size_t high = encoding_ == Encoding::utf16_big ? 0 : 1;
   text_.clear();
-  for (size_t i = 0; i < bytes.size(); i += 2) {
+  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
     const auto byte = [&](size_t at) {
       return static_cast<char32_t>(static_cast<unsigned char>(bytes[i + at]));
     };
@@ -76,6 +88,10 @@ void InputFile::transcode_utf16(std::string_view bytes) {
 
 std::string read_text(const std::filesystem::path& path, int64_t limit) {
   InputFile file(path);
+  return read_text(file, limit);
+}
+
+std::string read_text(InputFile& file, int64_t limit) {
   std::string text;
   for (auto piece = file.read(); !piece.empty(); piece = file.read()) {
     text += piece;

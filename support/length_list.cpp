@@ -9,24 +9,25 @@
 #include <utility>
 
 #include "support/error.hpp"
-#include "support/input_file.hpp"
 #include "support/text.hpp"
 
 namespace cplab {
 namespace {
 
 constexpr std::string_view kSeparators = ",;\t";
+constexpr size_t kLongestCell = 200;  // Another column may hold a whole document.
+constexpr size_t kMostCells = 10'000;
 constexpr auto kHeadings = std::to_array<std::string_view>(
     {"length", "lengths", "len", "tokens", "num-tokens", "n-tokens", "seq-len", "seqlen", "doc-length"});
 
 /// A table's rows, with quotes as spreadsheets write them.
 class Rows {
  public:
-  explicit Rows(std::string_view text) : rest_(text) {}
+  explicit Rows(InputFile& file) : text_(file) {}
 
   /// The cells of the next row that has any text and is no comment. Empty at the end.
   std::vector<std::string> next(std::string_view separators) {
-    while (!rest_.empty()) {
+    while (text_.peek()) {
       std::vector<std::string> cells = take_row(separators);
       while (!cells.empty() && cells.back().empty()) cells.pop_back();
       if (!cells.empty()) return cells;
@@ -40,26 +41,23 @@ class Rows {
 
  private:
   std::vector<std::string> take_row(std::string_view separators) {
-    ++line_;
+    line_ = text_.line();
     separator_.reset();
-    const bool comment = rest_.starts_with('#');
+    const bool comment = text_.peek() == '#';
     std::vector<std::string> cells(1);
     bool quoted = false;
-    while (!rest_.empty()) {
-      const char c = rest_.front();
-      rest_.remove_prefix(c == '\r' && rest_.starts_with("\r\n") ? 2 : 1);
-      const bool ends_line = c == '\n' || c == '\r';
-      if (ends_line && !quoted) break;
-      line_ += ends_line ? 1 : 0;
+    while (const std::optional<char> next = text_.take()) {
+      const char c = *next;
+      if ((c == '\n' || c == '\r') && !quoted) break;
       if (comment) continue;
-      if (c == '"' && quoted && rest_.starts_with('"')) {
-        rest_.remove_prefix(1);
+      if (c == '"' && quoted && text_.peek() == '"') {
+        text_.take();
       } else if (c == '"' && (quoted || trim(cells.back()).empty())) {
         quoted = !quoted;
       } else if (!quoted && separators.find(c) != std::string_view::npos) {
         separator_ = separator_.value_or(c);
-        cells.emplace_back();
-      } else {
+        if (cells.size() < kMostCells) cells.emplace_back();
+      } else if (cells.back().size() < kLongestCell) {
         cells.back() += c;
       }
     }
@@ -68,7 +66,7 @@ class Rows {
     return cells;
   }
 
-  std::string_view rest_;
+  Characters text_;
   int64_t line_ = 0;
   std::optional<char> separator_;
 };
@@ -78,10 +76,9 @@ bool is_number(std::string_view cell) {
   return number && number->second.size() <= 1;
 }
 
-bool is_heading(const std::string& cell) {
-  std::string name = folded(cell);
-  std::ranges::replace(name, ' ', '-');
-  return std::ranges::find(kHeadings, name) != kHeadings.end();
+bool is_name_heading(const std::string& cell) {
+  const std::string name = folded(cell);
+  return name == "id" || name == "name" || name == "record";
 }
 
 /// Data frames write 5210.0, and NumPy 5.210000e+03. A spreadsheet's 1.29E+04 has lost digits.
@@ -103,13 +100,13 @@ bool is_total(const std::string& cell) {
   return name.starts_with("total") || name.starts_with("grand total") || name == "sum";
 }
 
-std::vector<int64_t> read_column(Rows& rows, const std::vector<std::string>& header) {
-  if (std::ranges::count_if(header, is_heading) > 1) {
+void read_column(Rows& rows, const std::vector<std::string>& header, const LengthListener& listener) {
+  if (std::ranges::count_if(header, is_length_heading) > 1) {
     throw InputError(rows.place() + " has two columns that could be the lengths.", "Rename or remove one.");
   }
-  const auto column = static_cast<size_t>(std::ranges::find_if(header, is_heading) - header.begin());
+  const auto column = static_cast<size_t>(std::ranges::find_if(header, is_length_heading) - header.begin());
   const std::string separator(1, rows.separator().value_or(','));
-  std::vector<int64_t> lengths;
+  const auto names = static_cast<size_t>(std::ranges::find_if(header, is_name_heading) - header.begin());
   uint64_t sum = 0;
   for (auto cells = rows.next(separator); !cells.empty(); cells = rows.next(separator)) {
     if (cells.size() <= column || cells.size() > header.size()) {
@@ -121,49 +118,58 @@ std::vector<int64_t> read_column(Rows& rows, const std::vector<std::string>& hea
     if (std::ranges::any_of(cells, is_total) && std::cmp_equal(length, sum)) {
       note(rows.place() + " of the lengths is their total, and is left out.");
     } else {
-      lengths.push_back(length);
+      listener(names < cells.size() ? cells[names] : "", length);
       sum += length;
     }
   }
-  return lengths;
 }
 
-std::vector<int64_t> read_bare(Rows& rows, std::vector<std::string> cells) {
-  std::vector<int64_t> lengths;
+void read_bare(Rows& rows, std::vector<std::string> cells, const LengthListener& listener) {
   for (; !cells.empty(); cells = rows.next(kSeparators)) {
     if (cells.size() > 1) {
       throw InputError(rows.place() + " has several cells, and no header says which is the length.",
                        R"(Head the column "length", or give one number to a line.)");
     }
-    lengths.push_back(length_in(cells.front(), rows.place()));
+    listener("", length_in(cells.front(), rows.place()));
   }
-  return lengths;
 }
 
-std::vector<int64_t> read_lengths(std::string_view text) {
-  const bool is_list = text.starts_with('[') || (text.find_first_of("\r\n") == std::string_view::npos &&
-                                                 is_number(text.substr(0, text.find(','))));
-  if (is_list) return parse_sizes("the list", text);
+}  // namespace
 
-  Rows rows(text);
+void scan_length_list(InputFile& file, const LengthListener& listener) {
+  const std::string_view start = trim(file.peek());
+  const bool is_list = start.starts_with('[') || (start.find_first_of("\r\n") == std::string_view::npos &&
+                                                  is_number(start.substr(0, start.find(','))));
+  if (is_list) {
+    for (const int64_t length : parse_sizes("the list", read_text(file)))
+      listener("", check_range("a length", length, 0, INT64_MAX));
+    return;
+  }
+
+  Rows rows(file);
   size_t titles = 0;
   for (auto cells = rows.next(kSeparators); !cells.empty(); cells = rows.next(kSeparators)) {
-    if (std::ranges::any_of(cells, is_heading)) return read_column(rows, cells);
-    if (std::ranges::all_of(cells, is_number)) return read_bare(rows, cells);
+    if (std::ranges::any_of(cells, is_length_heading)) return read_column(rows, cells, listener);
+    if (std::ranges::all_of(cells, is_number)) return read_bare(rows, cells, listener);
     if (constexpr size_t kMostTitles = 10; ++titles > kMostTitles) break;
   }
   throw InputError("it has neither a list of numbers nor a column of lengths.",
                    R"(Give one length to a line, or a table with a column headed "length".)");
 }
 
-}  // namespace
+bool is_length_heading(const std::string& cell) {
+  std::string name = folded(cell);
+  std::ranges::replace(name, ' ', '-');
+  return std::ranges::find(kHeadings, name) != kHeadings.end();
+}
 
 std::vector<int64_t> read_length_list(const std::filesystem::path& path) {
-  const std::string text = read_text(path);
-  // Blank lines at the top stay, so that errors count lines as an editor does.
-  const bool one_piece = trim(text).starts_with('[') || trim(text).find_first_of("\r\n") == std::string::npos;
-  std::vector<int64_t> lengths = read_lengths(one_piece ? trim(text) : text);
-  for (const int64_t length : lengths) check_range("a length", length, 0, INT64_MAX);
+  std::vector<int64_t> lengths;
+  InputFile file(path);
+  scan_length_list(file, [&](std::string_view /*name*/, int64_t length) {
+    check_range("the number of lengths", std::ssize(lengths) + 1, 1, limits::kFileBytes / 2);
+    lengths.push_back(length);
+  });
   if (std::ranges::all_of(lengths, [](int64_t length) { return length == 0; }))
     throw InputError("it holds no tokens.", "Give at least one document a length above 0.");
   return lengths;

@@ -37,10 +37,9 @@ Markup notes(const std::vector<std::string>& notes) {
 Markup sections(const Sections& sections, std::string_view heading) {
   Markup all;
   for (const Section& section : sections) {
-    if (section.table.has_rows()) {
-      if (section.title != heading) all += markup("<h3>{}</h3>\n", section.title);
-      all += table(section.table);
-    }
+    if (section.shows_title() && section.title != heading) all += markup("<h3>{}</h3>\n", section.title);
+    if (!section.facts.empty()) all += facts(section.facts);
+    if (section.table.has_rows()) all += table(section.table);
     all += notes(section.notes);
   }
   return all;

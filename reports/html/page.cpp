@@ -37,6 +37,8 @@ std::string to_html(const Json& report) {
   };
   const Json& environment = report.at("environment");
   add("baseline", "Against the baseline", html::sections(comparison_sections(report)));
+  add("triage", "Triage", html::sections(triage_sections(report)));
+  add("check", "Before launch", html::sections(check_sections(report)));
   add("exploration", "Exploration", html::sections(exploration_sections(report)));
   add("cases", "Cases", html::cases(report));
   add("trends", "Trends", html::trends(report));

@@ -27,12 +27,12 @@ std::string place_of(const Json& item, const char* run) {
   return item.contains(text) ? plain(item.at(text)) : "";
 }
 
+}  // namespace
+
 std::vector<Fact> without_empty(std::vector<Fact> facts) {
   std::erase_if(facts, [](const Fact& fact) { return fact.text.empty(); });
   return facts;
 }
-
-}  // namespace
 
 std::vector<Headline> headlines(const Json& report) {
   std::vector<Headline> lines;
@@ -71,11 +71,14 @@ std::string describe_expectation(const Json& expect) {
   return outcome_of(expect) + (place.empty() ? "" : fmt::format("; {}", fmt::join(place, ", ")));
 }
 
-std::string shrunk_scenario(const Json& item) {
-  const Json brief = item.value("/shrunk_from/result"_json_pointer, Json::object());
+std::string keys_on_one_line(const Json& object) {
   std::vector<std::string> keys;
-  for (const auto& [key, value] : brief.items()) keys.push_back(key + "=" + plain(value));
+  for (const auto& [key, value] : object.items()) keys.push_back(key + "=" + plain(value));
   return fmt::format("{}", fmt::join(keys, " "));
+}
+
+std::string shrunk_scenario(const Json& item) {
+  return keys_on_one_line(item.value("/shrunk_from/result"_json_pointer, Json::object()));
 }
 
 std::vector<Fact> case_facts(const Json& item) {

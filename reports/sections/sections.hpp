@@ -14,10 +14,21 @@ inline constexpr const char* kPresetCaveat =
 inline constexpr const char* kCaseCaveat =
     "Cases run on cplab's own kernels, and say nothing of an installed framework.";
 
+struct Fact {
+  std::string label;
+  std::string text;
+};
+
+std::vector<Fact> without_empty(std::vector<Fact> facts);
+
+/// Shown in this order: title, facts, table, notes.
 struct Section {
-  std::string title;
-  Table table;  ///< May have no rows, and then the title is not shown either.
+  std::string title;  ///< Not shown if there are only notes.
+  Table table;
   std::vector<std::string> notes;
+  std::vector<Fact> facts;
+
+  bool shows_title() const { return table.has_rows() || !facts.empty(); }
 };
 
 using Sections = std::vector<Section>;
@@ -29,6 +40,8 @@ Sections advice_sections(const Json& report);
 Sections trend_sections(const Json& report);
 Sections comparison_sections(const Json& report);
 Sections exploration_sections(const Json& report);
+Sections triage_sections(const Json& report);
+Sections check_sections(const Json& report);
 
 struct DrawCounts {
   int64_t tried = 0;  ///< Those that were not skipped.
@@ -57,13 +70,11 @@ struct Headline {
 /// One for each kind of result that can go wrong.
 std::vector<Headline> headlines(const Json& report);
 
-struct Fact {
-  std::string label;
-  std::string text;
-};
-
 /// "mismatch: log_probs is off; pass forward, stage gather"
 std::string describe_expectation(const Json& expect);
+
+/// "cp=2 lengths=[5]"
+std::string keys_on_one_line(const Json& object);
 
 /// The scenario of a case that was shrunk, on one line; else "".
 std::string shrunk_scenario(const Json& item);

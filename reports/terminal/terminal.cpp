@@ -13,7 +13,10 @@ constexpr size_t kPageWidth = 112;
 
 std::string render_section(const Section& section) {
   std::string text;
-  if (section.table.has_rows()) text = printable_line(section.title) + '\n' + section.table.to_text("  ");
+  if (section.shows_title()) text = printable_line(section.title) + '\n';
+  for (const auto& [label, fact] : section.facts)
+    text += labelled(fmt::format("  {:<11} ", folded(label)), fact);
+  if (section.table.has_rows()) text += section.table.to_text("  ");
   for (const std::string& note : section.notes) text += labelled("", note);
   return text;
 }
@@ -24,8 +27,8 @@ std::string render(const Json& report) {
   std::vector<std::string> parts;
   if (const Results cases = results_of(report, "case"); !cases.empty()) parts.push_back(render_cases(cases));
   for (const Json* layout : results_of(report, "layout")) parts.push_back(render_layout(*layout));
-  for (const auto make : {exploration_sections, plan_sections, bench_sections, advice_sections,
-                          trend_sections, comparison_sections}) {
+  for (const auto make : {exploration_sections, triage_sections, check_sections, plan_sections,
+                          bench_sections, advice_sections, trend_sections, comparison_sections}) {
     for (const Section& section : make(report)) parts.push_back(render_section(section));
   }
   return fmt::format("{}", fmt::join(parts, "\n"));

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <string>
+#include <vector>
+
+#include "repro/preflight/variables.hpp"
+
+namespace cplab::cli {
+
+/// The flags that say how a job is launched.
+class LaunchFlags {
+ public:
+  /// Their files join `inputs`.
+  void declare(CLI::App& app, std::vector<std::string>& inputs);
+
+  bool is_empty() const { return scripts_.empty() && configs_.empty(); }
+
+  /// The configurations, then the scripts, then `command`, each over those before it.
+  preflight::Settings read(const std::vector<std::string>& command = {}) const;
+
+ private:
+  std::vector<std::string> scripts_;
+  std::vector<std::string> configs_;
+  preflight::Given given_;
+};
+
+}  // namespace cplab::cli

@@ -1,0 +1,50 @@
+#include "cli/command.hpp"
+#include "cli/flags.hpp"
+#include "cli/launch_flags.hpp"
+#include "repro/catalogue.hpp"
+#include "repro/triage/diagnose.hpp"
+#include "repro/triage/scanner.hpp"
+#include "support/limits.hpp"
+
+namespace cplab::cli {
+
+Action triage_command(CLI::App& app, Common& common) {
+  struct Flags {
+    std::vector<std::string> logs;
+    std::vector<std::string> cases;
+    LaunchFlags launch;
+    std::optional<int64_t> cp;
+    std::optional<std::string> save;
+  };
+  const auto flags = std::make_shared<Flags>();
+  app.footer("Exit status: 0 with a diagnosis, and 1 without. A lead is not one.");
+  app.option_defaults()->group("Job");
+  app.add_option("logs", flags->logs, "The logs of one job: files, folders of them, or - for stdin")
+      ->type_name("LOG")
+      ->required();
+  flags->launch.declare(app, common.output.inputs);
+  add_number(app, "--expect-cp", flags->cp, {1, limits::kWorldSize}, "The CP size that was asked for");
+  app.add_option("--case", flags->cases, "Also look for the signatures of this case file; may be repeated")
+      ->option_text("FILE")
+      ->allow_extra_args(false);
+  add_flag_value(app, "--save", "FILE", "Write the case that was built from the log",
+                 [flags](const std::string& path) { flags->save = path; });
+  app.callback([flags, &inputs = common.output.inputs] {
+    for (const std::filesystem::path& file : triage::log_files(flags->logs)) inputs.push_back(file);
+    std::ranges::copy(flags->cases, std::back_inserter(inputs));
+  });
+
+  return [flags, &output = common.output](Report& report) {
+    if (flags->save) output.reserve("--save", *flags->save);
+    triage::Request request{flags->logs, flags->launch.read(), built_in_cases()};
+    if (!flags->cases.empty())
+      std::ranges::move(select_cases(flags->cases), std::back_inserter(request.cases));
+    if (flags->cp)
+      request.asked.set(preflight::Key::cp, {{std::to_string(*flags->cp)}, "--expect-cp", "", INT32_MAX});
+    const std::optional<Case> item = triage::diagnose(request, report);
+    if (flags->save && item) output.save(*flags->save, case_text(*item));
+    if (flags->save && !item) note("There is no case to save.");
+  };
+}
+
+}  // namespace cplab::cli

@@ -1,0 +1,81 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "reports/sections/sections.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+Fact fact_of(const Json& line, bool names_file) {
+  const int64_t number = line.at("line");
+  if (number == 0) return {"Given", text_of(line, "text")};
+  return {fmt::format("Line {}", number),
+          (names_file ? text_of(line, "file") + ": " : "") + text_of(line, "text")};
+}
+
+std::string rerun_text(const Json& result) {
+  const Json& rerun = result.at("rerun");
+  if (rerun.is_null()) return "Not run. " + text_of(result, "not_run");
+  const std::string what = fmt::format("{}: {}", text_of(rerun, "outcome"), text_of(rerun, "message"));
+  const Json& same = result.at("symptom_reproduced");
+  if (same.is_null())
+    return what + ". That is what this bug does; the log has no numbers to compare it with.";
+  return what + (same == true ? ". That is the log's symptom, so this explanation fits; others may fit too."
+                              : ". That is not the log's symptom.");
+}
+
+Section section_of(const Json& result, bool has_several_files) {
+  const bool is_lead = result.at("status") == "lead";
+  const std::string name = text_of(result, result.at("case").is_null() ? "kind" : "case");
+  const std::string status = text_of(result, "cause_status");
+  std::vector<Fact> facts{{"Like", text_of(result, "title")}, {"Here", text_of(result, "reading")}};
+  const Json& lines = result.at("lines");
+  for (const Json& line : lines)
+    facts.push_back(fact_of(line, has_several_files || line.at("file") != lines.front().at("file")));
+  facts.insert(facts.end(),
+               {{"Rerun", rerun_text(result)},
+                {"Assumed", keys_on_one_line(result.at("assumed"))},
+                {"Cause", text_of(result, "cause") + (status.empty() ? "" : " (" + status + ")")},
+                {"Remedy", text_of(result, "remedy")}});
+  for (const Json& report : result.at("reports"))
+    facts.push_back({"Report", fmt::format("{} ({})", text_of(report, "source"), text_of(report, "case"))});
+  return {.title = fmt::format("{}: {}", is_lead ? "Unconfirmed lead" : "Diagnosis", name),
+          .facts = without_empty(std::move(facts))};
+}
+
+std::string verdict_of(const Json& log, const Results& results) {
+  if (!results.empty())
+    return results.front()->at("status") == "lead" ? "No diagnosis: a lead only has the form of a known bug."
+                                                   : "";
+  if (!log.at("root_error").is_null()) return "Not recognised: this is no CP failure that cplab knows.";
+  const bool may_be_ignored = log.at("used").value("cp", 0) == 1 && !log.at("asked").contains("cp");
+  return may_be_ignored ? "No error was found. The job ran at CP 1; if more was asked for, say so with "
+                          "--expect-cp or --script."
+                        : "No error was found, and nothing else that cplab knows to be wrong.";
+}
+
+}  // namespace
+
+Sections triage_sections(const Json& report) {
+  const Results results = results_of(report, "diagnosis");
+  const Json log = report.value("log", Json());
+  const bool has_several_files = log.is_null() || log.at("files") > 1;
+  Sections sections;
+  if (!log.is_null()) {
+    const Json& root = log.at("root_error");
+    const Fact error = root.is_null() ? Fact{} : fact_of(root, has_several_files);
+    sections.push_back(
+        {.title = fmt::format("{} in {}", counted(log.at("lines"), "line"), counted(log.at("files"), "file")),
+         .facts = without_empty(
+             {{"Error", root.is_null() ? "" : fmt::format("{} ({})", error.text, folded(error.label))},
+              {"Asked", keys_on_one_line(log.at("asked"))},
+              {"In effect", keys_on_one_line(log.at("used"))}})});
+  }
+  for (const Json* result : results) sections.push_back(section_of(*result, has_several_files));
+  if (const std::string verdict = log.is_null() ? "" : verdict_of(log, results); !verdict.empty())
+    sections.push_back({.notes = {verdict}});
+  return sections;
+}
+
+}  // namespace cplab

@@ -1,0 +1,22 @@
+# What reads launches and logs. It needs no LibTorch, and tests/fuzz builds it too.
+set(reader_sources
+  preflight/combinations.cpp
+  preflight/command.cpp
+  preflight/config.cpp
+  preflight/data.cpp
+  preflight/launch.cpp
+  preflight/lexer.cpp
+  preflight/model_rules.cpp
+  preflight/rules.cpp
+  preflight/script.cpp
+  preflight/settings.cpp
+  preflight/size_rules.cpp
+  preflight/spellings.cpp
+  preflight/variables.cpp
+  triage/errors.cpp
+  triage/lines.cpp
+  triage/log_settings.cpp
+  triage/pattern.cpp
+  triage/reading.cpp
+  triage/scanner.cpp
+  triage/signature.cpp)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reports/report.hpp"
+#include "repro/case.hpp"
+#include "repro/preflight/settings.hpp"
+
+namespace cplab::triage {
+
+struct Request {
+  std::vector<std::string> logs;
+  preflight::Settings asked;  ///< What the user says of the launch.
+  std::vector<Case> cases;    ///< Whose signatures to look for.
+};
+
+/// Adds a result for each signature that fits the logs, best first, after running its case on what they say.
+/// Without a diagnosis, the report fails. Returns the best one's case, if any has one.
+std::optional<Case> diagnose(const Request& request, Report& report);
+
+}  // namespace cplab::triage

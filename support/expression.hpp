@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+namespace cplab {
+
+/// A whole number that may be unknown. False is 0, and true is 1.
+struct Quantity {
+  std::optional<int64_t> value;
+  bool is_assumed = false;  ///< It rests on the right side of a `??`.
+
+  bool is_true() const { return value.value_or(0) != 0; }
+  bool is_false() const { return value == 0; }
+};
+
+using Lookup = std::function<Quantity(std::string_view name)>;
+
+/// Evaluates C's integer arithmetic, comparisons, logic and `?:`, with `**`, names (which may have dots), and
+/// round_up, lcm, min and max of two values. Anything made of an unknown is unknown, unless `&&`, `||` or
+/// `?:` can do without it; so are an overflow and a division by zero. `a ?? b` is b where a is unknown.
+/// Throws an InputError if `text` is no expression.
+Quantity evaluate(std::string_view text, const Lookup& lookup);
+
+}  // namespace cplab

@@ -1,0 +1,97 @@
+// libFuzzer targets for the parsers that are cplab's own. CPLAB_FUZZ names the one to run. Each must refuse
+// its input with an InputError, or take it: anything else is a bug.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "repro/preflight/data.hpp"
+#include "repro/preflight/sources.hpp"
+#include "repro/triage/reading.hpp"
+#include "repro/triage/scanner.hpp"
+#include "step/scenario_json.hpp"
+#include "support/error.hpp"
+#include "support/yaml.hpp"
+
+namespace cplab {
+namespace {
+
+/// So that gzip and UTF-16 are read too.
+std::filesystem::path as_file(std::string_view bytes) {
+  static const int kFile = memfd_create("input", 0);
+  if (ftruncate(kFile, 0) != 0 || pwrite(kFile, bytes.data(), bytes.size(), 0) != std::ssize(bytes))
+    std::abort();
+  return "/proc/self/fd/" + std::to_string(kFile);
+}
+
+std::vector<triage::Signature> all_signatures() {
+  const std::filesystem::path repro = std::filesystem::path(CPLAB_SOURCE_DIR) / "repro";
+  Json all = read_json(repro / "triage/startup.json");
+  for (const auto& file : std::filesystem::directory_iterator(repro / "cases")) {
+    for (const Json& signature : read_json(file).value("signatures", Json::array())) all.push_back(signature);
+  }
+  return triage::parse_signatures(Field(all, ""));
+}
+
+void fuzz_log(std::string_view bytes) {
+  static const std::vector<triage::Signature> kSignatures = all_signatures();
+  triage::readings_of(triage::scan_logs({as_file(bytes)}, kSignatures), kSignatures);
+}
+
+void fuzz_script(std::string_view bytes) {
+  const preflight::Settings settings = preflight::read_script(bytes, "script", {{"CP", "2"}});
+  preflight::judge_launch(preflight::Launch(settings));
+}
+
+void fuzz_config(std::string_view bytes) {
+  const preflight::Settings settings =
+      preflight::read_config(read_json_or_yaml(as_file(bytes)), "config", {});
+  preflight::judge_launch(preflight::Launch(settings));
+}
+
+void fuzz_data(std::string_view bytes) {
+  static const preflight::Settings kSettings =
+      preflight::read_script("predict_evo2 --context-parallel-size 4 --micro-batch-size 2", "", {});
+  preflight::Verdict verdict;
+  preflight::judge_data(as_file(bytes), preflight::Launch(kSettings), 3, verdict);
+}
+
+void fuzz_expression(std::string_view bytes) {
+  triage::fill({std::string(bytes)},
+               [](std::string_view name) { return name.size() > 3 ? Quantity{} : Quantity{name.size()}; });
+}
+
+/// KEY=VALUE on each line, as --set takes them.
+void fuzz_scenario(std::string_view bytes) {
+  Json keys{{"model", "llama-tiny"}, {"lengths", {8}}};
+  for (const std::string_view line : split(bytes, '\n')) {
+    const std::string key(line.substr(0, line.find('=')));
+    set_key(keys, key, value_from_text(key, line.substr(line.find('=') + 1)));
+  }
+  const Json written = to_json(parse_scenario(Field(keys, "")));
+  if (to_json(parse_scenario(Field(written, ""))) != written) std::abort();
+}
+
+auto chosen_target() {
+  const std::map<std::string, void (*)(std::string_view)> targets{
+      {"config", fuzz_config}, {"data", fuzz_data},         {"expression", fuzz_expression},
+      {"log", fuzz_log},       {"scenario", fuzz_scenario}, {"script", fuzz_script}};
+  mute_notes();
+  const char* name = std::getenv("CPLAB_FUZZ");
+  return targets.at(name != nullptr ? name : "log");
+}
+
+}  // namespace
+}  // namespace cplab
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const auto kTarget = cplab::chosen_target();
+  try {
+    kTarget({reinterpret_cast<const char*>(data), size});
+  } catch (const cplab::InputError& error) {
+    cplab::printable(error.what());
+  }
+  return 0;
+}
