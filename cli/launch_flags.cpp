@@ -34,14 +34,21 @@ void LaunchFlags::declare(CLI::App& app, std::vector<std::string>& inputs) {
 
 preflight::Settings LaunchFlags::read(const std::vector<std::string>& command) const {
   using namespace preflight;
-  Settings settings;
-  for (const std::string& path : configs_)
-    settings.update(reading(path, [&] { return read_config(read_json_or_yaml(path), path, given_); }));
+  Settings launch;
   for (const std::string& path : scripts_)
-    settings.update(
+    launch.update(
         reading(path, [&] { return read_script(read_text(path, kMostScriptBytes), path, given_); }));
   if (!command.empty())
-    settings.update(reading("the command", [&] { return read_command_line(command, given_); }));
+    launch.update(reading("the command", [&] { return read_command_line(command, given_); }));
+
+  // An override also reaches whatever a configuration interpolates from its key.
+  Given overridden = given_;
+  for (const auto& [key, value] : launch.values)
+    overridden[value.spelling.substr(value.spelling.find_first_not_of('+'))] = value.word.text;
+  Settings settings;
+  for (const std::string& path : configs_)
+    settings.update(reading(path, [&] { return read_config(read_json_or_yaml(path), path, overridden); }));
+  settings.update(launch);
   return settings;
 }
 

@@ -1,5 +1,7 @@
 #include "repro/check.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "repro/catalogue.hpp"
@@ -83,6 +85,15 @@ void check_launch(const CheckRequest& request, Report& report) {
     data = reading(*request.data,
                    [&] { return judge_data(*request.data, launch, request.most_records, verdict); });
     summary["data"] = describe(*request.data, *data);
+  }
+  if (!request.data && launch.is(Framework::evo2)) {
+    const auto needs_data = [](const Launch& job, Findings& /*findings*/) {
+      if (job.length_multiple() == 1) return false;
+      throw Unknown(
+          fmt::format("every record needs a multiple of {} tokens, and none was read", job.length_multiple()),
+          "Give the FASTA file with --data.");
+    };
+    verdict.apply({"record-length", needs_data}, launch);
   }
   if (request.runs) {
     const auto run = [&](const Launch& job, Findings& findings) {

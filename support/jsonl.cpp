@@ -41,6 +41,10 @@ class Record final : public nlohmann::json::json_sax_t {
   explicit Record(int64_t line) : place_(fmt::format("line {}", line)) {}
 
   void tell(const LengthListener& listener) const {
+    if (has_starts_) {
+      throw InputError(place_ + R"( is a pack, whose documents "seq_start_id" marks.)",
+                       R"(Export their "lengths" instead.)");
+    }
     if (lengths_) {
       for (size_t i = 0; i < lengths_->size(); ++i)
         listener(fmt::format("{}, document {}", name_.empty() ? place_ : name_, i + 1), (*lengths_)[i]);
@@ -74,6 +78,7 @@ class Record final : public nlohmann::json::json_sax_t {
   bool end_array() override { return --depth_ >= 0; }
 
   bool start_array(size_t /*size*/) override {
+    if (field_ == Field::tokens && tokens_ > 0) return other();  // A second row.
     if (field_ == Field::tokens) tokens_ = tokens_.value_or(0);
     if (field_ == Field::length && !lengths_) lengths_.emplace();
     return open();
@@ -84,6 +89,7 @@ class Record final : public nlohmann::json::json_sax_t {
     const std::string name = folded(key);
     key_ = key;
     field_ = Field::other;
+    has_starts_ |= name == "seq-start-id";
     if (name == "input-ids") field_ = Field::tokens;
     if (name == "id" || name == "name") field_ = Field::name;
     if (name != "tokens" && is_length_heading(name)) field_ = Field::length;
@@ -123,7 +129,7 @@ class Record final : public nlohmann::json::json_sax_t {
   bool other() const {
     if (field_ != Field::tokens && field_ != Field::length) return true;
     throw InputError(fmt::format("{}: {} is not {}.", place_, quote(key_),
-                                 field_ == Field::tokens ? "a list of numbers" : "a number of tokens"),
+                                 field_ == Field::tokens ? "one list of numbers" : "a number of tokens"),
                      kFormat);
   }
 
@@ -132,6 +138,7 @@ class Record final : public nlohmann::json::json_sax_t {
   std::string name_;
   Field field_ = Field::other;
   int64_t depth_ = 0;
+  bool has_starts_ = false;
   std::optional<int64_t> tokens_;
   std::optional<int64_t> length_;
   std::optional<std::vector<int64_t>> lengths_;

@@ -1,10 +1,12 @@
 #include "support/yaml.hpp"
 
 #include <fmt/format.h>
+#include <yaml-cpp/emitfromevents.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "support/error.hpp"
 #include "support/input_file.hpp"
@@ -20,6 +22,21 @@ Json scalar_of(const YAML::Node& node) {
   if (lower == "true" || lower == "false") return lower == "true";
   const Json number = Json::parse(node.Scalar(), nullptr, /*allow_exceptions=*/false);
   return number.is_number() ? number : Json(node.Scalar());
+}
+
+/// The library finds an empty document in a stray comma without passing it, and so goes on finding them for
+/// ever.
+void require_an_end(const std::string& text) {
+  constexpr int kMostDocuments = 100;
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  YAML::Emitter unused;
+  YAML::EmitFromEvents handler(unused);
+  for (int documents = 0; parser.HandleNextDocument(handler); ++documents) {
+    if (documents == kMostDocuments)
+      throw InputError("not valid YAML: it has a stray comma, or many documents.",
+                       "Give one document of keys and values.");
+  }
 }
 
 class Converter {
@@ -70,6 +87,7 @@ Json parse_yaml(const std::string& text) {
   try {
     std::string lines = text;  // The library takes no lone carriage return for a line's end.
     if (text.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
+    require_an_end(lines);
     documents = YAML::LoadAll(lines);
   } catch (const YAML::Exception& error) {
     // The library's own guard, far past our limit, has a message that says nothing.

@@ -6,6 +6,12 @@ include(GoogleTest)
 cplab_library(walk_grid SOURCES gpu/walk_grid.cpp USES LibTorch::cpu)
 target_compile_definitions(cplab_walk_grid PRIVATE _GLIBCXX_ASSERTIONS)
 
+# Only compiled here, so that it is linted and keeps up. scripts/fuzz links and runs it.
+cplab_library(fuzz_targets SOURCES fuzz/targets.cpp)
+target_link_libraries(cplab_fuzz_targets PRIVATE cplab_step)
+target_compile_definitions(cplab_fuzz_targets PRIVATE CPLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(cplab_fuzz_targets PRIVATE -O0)
+
 add_executable(cplab_tests
   bench/balance_test.cpp
   bench/estimate_test.cpp
@@ -25,7 +31,9 @@ add_executable(cplab_tests
   repro/case_test.cpp
   repro/faults_test.cpp
   repro/places_test.cpp
+  repro/preflight_test.cpp
   repro/search_test.cpp
+  repro/triage_test.cpp
   runtime/conformance_test.cpp
   runtime/memory_test.cpp
   runtime/microbatches_test.cpp
@@ -36,6 +44,7 @@ add_executable(cplab_tests
   step/judge_test.cpp
   step/scenario_test.cpp
   step/step_test.cpp
+  support/expression_test.cpp
   support/files_test.cpp
   support/text_test.cpp)
 target_link_libraries(cplab_tests PRIVATE cplab_repro cplab_bench cplab_walk_grid GTest::gmock rapidcheck)

@@ -34,7 +34,7 @@ Sections understood(const Json& launch) {
   for (const Json& value : launch.at("settings")) {
     const std::string place = value.at("line").is_null() ? "" : ", line " + plain(value.at("line"));
     table.add(
-        {text_of(value, "setting"), text_of(value, "value").substr(0, 60), text_of(value, "written") + place},
+        {text_of(value, "setting"), text_of(value, "value").substr(0, 40), text_of(value, "written") + place},
         value.at("resolved") == true ? "" : "unresolved");
   }
   std::vector<std::string> sizes;
@@ -43,7 +43,7 @@ Sections understood(const Json& launch) {
                                    {"length_multiple", "lengths in multiples of"}}) {
     if (!launch.at(key).is_null()) sizes.push_back(fmt::format("{} {}", label, plain(launch.at(key))));
   }
-  std::vector<Fact> facts{{"So", fmt::format("{}", fmt::join(sizes, ", "))},
+  std::vector<Fact> facts{{"Sizes", fmt::format("{}", fmt::join(sizes, ", "))},
                           {"Unresolved", joined(launch.at("unresolved"))},
                           {"Defaults", keys_on_one_line(launch.at("defaults"))},
                           {"Data", describe_data(launch.value("data", Json()))}};
@@ -52,11 +52,10 @@ Sections understood(const Json& launch) {
                                         text_of(run, "message"))});
   facts.push_back({"Passed", joined(launch.at("passed"))});
   const std::string framework = text_of(launch, "framework");
-  return {
-      framework == "unknown" ? "A launch of no framework that cplab can tell" : "A launch of " + framework,
-      table,
-      {},
-      without_empty(std::move(facts))};
+  const std::string title =
+      framework == "unknown" ? "A launch of no framework that cplab can tell" : "A launch of " + framework;
+  return {{title, table},
+          {.title = table.has_rows() ? "From that" : title, .facts = without_empty(std::move(facts))}};
 }
 
 /// The first finding in words, and then any records that are like it as a table.
@@ -104,7 +103,7 @@ std::string verdict_of(const Results& findings) {
 Sections check_sections(const Json& report) {
   const Results findings = results_of(report, "finding");
   Sections sections;
-  if (report.contains("launch")) sections.push_back(understood(report.at("launch")));
+  if (report.contains("launch")) sections = understood(report.at("launch"));
   int64_t serial = 0;
   const auto group_of = [&](const Json& one) {
     return one.contains("record") ? text_of(one, "rule") + text_of(one, "case") : std::to_string(++serial);

@@ -24,19 +24,38 @@ Framework framework_of_program(const std::string& path, const std::string& previ
     return Framework::swift;
   if (whole.starts_with("verl.")) return Framework::verl;
   if (!name.ends_with(".py")) return Framework::unknown;
-  if (whole.find("bridge") != std::string::npos) return Framework::bridge;
+  if (whole.find("megatron-bridge") != std::string::npos ||
+      whole.find("megatron/bridge") != std::string::npos)
+    return Framework::bridge;
   return name.starts_with("megatron-") || name.starts_with("train-gpt-") ? Framework::nemo
                                                                          : Framework::unknown;
 }
 
-/// Whether a word with no value is more likely to be flags than the value of the flag before it.
+bool has_any(std::string_view name, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
+}
+
+/// The folded name of the variable that is all of a word, if that has no value.
+std::optional<std::string> lone_variable(const Word& word) {
+  if (word.unresolved.size() != 1 || word.text != "$" + word.unresolved.front()) return std::nullopt;
+  return folded(word.unresolved.front());
+}
+
+/// Whether such a word is surely flags, even after a flag that takes a value.
 bool looks_like_flags(const Word& word) {
-  return std::ranges::any_of(word.unresolved, [&](const std::string& variable) {
-    const std::string name = folded(variable);
-    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-    return word.text == "$" + variable &&
-           (name == "@" || name == "*" || has("arg") || has("opt") || has("flag") || has("param"));
-  });
+  return has_any(lone_variable(word).value_or(""), {"@", "*", "arg", "opt", "flag", "param"});
+}
+
+/// Whether it may be flags, after a flag that may be a switch. Its name has to say otherwise.
+bool may_be_flags(const Word& word, const std::string& flag) {
+  const std::optional<std::string> name = lone_variable(word);
+  if (!name) return false;
+  const std::string folded_flag = folded(flag);
+  const auto is_shared = [&](std::string_view part) { return part.size() > 1 && has_any(*name, {part}); };
+  return std::ranges::none_of(split(folded_flag, '-'), is_shared) &&
+         !has_any(*name, {"path", "dir", "file", "addr", "port", "rank", "name", "rate", "size", "step",
+                          "num", "token", "ckpt", "job"});
 }
 
 class CommandReader {
@@ -69,9 +88,7 @@ class CommandReader {
   }
 
   void read_bare(const Word& word) {
-    if (const bool is_one_variable =
-            word.unresolved.size() == 1 && word.text == "$" + word.unresolved.front();
-        is_one_variable && (!settings_.programs.empty() || looks_like_flags(word)))
+    if (lone_variable(word) && (!settings_.programs.empty() || looks_like_flags(word)))
       settings_.hiding.insert(word.unresolved.front());
     const std::string previous = settings_.programs.empty() ? "" : settings_.programs.back();
     if (const Framework framework = framework_of_program(word.text, previous);
@@ -96,10 +113,10 @@ class CommandReader {
       by_keys_ = framework_of_key(name);
     const Spelling* spelling = find_spelling(long_name(name));
     if (spelling == nullptr) {
-      remark_if_mistyped(name, word.line);
+      remark_if_unread(name, equals == std::string::npos ? "" : word.text.substr(equals + 1));
       // A script may follow a switch, and anything else is taken for the flag's value.
       if (equals == std::string::npos && name != "-m" && next_is_value() &&
-          !rest_.front().text.ends_with(".py") &&
+          !may_be_flags(rest_.front(), name) && !rest_.front().text.ends_with(".py") &&
           framework_of_program(rest_.front().text, "") == Framework::unknown &&
           rest_.front().text.find('=') == std::string::npos)
         take();
@@ -117,6 +134,12 @@ class CommandReader {
     if (spelling->key == Key::packed && earlier != nullptr && earlier->is_on() &&
         folded(earlier->spelling) != folded(name))
       return;
+    if (earlier != nullptr && earlier->precedence == spelling->precedence &&
+        earlier->word.text != value.text && spelling->key == Key::seq_length &&
+        folded(earlier->spelling) != folded(name)) {
+      settings_.remarks.push_back(
+          fmt::format("{} and {} differ, and only the second was checked.", earlier->spelling, name));
+    }
     settings_.set(spelling->key, {std::move(value), name, source_, spelling->precedence});
   }
 
@@ -138,15 +161,20 @@ class CommandReader {
     return value;
   }
 
-  void remark_if_mistyped(const std::string& name, int64_t line) {
-    const std::string leaf = folded(name.substr(name.find_last_of('.') + 1));
-    const bool names_cp =
-        leaf.find("context-par") != std::string::npos || leaf.ends_with("cp-size") || leaf == "--cp";
-    if (names_cp && find_spelling(leaf) == nullptr) {
+  /// For a flag that is no setting, but may well change what the rules would say.
+  void remark_if_unread(const std::string& name, const std::string& value) {
+    const std::string leaf =
+        folded(name.substr(std::min(name.find_first_not_of("-+", name.find_last_of('.') + 1), name.size())));
+    constexpr size_t kShortestAbbreviation = 10;
+    const bool abbreviates = leaf.size() >= kShortestAbbreviation && name.starts_with("--") &&
+                             std::ranges::any_of(spellings(), [&](const Spelling& one) {
+                               return one.key <= Key::ep && one.name.starts_with(leaf);
+                             });
+    const bool names_cp = has_any(leaf, {"context-par"}) || leaf == "cp-size" || leaf == "cp" ||
+                          leaf == "sequence-parallel-size";
+    if (abbreviates || (names_cp && value != "1" && value != "null") || leaf == "yaml-cfg")
       settings_.remarks.push_back(
-          fmt::format("{} on line {} is no spelling of the CP size that cplab knows, and was not read.",
-                      quote(name), line));
-    }
+          fmt::format("{} was not read, and may change the parallel sizes.", quote(name)));
   }
 
   std::span<const Word> rest_;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "repro/preflight/sources.hpp"
 #include "repro/preflight/spellings.hpp"
@@ -14,7 +15,8 @@ constexpr int kLongestChain = 16;  // Of interpolations, which may go round in a
 
 std::string text_of(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
-  if (value.is_number_float() && value == value.get<int64_t>()) return std::to_string(value.get<int64_t>());
+  if (value.is_number_float() && std::abs(value.get<double>()) < 1e15 && value == value.get<int64_t>())
+    return std::to_string(value.get<int64_t>());
   if (!value.is_array() || !std::ranges::all_of(value, &Json::is_primitive)) return one_line(value);
   std::string items;
   for (const Json& item : value) (items += items.empty() ? "" : ",") += text_of(item);
@@ -34,11 +36,11 @@ class Config {
       const std::string_view environment = "oc.env:";
       if (name.starts_with(environment))
         name = name.substr(environment.size(), name.find(',') - environment.size());
-      if (const auto given = given_->find(name); given != given_->end()) return {given->second};
       for (; name.starts_with('.'); name.erase(0, 1)) {
         key.erase(key.rfind('.') == std::string::npos ? 0 : key.rfind('.'));
         if (!name.starts_with("..")) name.insert(1, key.empty() ? "" : key + ".");
       }
+      if (const auto given = given_->find(name); given != given_->end()) return {given->second};
       const auto found = std::ranges::find(entries_, name, &std::pair<std::string, std::string>::first);
       if (found == entries_.end()) return {"$" + name, 0, {name}};
       std::tie(key, text) = *found;
@@ -76,9 +78,16 @@ Settings read_config(const Json& config, const std::string& source, const Given&
     words.push_back(std::move(word));
   }
   Settings settings = read_command(words, source);
-  settings.has_config = !config.contains("defaults");
-  if (!settings.has_config)
+  const bool is_of_job = std::ranges::any_of(settings.values, [](const auto& entry) {
+    return entry.first <= Key::devices || entry.first == Key::global_batch || entry.first == Key::micro_batch;
+  });
+  settings.has_config = is_of_job && !config.contains("defaults");
+  if (config.contains("defaults"))
     settings.remarks.emplace_back("The files that its defaults list names were not read.");
+  // A model's config.json has a max_length too, which is for generation.
+  if (const Value* length = settings.find(Key::seq_length);
+      !is_of_job && length != nullptr && length->spelling == "max_length")
+    settings.values.erase(Key::seq_length);
   return settings;
 }
 

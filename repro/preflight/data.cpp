@@ -24,7 +24,10 @@ int64_t applied_by(const Launch& job) {
   if (job.is(Framework::verl)) return job.cp() > 1 ? 2 * job.tp() * job.cp() : job.tp();
   if (job.is(Framework::nemo))
     return job.cp() * (job.has_sequence_parallelism() ? std::max<int64_t>(8 * job.tp(), 16) : 16);
-  if (job.is(Framework::swift) && !job.has(Key::cached_dataset)) return job.length_multiple();
+  const bool cuts_windows = job.runs("pretrain-") && !job.is_packed();
+  const bool packs_in_batch = job.is_packed() && folded(job.name(Key::packed)).ends_with("in-batch-packing");
+  if (cuts_windows || packs_in_batch || (job.is(Framework::swift) && !job.has(Key::cached_dataset)))
+    return job.length_multiple();
   return job.number_or(Key::pad_multiple, 1);
 }
 
@@ -49,7 +52,8 @@ class DataJudge {
   }
 
   void add(Record record, DataSummary& summary) {
-    record.padded = round_up(std::max(padding_.arriving(record.length), least_for_halo_), padding_.needed);
+    record.padded = round_up(std::max(padding_.arriving(record.length), least_for_halo_), padding_.needed) -
+                    padding_.added;
     summary.multiple = std::lcm(padding_.needed, padding_.applied);
     summary.padding += record.padded - record.length;
     if (record.length < least_for_verl_) {
@@ -66,7 +70,7 @@ class DataJudge {
     if (!longest_) return;
     const Record record = *std::exchange(longest_, std::nullopt);
     const int64_t length = padding_.arriving(record.length);
-    if (length != record.padded) {
+    if (length != record.padded + padding_.added) {
       ++summary.breaking;
       summary.first_breaking_length = summary.first_breaking_length.value_or(length);
       list("record-length", Severity::error, record, example_, [&] {
@@ -74,15 +78,17 @@ class DataJudge {
             length < least_for_halo_
                 ? fmt::format("and each of its chunks under {} needs {} for the short filter's halo", rule_,
                               kEvo2Halo)
-                : fmt::format("and {} needs a multiple of {}", rule_, padding_.needed),
+                : fmt::format("and {} needs a multiple of {}{}", rule_, padding_.needed,
+                              padding_.added > 0 ? " with the BOS token" : ""),
             fmt::format("Pad {} to {}, mask the {} and trim the output.", with_commas(record.length),
                         with_commas(record.padded), counted(record.padded - record.length, "extra token")));
       });
     }
     if (is_evo2_ && record.padded < kEvo2Unwrapped) {
       list("short-record", Severity::warning, record, "evo2-fft-wrap-around", [&] {
-        return std::pair(std::string("so few that the medium filter may wrap round, and leak later tokens"),
-                         fmt::format("Pad it to {}.", round_up(kEvo2Unwrapped, padding_.needed)));
+        return std::pair(
+            std::string("so few that the medium filter may wrap round, and leak later tokens"),
+            fmt::format("Pad it to {}.", round_up(kEvo2Unwrapped, padding_.needed) - padding_.added));
       });
     }
   }
@@ -131,6 +137,12 @@ void scan_data(const std::filesystem::path& path, const LengthListener& listener
   const auto has_line_with = [&](char first) {
     return trim(start).starts_with(first) || start.find(std::string{'\n', first}) != std::string_view::npos;
   };
+  // A table's cells may hold any text.
+  std::string first_line(trim(start).substr(0, trim(start).find_first_of("\r\n")));
+  std::ranges::replace_if(first_line, [](char c) { return c == ';' || c == '\t'; }, ',');
+  const auto is_heading = [](std::string_view cell) { return is_length_heading(std::string(cell)); };
+  if (!first_line.starts_with('>') && std::ranges::any_of(split(first_line, ','), is_heading))
+    return scan_length_list(file, listener);
   if (has_line_with('{')) return scan_jsonl(file, listener);
   if (!has_line_with('>')) return scan_length_list(file, listener);
   int64_t length = 0;
@@ -141,6 +153,7 @@ void scan_data(const std::filesystem::path& path, const LengthListener& listener
 Padding::Padding(const Launch& launch)
     : needed(launch.length_multiple()),
       applied(applied_by(launch)),
+      added(launch.is_on(Key::prepend_bos) ? 1 : 0),
       least_length(launch.settings().number(Key::min_length) == 0 ? 0 : launch.number_or(Key::min_length, 0)),
       // With several replicas, the file's order does not say which records meet.
       rows_per_batch(launch.is(Framework::evo2) && launch.has(Key::micro_batch) && launch.dp() == 1
@@ -148,7 +161,7 @@ Padding::Padding(const Launch& launch)
                          : 1) {}
 
 int64_t Padding::arriving(int64_t length) const {
-  return round_up(std::max(length, least_length), applied);
+  return round_up(std::max(length + added, least_length), applied);
 }
 
 DataSummary judge_data(const std::filesystem::path& path, const Launch& launch, int64_t most_listed,

@@ -14,7 +14,8 @@ void scan_data(const std::filesystem::path& path, const LengthListener& listener
 struct Padding {
   int64_t needed;          ///< What the launch needs every sequence to be a multiple of.
   int64_t applied;         ///< What the framework pads to by itself.
-  int64_t least_length;    ///< And up to.
+  int64_t added;           ///< Tokens that it puts in front of each record.
+  int64_t least_length;    ///< What it pads each up to.
   int64_t rows_per_batch;  ///< Records that are padded to their longest, in the file's order.
 
   explicit Padding(const Launch& launch);

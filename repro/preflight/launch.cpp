@@ -78,6 +78,11 @@ int64_t Launch::size(Key key) const {
 int64_t Launch::world() const {
   const Value* whole = settings_->find(Key::world_size);
   const Value* devices = settings_->find(Key::devices);
+  // These start their own ranks, so Slurm's count of tasks says nothing.
+  if (is(Framework::verl) || runs("deepspeed") || runs("accelerate")) {
+    if (whole != nullptr && whole->precedence < 0) whole = nullptr;
+    if (devices != nullptr && devices->precedence < 0) devices = nullptr;
+  }
   if (whole != nullptr && (devices == nullptr || whole->precedence >= devices->precedence))
     return number(Key::world_size);
   if (devices != nullptr) {

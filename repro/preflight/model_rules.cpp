@@ -28,7 +28,10 @@ int64_t heads(const Launch& job) {
 }
 
 int64_t kv_heads(const Launch& job) {
-  return job.has(Key::kv_heads) ? job.number(Key::kv_heads) : heads(job);
+  // Megatron-LM's flag counts only together with another.
+  const bool is_ignored = job.is(Framework::megatron) && job.name(Key::kv_heads).starts_with("--") &&
+                          !job.is_on(Key::groups_queries);
+  return job.has(Key::kv_heads) && !is_ignored ? job.number(Key::kv_heads) : heads(job);
 }
 
 bool nests(int64_t a, int64_t b) {
@@ -113,7 +116,7 @@ bool comm_type(const Launch& job, Findings& findings) {
 }
 
 bool sliding_window(const Launch& job, Findings& findings) {
-  if (!job.has(Key::window) || job.cp() == 1) return false;
+  if (!job.has(Key::window) || job.cp() == 1 || job.list(Key::window).front() == "-1") return false;
   // With a type for each layer, the windowed ones may have their own.
   const bool is_mixed = job.has(Key::cp_comm_type) && job.list(Key::cp_comm_type).size() > 1;
   if (uses(job, "p2p") || uses(job, "a2a+p2p")) {

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "repro/preflight/lexer.hpp"
 #include "repro/preflight/sources.hpp"
 #include "repro/preflight/spellings.hpp"
+#include "support/digits.hpp"
 #include "support/error.hpp"
 
 namespace cplab::preflight {
@@ -34,6 +36,8 @@ class ScriptReader {
         continue;
       }
       Statement statement{.is_certain = !is_chained};
+      lexer.skip_blanks();
+      if (lexer.take("((")) statement.fields.emplace_back("let", lexer.line());
       read_statement(lexer, statement);
       is_chained = lexer.take("&&") || lexer.take("||");
       if (!is_chained && !lexer.rest().empty()) lexer.take(lexer.rest().substr(0, 1));
@@ -61,6 +65,7 @@ class ScriptReader {
     Command words;
     const int64_t line = lexer.line();
     for (const std::string_view word : split(lexer.take_line(), ' ')) {
+      if (word.starts_with('#')) break;
       if (!word.empty()) words.push_back({std::string(word), line});
     }
     return words;
@@ -82,15 +87,16 @@ class ScriptReader {
       for (const auto& field : statement.fields) {
         const std::string name = field.first.substr(0, name_length(field.first));
         if (name == "in") break;
+        if (name.empty() || whole_number(name)) continue;
         variables_.assign(name, Variables::unknown(name), /*is_certain=*/true);
       }
     }
   }
 
-  /// Whether the word only leads up to a command. Counts the conditions and loops that are open.
+  /// Whether the word only leads up to a command. Counts the conditions, loops and functions that are open.
   bool read_keyword(const std::string& word) {
-    if (is_among(word, {"if", "case", "do"})) ++open_conditions_;
-    if (is_among(word, {"fi", "esac", "done"})) open_conditions_ = std::max(open_conditions_ - 1, 0);
+    if (is_among(word, {"if", "case", "do", "{"})) ++open_conditions_;
+    if (is_among(word, {"fi", "esac", "done", "}"})) open_conditions_ = std::max(open_conditions_ - 1, 0);
     return is_among(
         word, {"if", "then",   "elif",  "else",    "fi",       "esac", "do",   "done", "while", "{",  "}",
                "!",  "export", "local", "declare", "readonly", "env",  "time", "exec", "-a",    "-x", "-r"});
@@ -157,6 +163,12 @@ class ScriptReader {
     if (fields.empty() || is_among(fields[0].first, {"echo", "printf", "[", "[[", "test", "for", "read"}))
       return;
     if (fields[0].first.starts_with("--") || fields[0].first == " ") return rejoin(statement);
+    if (is_among(fields[0].first, {"source", "."}) && fields.size() > 1 &&
+        fields[1].first.find("activate") == std::string::npos &&
+        fields[1].first.find("conda") == std::string::npos) {
+      remarks.push_back(fmt::format("{}, which line {} sources, was not read, and may change any variable.",
+                                    quote(Variables::word_of(fields[1].first, 0).text), fields[1].second));
+    }
     Command command = outer;
     for (size_t i = 0; i < fields.size(); ++i) {
       const bool is_eval = fields[0].first == "eval";
@@ -184,7 +196,7 @@ class ScriptReader {
   void rejoin(const Statement& statement) {
     if (commands.empty()) {
       commands.emplace_back();
-    } else if (remarks.empty()) {
+    } else if (!std::exchange(has_rejoined_, true)) {
       remarks.push_back(
           fmt::format("Line {} starts with a flag, but no backslash joins it to the line above. It was read "
                       "as part of that command; a shell would not do so.",
@@ -197,6 +209,7 @@ class ScriptReader {
   Variables variables_;
   int64_t budget_ = kMostExpandedBytes;
   int open_conditions_ = 0;
+  bool has_rejoined_ = false;
 };
 
 /// How much a command looks like the launch.
@@ -231,6 +244,11 @@ Settings read_script(std::string_view text, const std::string& source, const Giv
   all.update(launch);
   all.defaults = reader.variables().defaults();
   std::ranges::copy(reader.remarks, std::back_inserter(all.remarks));
+  for (const auto& [name, value] : given) {
+    if (const std::string own = Variables::word_of(reader.variables().value_of(name), 0).text; own != value)
+      all.remarks.push_back(
+          fmt::format("The script itself sets {} to {}, so --var has no effect on it.", name, quote(own)));
+  }
   if (launches > 1)
     all.remarks.push_back(
         fmt::format("There are {} launches, and only the last, on line {}, was checked.", launches, line));

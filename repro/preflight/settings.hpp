@@ -61,7 +61,11 @@ enum class Key {
   model_size,
   per_token_loss,
   average_in_collective,
-  log_prob_output
+  log_prob_output,
+  prepend_bos,
+  dynamic_batch,
+  ramp_up,
+  groups_queries
 };
 inline Names names_of(Key /*tag*/) {
   return {"cp",
@@ -106,7 +110,11 @@ inline Names names_of(Key /*tag*/) {
           "model_size",
           "per_token_loss",
           "average_in_collective",
-          "log_prob_output"};
+          "log_prob_output",
+          "prepend_bos",
+          "dynamic_batch",
+          "ramp_up",
+          "groups_queries"};
 }
 
 /// A word of a command, after quotes and variables.

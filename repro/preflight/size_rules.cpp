@@ -3,6 +3,7 @@
 
 #include "repro/preflight/rules.hpp"
 #include "support/arithmetic.hpp"
+#include "support/digits.hpp"
 
 namespace cplab::preflight {
 namespace {
@@ -63,7 +64,8 @@ bool global_batch(const Launch& job, Findings& findings) {
   const int64_t rollouts = job.number_or(Key::rollouts, 1);
   const int64_t samples = job.number(Key::global_batch) * rollouts;
   const bool may_lack_micro = job.is(Framework::verl) || job.is(Framework::swift);
-  const int64_t micro = may_lack_micro ? job.number_or(Key::micro_batch, 1) : job.number(Key::micro_batch);
+  int64_t micro = may_lack_micro ? job.number_or(Key::micro_batch, 1) : job.number(Key::micro_batch);
+  if (job.is_on(Key::dynamic_batch)) micro = 1;
   int64_t step = 0;
   if (!__builtin_mul_overflow(micro, job.dp(), &step) && samples % step == 0) return true;
   findings.push_back(
@@ -78,17 +80,37 @@ bool global_batch(const Launch& job, Findings& findings) {
   return true;
 }
 
-/// verl pads each sample by itself, and Evo2's lengths are those of its records.
+bool ramp_up(const Launch& job, Findings& findings) {
+  if (!job.has(Key::ramp_up)) return false;
+  const std::vector<std::string> values = job.list(Key::ramp_up);
+  const int64_t dp = job.dp();
+  const int64_t micro = job.number(Key::micro_batch);
+  const auto fits = [&](const std::string& text) {
+    const int64_t size = whole_number(text).value_or(0);
+    return size > 0 && size % micro == 0 && size / micro % dp == 0;
+  };
+  if (values.size() != 3 || !fits(values[0]) || !fits(values[1])) {
+    findings.push_back(
+        {Severity::error,
+         fmt::format("The micro batch x DP = {} x {} does not divide every global batch of the ramp.", micro,
+                     dp),
+         fmt::format("Give {} a start and an increment that it divides, and then the samples.",
+                     job.name(Key::ramp_up))});
+  }
+  return true;
+}
+
+/// verl and NeMo's fine-tuning pad each sample by themselves, and Evo2's lengths are those of its records.
 bool sequence_length(const Launch& job, Findings& findings) {
   if (job.is(Framework::verl) || job.is(Framework::evo2) || job.length_multiple() == 1) return false;
+  if (folded(job.name(Key::seq_length)).ends_with("train-ds.max-seq-length") && !job.is_packed())
+    return false;
   // ms-swift pads for sequence parallelism and FP8, but Megatron still checks its configured length.
   const int64_t zigzag = job.cp() > 1 ? 2 * job.cp() : 1;
   const int64_t multiple = job.is(Framework::swift) ? zigzag : job.length_multiple();
   const int64_t length = job.number(Key::seq_length);
   if (length % multiple == 0) return true;
-  const bool is_fp8 = length % (multiple / job.fp8_multiple() + (job.is(Framework::swift) ? 1 : 0)) == 0 &&
-                      job.fp8_multiple() > 1;
-  const char* example = is_fp8 ? "nemo-fp8-padding" : "nemo-rl-sequence-parallel-multiple";
+  const char* example = job.fp8_multiple() > 1 ? "nemo-fp8-padding" : "nemo-rl-sequence-parallel-multiple";
   findings.push_back(
       {Severity::error,
        fmt::format("{} is {}, and {} needs a multiple of {}.", job.name(Key::seq_length), with_commas(length),
@@ -116,11 +138,8 @@ bool pack_padding(const Launch& job, Findings& findings) {
 }  // namespace
 
 std::vector<Rule> size_rules() {
-  return {{"world-size", world_size},
-          {"expert-world", expert_world},
-          {"global-batch", global_batch},
-          {"sequence-length", sequence_length},
-          {"pack-padding", pack_padding}};
+  return {{"world-size", world_size}, {"expert-world", expert_world},       {"global-batch", global_batch},
+          {"ramp-up", ramp_up},       {"sequence-length", sequence_length}, {"pack-padding", pack_padding}};
 }
 
 }  // namespace cplab::preflight

@@ -31,9 +31,10 @@ bool is_wanted(Key key) {
 
 void keep(LoggedValues& values, const std::string& name, LoggedValue value) {
   const auto [place, is_new] = values.emplace(name, value);
-  const bool turns_packing_on = name == "packed" && value.number > place->second.number;
-  if (!is_new && (value.precedence > place->second.precedence || turns_packing_on))
-    place->second = std::move(value);
+  // Either of two flags may turn packing on, and a job may convert a checkpoint at CP 1 before it trains.
+  const bool turns_on = value.number > place->second.number && place->second.number <= 1 &&
+                        (name == "packed" || (name == "cp" && value.precedence == place->second.precedence));
+  if (!is_new && (value.precedence > place->second.precedence || turns_on)) place->second = std::move(value);
 }
 
 std::optional<int64_t> number_in(std::string_view text) {

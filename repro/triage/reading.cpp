@@ -60,9 +60,9 @@ std::optional<Reading> read(const Log& log, const Signature& signature, size_t i
   const Lookup lookup = std::ref(scope);
   for (const auto& [name, expression] : signature.let) scope.defined[name] = evaluate(expression, lookup);
   if (evaluate(signature.fits, lookup).is_false()) return std::nullopt;
-  const bool was_handled = hit != nullptr && hit->weight == Weight::handled;
+  const bool stopped_the_job = hit == nullptr || hit->weight > Weight::handled;
   Reading reading{index,
-                  signature.confirms && !was_handled && evaluate(*signature.confirms, lookup).is_true()};
+                  signature.confirms && stopped_the_job && evaluate(*signature.confirms, lookup).is_true()};
   for (const auto& [key, expression] : signature.set)
     reading.keys.emplace_back(key, evaluate(expression, lookup));
   reading.shows = fill(signature.shows, lookup);

@@ -25,34 +25,31 @@ constexpr int64_t kNearbyLines = 40;  // Count as a traceback, where its first l
 constexpr int64_t kMessageLines = 3;  // An error's message may go on for this many.
 
 /// What every line is searched for. The signatures' own patterns follow.
-enum Common : size_t { kSettings, kTraceback, kError, kCp, kPacking, kCommon };
+enum Common : size_t { kSettings, kTraceback, kError, kFrame, kCp, kPacking, kCommon };
 
 constexpr const char* kCpExpression =
     R"((?i)(?:^|[^a-z])cp_(?:rank|size|group|comm)|_cp(?:[^a-z]|$)|context.?parallel|ring_?att|zigzag|ulysses)";
 constexpr const char* kPackingExpression = R"((?i)cu_seqlens|packed_|_packed|(?:^|[^a-z])thd(?:[^a-z]|$))";
+
+/// A word counts only near the end of a traceback: further up, any job under CP is likely to have it.
+struct Mention {
+  Line line;
+  int64_t last_frame = 0;
+};
 
 /// One rank's latest traceback.
 struct Stream {
   std::optional<int64_t> started;
   std::optional<LoggedError> ended;
   bool is_handled = false;
-  std::map<size_t, Line> mentions;  // By pattern.
+  int64_t frames = 0;                  // Less PyTorch's own, in which the user's operation ends.
+  std::map<size_t, Mention> mentions;  // By pattern.
 };
 
-/// Python's repr of a traceback, and JSON's, put it on one line.
-std::vector<std::string> unflattened(std::string_view text) {
-  std::vector<std::string> lines(1);
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char escaped = text[i] == '\\' && i + 1 < text.size() ? text[i + 1] : '\0';
-    if (escaped == 'n') lines.emplace_back();
-    if (escaped == 'n' || escaped == '\'' || escaped == '"') ++i;
-    if (escaped != 'n') lines.back() += text[i];
-  }
-  for (std::string& line : lines) {
-    if (line.size() >= 4 && line.compare(1, 2, ", ") == 0)
-      line.erase(0, 4);  // Between the items of a list: ', '
-  }
-  return lines;
+/// Of a frame's line, what follows its folders, which may be called anything.
+std::string_view after_folders(std::string_view frame) {
+  const size_t slash = frame.rfind('/', frame.find("\", line"));
+  return slash == std::string_view::npos ? frame : frame.substr(slash);
 }
 
 class Scanner {
@@ -82,9 +79,10 @@ class Scanner {
   static size_t context_pattern(size_t signature) { return line_pattern(signature) + 1; }
 
   std::vector<std::string> expressions() const {
-    std::vector<std::string> all{settings_expression(),
-                                 R"(Traceback \(most recent call last\)|Exception ignored)", kErrorExpression,
-                                 kCpExpression, kPackingExpression};
+    std::vector<std::string> all{
+        settings_expression(), R"(Traceback \(most recent call last\)|Exception ignored)",
+        kErrorExpression,      "File \"",
+        kCpExpression,         kPackingExpression};
     const auto of = [](const std::optional<Pattern>& pattern) {
       return pattern ? pattern->expression() : R"([^\s\S])";
     };
@@ -94,12 +92,12 @@ class Scanner {
   }
 
   void take(int64_t number, std::string_view text) {
-    const bool is_flat = text.find("\\n") != std::string_view::npos;
-    if (!is_flat && !patterns_.search(text, found_)) return;
+    const std::vector<std::string> lines = unflattened(text);
+    if (lines.empty() && !patterns_.search(text, found_)) return;
     if (streams_.size() > kMostStreams) streams_.clear();
     Stream& stream = streams_[std::string(stream_of(text).substr(0, 20))];
-    if (!is_flat) return read(number, text, stream);
-    for (const std::string& line : unflattened(text)) {
+    if (lines.empty()) read(number, text, stream);
+    for (const std::string& line : lines) {
       if (patterns_.search(line, found_)) read(number, line, stream);
     }
   }
@@ -111,18 +109,33 @@ class Scanner {
     const auto error = found_[kError] ? find_error(text) : std::nullopt;
     if (stream.ended && (error || number > stream.ended->line.number + kMessageLines)) stream = {};
     if (found_[kTraceback]) start_traceback(number, text, stream);
-    for (size_t pattern = kCp; pattern < found_.size() && (!has_settings || error); ++pattern) {
-      const bool is_context = pattern < kCommon || (pattern - kCommon) % 2 == 1;
-      if (is_context && found_[pattern]) stream.mentions[pattern] = {file_, number, excerpt(text, 0)};
-    }
+    if (found_[kFrame] && text.find("/torch/") == std::string_view::npos) ++stream.frames;
+    if (!has_settings || error) note_mentions(number, text, stream);
     if (error) {
+      const bool is_handled = stream.started ? stream.is_handled : error->is_in_warning;
       stream.ended = {{file_, number, excerpt(text.substr(error->place), 0)},
-                      stream.is_handled ? Weight::handled : error->weight};
+                      is_handled ? Weight::handled : error->weight};
       if (!log.root || stream.ended->weight > log.root->weight) log.root = stream.ended;
     }
     for (size_t signature = 0; signature < signatures_->size(); ++signature) {
       if (found_[line_pattern(signature)] && hits_of_[signature] < kMostHits)
         add_hit(signature, number, text, stream);
+    }
+  }
+
+  void note_mentions(int64_t number, std::string_view text, Stream& stream) {
+    if (std::find(found_.begin() + kCp, found_.end(), true) == found_.end()) return;
+    const bool is_frame = found_[kFrame];
+    std::vector<bool> found = found_;
+    if (is_frame && !patterns_.search(after_folders(text), found)) return;
+    for (size_t pattern = kCp; pattern < found.size(); ++pattern) {
+      const bool is_context = pattern < kCommon || (pattern - kCommon) % 2 == 1;
+      if (!is_context || !found[pattern]) continue;
+      // A function that is named for CP may leave the cutting to a helper.
+      const int64_t reach = pattern == kPacking ? 2 : pattern == kCp && is_frame ? 1 : 0;
+      Mention& mention = stream.mentions[pattern];
+      if (stream.frames + reach >= mention.last_frame)
+        mention = {{file_, number, excerpt(text, 0)}, stream.frames + reach};
     }
   }
 
@@ -148,9 +161,9 @@ class Scanner {
     if (!match) return;
     const auto mention = [&](size_t pattern) -> std::optional<Line> {
       const auto found = stream.mentions.find(pattern);
-      if (found == stream.mentions.end() || (!stream.started && found->second.number + kNearbyLines < number))
-        return std::nullopt;
-      return found->second;
+      if (found == stream.mentions.end() || found->second.last_frame < stream.frames) return std::nullopt;
+      const Line& line = found->second.line;
+      return stream.started || line.number + kNearbyLines >= number ? std::optional(line) : std::nullopt;
     };
     Hit hit{.signature = signature,
             .line = {file_, number, excerpt(text, match->text.data() - text.data())},
