@@ -60,11 +60,12 @@ Json result_of(const Finding& finding, const std::vector<Case>& cases) {
               {"checked", finding.was_checked},
               {"message", finding.message},
               {"remedy", finding.remedy}};
-  if (const auto& record = finding.record)
+  if (const auto& record = finding.record) {
     result.update({{"record", record->name.empty() ? std::to_string(record->number) : record->name},
                    {"record_number", record->number},
                    {"length", record->length},
                    {"padded_length", record->padded}});
+  }
   if (const auto item = std::ranges::find(cases, finding.case_id, &Case::id); item != cases.end()) {
     result.update({{"case", item->id},
                    {"affected", item->notes.at("remedy").at("affected")},

@@ -41,7 +41,8 @@ def place(case: Case) -> str:
     if not where:
         return ""
     layer = f"layer {where['layer']} " if "layer" in where else ""
-    return layer + where["stage"] + (", backward" if where["pass"] == "backward" else "")
+    backward = ", backward" if where["pass"] == "backward" else ""
+    return f"{layer}{where['stage']}{backward}"
 
 
 def keys(scenario: dict[str, Any]) -> str:
@@ -89,7 +90,7 @@ def introduction(cases: list[Case]) -> list[str]:
         + ".",
         f"A cause is confirmed ({confirmed} are) where a maintainer agreed, a fix was merged or upstream's "
         "source shows it.",
-        "The others are inferred. Causes were read from the threads, often in excerpts, and are model-labelled.",
+        "The others are inferred. Causes are model-labelled, from threads often read only in excerpts.",
         "",
     ]
 

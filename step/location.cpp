@@ -83,7 +83,7 @@ std::optional<Location> first_nan(const Job& job, const std::vector<Observation>
 }
 
 std::string describe(const Stall& stall) {
-  const std::string own = fmt::format("its call {} is {}", with_commas(stall.number), stall.call);
+  std::string own = fmt::format("its call {} is {}", with_commas(stall.number), stall.call);
   if (stall.because == Stall::Peer::ended)
     return fmt::format("{}, and rank {} has ended without it", own, stall.peer);
   if (stall.peer_call.empty()) return own;

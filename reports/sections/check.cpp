@@ -78,10 +78,11 @@ Section section_of(const Results& findings) {
                        has_name ? text_of(one, "record").substr(0, 60) : "", with_commas(one.at("length")),
                        with_commas(one.at("padded_length"))});
   }
-  if (findings.size() > kRecordsShown)
+  if (findings.size() > kRecordsShown) {
     section.notes.push_back(
         fmt::format("--json and --csv list {} more.",
                     with_commas(std::ssize(findings) - std::ssize(section.table.lines()) + 1)));
+  }
   return section;
 }
 

@@ -17,10 +17,7 @@ constexpr int kAttempts = 200;
 /// The standard fixes an engine's output, but not a distribution's.
 class Dice {
  public:
-  Dice(int64_t seed, int64_t index) {
-    std::seed_seq words{seed, seed >> 32, index, index >> 32};
-    engine_.seed(words);
-  }
+  Dice(int64_t seed, int64_t index) : engine_(engine_for(seed, index)) {}
 
   int64_t between(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(engine_() % static_cast<uint64_t>(high - low + 1));
@@ -46,7 +43,12 @@ class Dice {
   }
 
  private:
-  std::mt19937_64 engine_;  // NOLINT(*-msc51-cpp, *-msc32-c, bugprone-random-generator-seed): seeded above.
+  static std::mt19937_64 engine_for(int64_t seed, int64_t index) {
+    std::seed_seq words{seed, seed >> 32, index, index >> 32};
+    return std::mt19937_64(words);
+  }
+
+  std::mt19937_64 engine_;
 };
 
 /// A held key may have any value, and one out of range is refused only once the scenario is whole.
@@ -67,7 +69,7 @@ int64_t draw_length(Dice& dice, int64_t chunks) {
       return multiple + dice.between(-1, 1);
     }
     case 4: {
-      int64_t block = dice.among<int64_t>({16, 32, 128});
+      auto block = dice.among<int64_t>({16, 32, 128});
       if (dice.one_in(4)) block *= std::min<int64_t>(chunks, 6);
       return block + dice.between(-1, 1);
     }

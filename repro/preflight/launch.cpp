@@ -88,7 +88,7 @@ int64_t Launch::world() const {
   if (devices != nullptr) {
     // torchrun is on one node unless it is told otherwise, whatever Slurm has allocated.
     const bool is_alone = devices->precedence > 0 && !runs("srun") &&
-                          !(has(Key::nodes) && settings_->find(Key::nodes)->precedence >= 0);
+                          (!has(Key::nodes) || settings_->find(Key::nodes)->precedence < 0);
     const bool has_nodes = !is_alone && (has(Key::nodes) || !is_complete());
     return number(Key::devices) * (has_nodes ? number(Key::nodes) : 1);
   }

@@ -172,7 +172,8 @@ std::string Lexer::expansion() {
     take(name);
     value = name.empty() ? "$" : variables_->value_of(name);
   }
-  if ((*budget_ -= std::ssize(value)) < 0)
+  *budget_ -= std::ssize(value);
+  if (*budget_ < 0)
     throw InputError("with its variables written out, it is too large.",
                      "Check that this is the file that you meant.");
   return value;

@@ -49,7 +49,8 @@ void Variables::assign(const std::string& name, std::string value, bool is_certa
   if (value == unknown()) value = unknown(name);
   const auto given = given_->find(name);
   const bool is_known = value.find(kUnknownStart) == std::string::npos;
-  values_[name] = !is_known && given != given_->end() ? given->second : std::move(value);
+  if (!is_known && given != given_->end()) value = given->second;
+  values_[name] = std::move(value);
 }
 
 std::string Variables::value_of(const std::string& name) const {
@@ -63,7 +64,7 @@ std::string Variables::parameter(std::string_view inside) {
   std::string_view rest = inside.substr(name.size());
   if (name.empty()) return unknown();
   if (rest.starts_with("[@]") || rest.starts_with("[*]")) rest.remove_prefix(3);
-  const std::string value = value_of(name);
+  std::string value = value_of(name);
   if (rest.empty()) return value;
   if (rest.starts_with('[') && rest.ends_with(']') && is_set(name)) {
     const std::vector<std::string_view> items = split(value, kItemGap);

@@ -78,7 +78,7 @@ bool read_words(std::string_view text, Line line, Log& log) {
     const bool is_request = is_flag || name.find('.') != std::string_view::npos;
     // The setting alone, since one line may have dozens.
     const std::string_view last = at < words.size() && number_in(words[at]) ? words[at] : name;
-    line.text = excerpt({name.data(), last.data() + last.size()}, 0);
+    line.text = excerpt({name.begin(), last.end()}, 0);
     keep(is_dumped ? log.used : log.asked, name_of(spelling->key),
          {*number, line, spelling->precedence + (is_request ? kOfFlag : 0)});
     found = true;

@@ -80,7 +80,8 @@ def test_a_bos_token_counts_and_records_that_were_not_read_are_not_fine(cplab):
 
 
 def test_an_override_reaches_what_is_interpolated_from_it(cplab):
-    text = "model:\n  context_parallel_size: 2\n  encoder_seq_length: 8\n  data:\n    seq_length: ${model.encoder_seq_length}"
+    text = "model:\n  context_parallel_size: 2\n  encoder_seq_length: 8\n"
+    text += "  data:\n    seq_length: ${model.encoder_seq_length}"
     launch = ["--", "train.py", "model.encoder_seq_length=6"]
     assert (
         "is 6, and CP 2"

@@ -45,10 +45,11 @@ TEST(Cases, AnotherSeedStillExpectsTheMessage) {
 
 TEST(Cases, EveryFaultAndKindHasACase) {
   const std::vector<Case> cases = built_in_cases();
-  for (const std::string_view fault : fault_names())
+  for (const std::string_view fault : fault_names()) {
     EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& item) {
       return std::ranges::count(item.faults, fault) > 0;
     })) << fault;
+  }
   for (const std::string_view kind : case_kinds()) {
     const bool has_one =
         std::ranges::any_of(cases, [&](const Case& item) { return item.notes["kind"] == kind; });
