@@ -10,6 +10,7 @@
 
 #include "support/error.hpp"
 #include "support/input_file.hpp"
+#include "support/spaces.hpp"
 #include "support/text.hpp"
 
 namespace cplab {
@@ -87,6 +88,7 @@ Json parse_yaml(const std::string& text) {
   try {
     std::string lines = text;  // The library takes no lone carriage return for a line's end.
     if (text.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
+    restore_spaces(lines);
     require_an_end(lines);
     documents = YAML::LoadAll(lines);
   } catch (const YAML::Exception& error) {

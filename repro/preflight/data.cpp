@@ -137,6 +137,10 @@ void scan_data(const std::filesystem::path& path, const LengthListener& listener
   const auto has_line_with = [&](char first) {
     return trim(start).starts_with(first) || start.find(std::string{'\n', first}) != std::string_view::npos;
   };
+  if (trim(start).empty()) throw InputError("it is empty.", "Give FASTA, JSONL or a list of lengths.");
+  if (trim(start).starts_with('[') && trim(trim(start).substr(1)).starts_with('{'))
+    throw InputError("it is one JSON list of objects.",
+                     "Give one object to a line, as jq -c '.[]' writes them.");
   // A table's cells may hold any text.
   std::string first_line(trim(start).substr(0, trim(start).find_first_of("\r\n")));
   std::ranges::replace_if(first_line, [](char c) { return c == ';' || c == '\t'; }, ',');

@@ -10,6 +10,7 @@
 #include "repro/preflight/spellings.hpp"
 #include "support/digits.hpp"
 #include "support/error.hpp"
+#include "support/spaces.hpp"
 
 namespace cplab::preflight {
 namespace {
@@ -227,6 +228,7 @@ Settings read_script(std::string_view text, const std::string& source, const Giv
   std::erase_if(
       clean, [&](char c) { return Variables::is_reserved(c) || c == '\0' || (c == '\r' && has_line_feeds); });
   std::ranges::replace(clean, '\r', '\n');
+  restore_spaces(clean);
   ScriptReader reader(given);
   reader.read(clean, 1, {}, 0);
 

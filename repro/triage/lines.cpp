@@ -4,6 +4,7 @@
 #include <string>
 
 #include "support/error.hpp"
+#include "support/spaces.hpp"
 
 namespace cplab::triage {
 namespace {
@@ -69,6 +70,7 @@ class Splitter {
   }
 
   void flush() {
+    restore_spaces(piece_);
     if (!piece_.empty()) (*listener_)(line_, piece_);
     piece_.clear();
   }

@@ -54,10 +54,11 @@ def test_the_records_that_break_are_listed_however_they_were_saved(cplab, name):
         (JSONL[:-20], "line 3 is not valid JSON"),
         ('{"length": "ten"}', '"length" is not a number of tokens'),
         ("Title\n" + JSONL, "line 1 is no JSON object"),
+        ('[{"length": 5}]', "one JSON list"),
         ("5\n-1\n", "line 2 is -1"),
         (gzip.compress(FASTA.encode())[:-9], "cut short"),
     ],
-    ids=["title", "untokenised", "truncated", "text", "title of jsonl", "negative", "gzip"],
+    ids=["title", "untokenised", "truncated", "text", "title of jsonl", "list", "negative", "gzip"],
 )
 def test_bad_data_is_refused(cplab, contents, words):
     assert words in cplab.refuses("check", "--data", cplab.write("data", contents), *EVO2)

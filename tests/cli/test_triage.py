@@ -44,6 +44,7 @@ VARIANTS = {
     "flattened": "node-1 " + repr(LOG.splitlines(keepends=True)),
     "spaces": LOG.replace("\n", " "),
     "wrapper": prefixed("[pod/retry-0] [WARNING] "),
+    "no-break spaces": LOG.replace(" ", "\u00a0"),
     "json": json.dumps({"message": LOG}),
     "crlf": LOG.replace("\n", "\r\n"),
     "utf-16": LOG.encode("utf-16"),

@@ -30,6 +30,7 @@ TEST(Scripts, EveryWayOfWritingTheCpSizeGivesIt) {
   for (const char* text : {
            "train.py --context-parallel-size 4",
            "train.py --context_parallel_size=4",
+           "train.py\u00a0--context-parallel-size\u00a04",
            "train.py --CONTEXT-PARALLEL-SIZE 2 --context-parallel-size '4'",
            "train.py ++model.context_parallel_size=4",
            "train.py actor_rollout_ref.actor.megatron.context_parallel_size=4 "
@@ -128,6 +129,7 @@ model:
 TEST(Configs, AModelsOwnIsNotTheJobs) {
   const Settings model = read_config({{"num_attention_heads", 32}, {"max_length", 20}}, "config.json", {});
   EXPECT_FALSE(model.has_config);
+  EXPECT_EQ(parse_yaml("a:\u00a01"), Json({{"a", 1}}));
   EXPECT_EQ(model.find(Key::seq_length), nullptr);
   EXPECT_THAT(refusal([] { parse_yaml(",a\n1,2"); }), HasSubstr("stray comma"));
 }
