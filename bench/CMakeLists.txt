@@ -3,6 +3,7 @@ cplab_library(bench TORCH
     balance.cpp
     documents.cpp
     estimate.cpp
+    foreign_rows.cpp
     harness.cpp
     heat.cpp
     limits.cpp

@@ -18,8 +18,6 @@
 namespace cplab::bench {
 namespace {
 
-constexpr int64_t kDefaultRounds = 9;
-
 /// One run of a sweep under Google Benchmark, which calls back into it for every turn.
 class Session {
  public:
@@ -141,7 +139,7 @@ void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, R
     report.describe(measure_device(options.launch));
   }
   const int64_t usual_rounds =
-      has_benchmark_flag(options.benchmark_flags, "repetitions") ? 1 : kDefaultRounds;
+      has_benchmark_flag(options.benchmark_flags, "repetitions") ? 1 : BenchOptions::kDefaultRounds;
   Session session(left, std::move(done), options, report);
   try {
     session.run(listing ? 1 : options.rounds.value_or(usual_rounds));

@@ -108,7 +108,7 @@ Json describe_row(const char* type, const Measurement& measurement) {
   json["op"] = name_of(row.op);
   json["strategy"] = row.strategy ? Json(name_of(*row.strategy)) : Json();
   if (row.strategy == Strategy::hierarchical) json["inner_cp"] = row.inner_cp();
-  json["kernel"] = name_of(row.kernel);
+  json["kernel"] = row.kernel_name();
   json["cp"] = row.cp;
   if (row.tp > 1) json["tp"] = row.tp;
   if (!measurement.groups.empty()) json["cp_groups"] = measurement.groups;

@@ -11,6 +11,8 @@
 namespace cplab::bench {
 
 struct BenchOptions {
+  static constexpr int64_t kDefaultRounds = 9;
+
   LaunchOptions launch;  ///< Any `solo_rank` stands for each row's busiest.
   int64_t seed = 0;
   std::optional<int64_t> rounds;             ///< By default 9, or 1 beside --benchmark_repetitions.

@@ -41,7 +41,7 @@ std::vector<Strategy> strategies_of(Op op) {
 std::string Row::name() const {
   std::string text =
       fmt::format("{}{}/{}/{}/{}/cp:{}/seq_len:{}", name_of(op), strategy ? "/" + name_of(*strategy) : "",
-                  name_of(kernel), name_of(pass), name_of(dtype), cp, seq_len);
+                  kernel_name(), name_of(pass), name_of(dtype), cp, seq_len);
   if (tp > 1) text += fmt::format("/tp:{}", tp);
   if (strategy == Strategy::hierarchical) text += fmt::format("/inner_cp:{}", inner_cp());
   const Json sizes = shape_json();
@@ -68,6 +68,7 @@ Json Row::shape_json() const {
     json["head_dim"] = shape.head_dim;
   }
   if (is_hyena() || op == Op::mamba2) json["groups"] = groups();
+  if (is_hyena() && !subject.empty()) json["gated"] = false;
   if (op == Op::mamba2) json["state_size"] = shape.state_size;
   if (op == Op::attention || op == Op::model) {
     json["mask"] = name_of(shape.mask.kind);

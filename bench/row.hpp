@@ -71,6 +71,9 @@ struct Row {
   Pass pass = Pass::forward;
   DType dtype = DType::float32;
   Shape shape;
+  std::string subject;  ///< Someone else's function, which then stands in place of `kernel`.
+
+  std::string kernel_name() const { return subject.empty() ? name_of(kernel) : subject; }
 
   /// "attention/ring/tuned/fwd/float32/cp:2/seq_len:4096/heads:2/...". It tells any two measurements apart.
   std::string name() const;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "support/child_process.hpp"
 #include "support/json_text.hpp"
 
 namespace cplab::bench {
@@ -17,9 +16,6 @@ class WorkerProcess {
   /// `arguments` follow `bench`. Throws an InputError if `program` cannot be started.
   WorkerProcess(std::string program, const std::vector<std::string>& arguments,
                 std::optional<double> timeout_seconds);
-  ~WorkerProcess();
-  WorkerProcess(const WorkerProcess&) = delete;
-  WorkerProcess& operator=(const WorkerProcess&) = delete;
 
   /// Its first message. Throws an InputError if it refuses its arguments, or is no cplab.
   const Json& greeting();
@@ -30,16 +26,11 @@ class WorkerProcess {
 
  private:
   std::optional<Json> next_message();
-
-  /// Ends it if need be, and returns its status as `waitpid` gives it.
-  int finish();
-  [[noreturn]] void throw_ended(int status) const;
+  [[noreturn]] void throw_ended();
 
   std::string program_;
   std::optional<double> timeout_;
-  pid_t pid_ = -1;
-  int socket_ = -1;
-  std::string unread_;
+  ChildProcess child_;
   Json greeting_;
 };
 

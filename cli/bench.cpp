@@ -7,7 +7,9 @@
 #include "bench/worker.hpp"
 #include "cli/command.hpp"
 #include "cli/flags.hpp"
+#include "cli/subject_flags.hpp"
 #include "reports/output_file.hpp"
+#include "repro/subjects/verify.hpp"
 #include "support/error.hpp"
 
 namespace cplab::cli {
@@ -20,6 +22,7 @@ struct Flags {
   bench::Settings settings;
   std::optional<std::string> sweep_file;
   std::optional<bench::Link> link;
+  SubjectFlags subject;
   bool dry_run = false;
   bool resume = false;
   bool serve = false;
@@ -55,6 +58,7 @@ void declare(CLI::App& app, Flags& flags, Output& output) {
   declare_settings(app, flags.settings, Setting::Kind::axis);
   app.option_defaults()->group("Shapes");
   declare_settings(app, flags.settings, Setting::Kind::shape);
+  flags.subject.declare(app, output.inputs);
   app.footer("Google Benchmark's flags pass through, as in --benchmark_filter=ring or --benchmark_out=FILE.");
 }
 
@@ -151,6 +155,28 @@ void resume(Output& output, const bench::BenchOptions& options, Report& report) 
   });
 }
 
+/// It is started first, so that a mistake in its flags shows before the sweep.
+std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>& subject, const Flags& flags,
+                                                const std::vector<Row>& rows,
+                                                const bench::BenchOptions& options, Report& report) {
+  const LaunchOptions& launch = options.launch;
+  if (launch.cluster != nullptr || launch.solo_rank)
+    throw InputError("a subject runs in processes that cplab starts on this host.", "Leave out --transport.");
+  subjects::SubjectOptions own = flags.subject.complete();
+  own.timeout_seconds = launch.timeout_seconds;
+  own.threads_per_rank = launch.threads_per_rank;
+  own.device = launch.device->is_cpu() ? "cpu" : "cuda";
+  if (!subjects::introduce(subject.emplace(own), report)) return {};
+  std::vector<bench::ForeignKernel> kernels = kernels_of(*subject, flags.subject.offers, options.seed);
+  std::erase_if(kernels, [&](const bench::ForeignKernel& kernel) {
+    return std::ranges::none_of(rows, [&](const Row& row) { return kernel.takes(row); });
+  });
+  if (!kernels.empty()) return kernels;
+  throw InputError(
+      "the subject offers none of the sweep's operations.",
+      "Its attention is timed under --op attention, and its convolution under hyena-short and hyena-medium.");
+}
+
 void run(const Flags& flags, const CLI::App& app, Common& common, Report& report) {
   Output& output = common.output;
   const std::vector<bench::Sweep> sweeps = sweeps_of(flags);
@@ -172,11 +198,17 @@ void run(const Flags& flags, const CLI::App& app, Common& common, Report& report
   if (flags.serve) return bench::serve(rows, options, report.environment());
   if (flags.dry_run) return bench::plan_rows(rows, options, report);
   if (flags.resume) resume(output, options, report);
+  std::optional<subjects::Subject> subject;
+  std::vector<bench::ForeignKernel> foreign;
+  if (flags.subject.is_given()) foreign = start_subject(subject, flags, rows, options, report);
   bench::run_benchmarks(rows, options, report);
-  if (const int64_t processes = sweeps.front().processes; processes > 1) {
+  const int64_t processes = sweeps.front().processes;
+  if (processes > 1) {
     const std::vector<std::string> words = report.environment().at("arguments");
     bench::add_processes(rows, processes, {words.begin() + 1, words.end()}, options, report);
   }
+  for (const bench::ForeignKernel& kernel : foreign)
+    bench::add_foreign_rows(rows, kernel, processes, options, report);
 }
 
 }  // namespace
@@ -194,6 +226,8 @@ Action bench_command(CLI::App& app, Common& common) {
   declare(app, *flags, common.output);
   // A plan would take the place of the very report that is to be resumed.
   app.get_option("--dry-run")->excludes("--resume");
+  for (const char* flag : {"--subject", "--subject-command"})
+    app.get_option(flag)->excludes("--resume", "--dry-run");
   return [flags, &app, &common](Report& report) { run(*flags, app, common, report); };
 }
 

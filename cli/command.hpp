@@ -26,6 +26,8 @@ Action repro_command(CLI::App& app, Common& common);
 Action explore_command(CLI::App& app, Common& common);
 Action triage_command(CLI::App& app, Common& common);
 Action check_command(CLI::App& app, Common& common);
+Action verify_command(CLI::App& app, Common& common);
+Action diff_command(CLI::App& app, Common& common);
 Action layout_command(CLI::App& app, Common& common);
 Action bench_command(CLI::App& app, Common& common);
 Action compare_command(CLI::App& app, Common& common);

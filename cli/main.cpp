@@ -6,6 +6,7 @@
 #include "cli/environment.hpp"
 #include "cli/flags.hpp"
 #include "cli/interruption.hpp"
+#include "repro/subjects/workspace.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/message.hpp"
 #include "support/error.hpp"
@@ -47,6 +48,14 @@ const std::vector<Entry>& commands() {
        .command = check_command,
        .formats = usual,
        .passes_on = true},
+      {.name = "verify",
+       .summary = "Run the catalogue's shapes through your own code",
+       .command = verify_command,
+       .formats = usual},
+      {.name = "diff",
+       .summary = "Explain how tensors dumped by a CP run differ from a CP 1 run's",
+       .command = diff_command,
+       .formats = usual},
       {.name = "layout",
        .summary = "Show each rank's tokens, the padding and the rank groups",
        .command = layout_command,
@@ -112,6 +121,7 @@ int perform(const Entry& entry, const Action& action, Common& common,
   };
   const auto fail_now = [&](const std::string& message, bool bad_input = false) {
     publish_failure(report, output, message, bad_input);
+    subjects::Workspace::abandon_all();
     print_error(message);
   };
   std::optional<Interruption> interruption;  // A cluster's watchdog does this for it.

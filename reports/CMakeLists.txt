@@ -17,6 +17,7 @@ cplab_library(reports
     html/blocks.cpp
     html/cases.cpp
     html/chart.cpp
+    html/differences.cpp
     html/page.cpp
     html/tokens.cpp
     html/trends.cpp
@@ -32,10 +33,12 @@ cplab_library(reports
     sections/bench.cpp
     sections/check.cpp
     sections/comparison.cpp
+    sections/differences.cpp
     sections/exploration.cpp
     sections/facts.cpp
     sections/trend.cpp
     sections/triage.cpp
+    sections/verification.cpp
     table.cpp
     terminal/cases.cpp
     terminal/layout.cpp

@@ -70,7 +70,8 @@ Json advise_on(Results rows) {
 Json advise(const Results& rows) {
   Results tried;
   std::ranges::copy_if(rows, std::back_inserter(tried), [](const Json* row) {
-    return row->at("status") != "skipped" && row->at("op") != "shard" && row->at("op") != "merge";
+    return row->at("status") != "skipped" && row->at("op") != "shard" && row->at("op") != "merge" &&
+           !is_foreign(*row);
   });
   Json summary = Json::array();
   const auto key = [](const Json& row) {

@@ -60,6 +60,15 @@ std::vector<Difference> differences(const Json& old_environment, const Json& new
     const Json after = value_of(new_environment, condition);
     if (before != after) found.push_back({condition.kind, condition.what, shown(before), shown(after)});
   }
+  const auto versions_in = [](const Json& environment) {
+    return environment.value("/subject/versions"_json_pointer, Json::object());
+  };
+  const Json earlier = versions_in(old_environment);
+  const Json later = versions_in(new_environment);
+  for (const auto& [package, version] : later.items()) {
+    if (earlier.contains(package) && earlier.at(package) != version)
+      found.push_back({other, package, shown(earlier.at(package)), shown(version)});
+  }
   return found;
 }
 

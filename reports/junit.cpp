@@ -56,6 +56,27 @@ Test finding_test(const Json& finding, Outcome lenient) {
           .details = text_of(finding, "message") + "\n" + text_of(finding, "remedy")};
 }
 
+/// A known failure is skipped, so that it stays in sight.
+Test trial_test(const Json& trial, Outcome lenient) {
+  const std::string verdict = text_of(trial, "verdict");
+  Test test{.classname = "cplab.verify",
+            .name = text_of(trial, "name"),
+            .message = verdict + ": " + text_of(trial, "message")};
+  test.seconds = number_of(trial, "seconds").value_or(0);
+  if (verdict == "unsupported" || verdict == "skipped") test.outcome = lenient;
+  if (trial.at("failed") == true) test.outcome = is_new_failure(trial) ? Outcome::failed : Outcome::skipped;
+  if (trial.at("known") == true) test.message = "known " + test.message;
+  for (const auto& [label, text] : trial_facts(trial)) test.details += fmt::format("{}: {}\n", label, text);
+  return test;
+}
+
+Test difference_test(const Json& difference, Outcome mismatch) {
+  return {.classname = "cplab.diff",
+          .name = text_of(difference, "tensor"),
+          .outcome = difference.at("verdict") == "match" ? Outcome::passed : mismatch,
+          .message = text_of(difference, "diagnosis") + ": " + text_of(difference, "message")};
+}
+
 Test row_test(const Json& row, Outcome lenient) {
   const std::string status = text_of(row, "status");
   Test test{.classname = "cplab.bench." + text_of(row, "op"), .name = text_of(row, "name")};
@@ -126,6 +147,8 @@ std::string to_junit(const Json& report) {
   for (const Json& rule : report.value("/launch/passed"_json_pointer, Json::array()))
     rules.push_back({"cplab.check", plain(rule)});
   add_suite("check", rules);
+  add_suite("verify", tests_of("trial", trial_test, counted_as("/fail_on_skip")));
+  add_suite("diff", tests_of("difference", difference_test, Outcome::failed));
   add_suite("bench", tests_of("bench", row_test, counted_as("/fail_on_skip")));
   add_suite("compare", tests_of("comparison", comparison_test, counted_as("/comparison/fails_on_missing")));
   return markup(

@@ -115,6 +115,8 @@ std::string to_markdown(const Json& report) {
   text += sections_of("Against the baseline", comparison_sections(report)) +
           sections_of("Triage", triage_sections(report)) +
           sections_of("Before launch", check_sections(report)) +
+          sections_of("Subject", verification_sections(report)) +
+          sections_of("Dumps", difference_sections(report)) +
           sections_of("Exploration", exploration_sections(report)) + cases_of(results_of(report, "case")) +
           sections_of("Choosing a CP size", advice_sections(report)) +
           sections_of("Trends", trend_sections(report)) + sections_of("Plan", plan_sections(report)) +

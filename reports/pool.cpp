@@ -39,9 +39,9 @@ Json pooled(Json row, const Json& more) {
   for (const Json& seconds : process_seconds(more)) row["process_seconds"].push_back(seconds);
   for (const Json& sample : more.at("samples")) row["samples"].push_back(sample);
   const double seconds = median(row["samples"]);
-  row.update({{"seconds", seconds},
-              {"compute_seconds", seconds * (1 - waiting)},
-              {"wait_seconds", seconds * waiting}});
+  row["seconds"] = seconds;
+  if (row.contains("wait_seconds"))
+    row.update({{"compute_seconds", seconds * (1 - waiting)}, {"wait_seconds", seconds * waiting}});
   for (const char* key : {"tokens_per_second", "flops_per_second", "bytes_per_second"}) {
     if (const auto rate = number_of(row, key)) row[key] = *rate * earlier / seconds;
   }

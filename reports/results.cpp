@@ -37,7 +37,7 @@ std::string plain(const Json& value) {
 }
 
 std::string name_of_result(const Json& result) {
-  return text_of(result, result.contains("id") ? "id" : "name");
+  return text_of(result, result.contains("id") ? "id" : result.contains("name") ? "name" : "tensor");
 }
 
 std::string workload_of(const Json& row) {
@@ -59,6 +59,14 @@ std::string workload_of(const Json& row) {
 
 std::string strategy_of(const Json& row) {
   return text_of(row, "strategy") + (row.contains("inner_cp") ? " (" + plain(row.at("inner_cp")) + ")" : "");
+}
+
+bool is_foreign(const Json& row) {
+  return row.at("kernel") != "tuned" && row.at("kernel") != "stock";
+}
+
+bool is_new_failure(const Json& trial) {
+  return trial.value("failed", false) && !trial.value("known", false);
 }
 
 std::string rerun_of(const Json& item) {

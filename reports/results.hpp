@@ -26,7 +26,8 @@ std::string formatted(const Json& object, const char* key, std::string (*format)
 /// Text without its quotes, and any other value as JSON.
 std::string plain(const Json& value);
 
-/// What tells a result from the others of its type, in this report and the next: a row's name or a case's id.
+/// What tells a result from the others of its type, in this report and the next: a name, a case's id or a
+/// dumped tensor.
 std::string name_of_result(const Json& result);
 
 /// "attention: fwd, float32, heads 2, ...": what a row computes, at whatever length and CP size.
@@ -35,7 +36,13 @@ std::string workload_of(const Json& row);
 /// "hierarchical (2)", or "" for a row with no strategy.
 std::string strategy_of(const Json& row);
 
-/// The command that runs a case again, ready for a shell.
+/// Whether a row times a subject's function, and not one of cplab's kernels.
+bool is_foreign(const Json& row);
+
+/// Whether one of verify's trials failed, and was not known to.
+bool is_new_failure(const Json& trial);
+
+/// The command that runs a case or a trial again, ready for a shell.
 std::string rerun_of(const Json& item);
 
 /// A case's source, if that is an address that is safe to link to.

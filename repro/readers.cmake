@@ -1,5 +1,11 @@
-# What reads launches and logs. It needs no LibTorch, and tests/fuzz builds it too.
+# What reads launches, logs, dumps and subjects' answers. It needs no LibTorch, and tests/fuzz builds it too.
 set(reader_sources
+  diff/placement.cpp
+  dumps/npy.cpp
+  dumps/pickle.cpp
+  dumps/safetensors.cpp
+  dumps/stored.cpp
+  dumps/torch_pickle.cpp
   preflight/combinations.cpp
   preflight/command.cpp
   preflight/config.cpp
@@ -13,6 +19,11 @@ set(reader_sources
   preflight/size_rules.cpp
   preflight/spellings.cpp
   preflight/variables.cpp
+  subjects/known.cpp
+  subjects/messages.cpp
+  subjects/outcome.cpp
+  subjects/shrink.cpp
+  subjects/trial_spec.cpp
   triage/errors.cpp
   triage/lines.cpp
   triage/log_settings.cpp

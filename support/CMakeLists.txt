@@ -1,6 +1,6 @@
 cplab_library(support
-  SOURCES expression.cpp fasta.cpp input_file.cpp json_fields.cpp json_text.cpp jsonl.cpp length_list.cpp progress.cpp
-    text.cpp
+  SOURCES child_process.cpp expression.cpp fasta.cpp input_file.cpp json_fields.cpp json_text.cpp jsonl.cpp
+    length_list.cpp progress.cpp text.cpp
   USES ZLIB::ZLIB)
 
 if(indicators_FOUND)

@@ -14,18 +14,21 @@ namespace {
 constexpr double kNegligibleError = 0.01;
 
 const char* state_key(const Json& result) {
-  return result.at("type") == "case" ? "verdict" : "status";
+  return result.at("type") == "bench" ? "status" : "verdict";
 }
 
 /// Higher is worse.
 int64_t badness(const std::string& state) {
-  const Names order{"ok", "reproduced", "skipped", "over_budget", "not_reproduced", "failed", "fix_failed"};
+  const Names order{"ok",      "reproduced",  "pass",           "refused", "unsupported",
+                    "skipped", "over_budget", "not_reproduced", "failed",  "fix_failed",
+                    "garbled", "crash",       "hang",           "wrong"};
   return std::ranges::find(order, state) - order.begin();
 }
 
 std::string why_of(const Json& result) {
   if (result.contains("reason")) return text_of(result, "reason");
   const std::string verdict = text_of(result, "verdict");
+  if (result.at("type") == "trial" && verdict != "pass") return text_of(result, "message");
   if (verdict != "fix_failed" && verdict != "not_reproduced") return "";
   const char* run = verdict == "fix_failed" ? "fixed" : "broken";
   return fmt::format("{}: {}", run, text_of(result.value(run, Json()), "message"));
@@ -37,6 +40,8 @@ Comparison states(const Json& before, const Json& after) {
   const int64_t change = badness(after.at(key)) - badness(before.at(key));
   if (change != 0) comparison.verdict = change > 0 ? Verdict::worse : Verdict::better;
   comparison.note = why_of(after);
+  // A failure that has been accepted is no news.
+  if (after.value("known", false) && change > 0) doubt(comparison, "known: " + comparison.note);
   return comparison;
 }
 
@@ -132,7 +137,7 @@ Comparisons Judge::results(const Json& before, const Json& after) const {
     const Json::json_pointer place(pointer);
     return before.value(place, "") == value && after.value(place, "") == value;
   };
-  if (both("/status", "ok")) add_numbers(found, name, before, after);
+  if (both("/status", "ok") || both("/verdict", "pass")) add_numbers(found, name, before, after);
   if (both("/fixed/outcome", "pass") && before.at("scenario") == after.at("scenario")) {
     const auto with_traffic = [](Json run) {
       int64_t most = 0;
@@ -151,7 +156,8 @@ Comparison vanished(const Json& result) {
 
 Comparison appeared(const Json& result) {
   Comparison comparison = one_sided(result, Verdict::added);
-  if (badness(comparison.after) >= badness("not_reproduced")) {
+  if (result.at("type") == "trial" ? is_new_failure(result)
+                                   : badness(comparison.after) >= badness("not_reproduced")) {
     comparison.verdict = Verdict::worse;
     comparison.note = "new, and failing: " + why_of(result);
   }
@@ -161,7 +167,7 @@ Comparison appeared(const Json& result) {
 void require_overlap(bool overlaps) {
   if (overlaps) return;
   throw InputError("the two sides have no row or case in common.",
-                   "Compare runs of the same sweep or cases.");
+                   "Compare runs of the same sweep, cases or subject.");
 }
 
 Json describe(const Gate& gate, bool paired, const std::string& old_source, const std::string& new_source) {

@@ -11,7 +11,7 @@
 namespace cplab::compare {
 namespace {
 
-/// The rows and cases of the reports on one side that have the same setup.
+/// The rows, cases and trials of the reports on one side that have the same setup.
 class Side {
  public:
   void add(const Json& report) {
@@ -24,7 +24,8 @@ class Side {
   }
 
   static bool is_compared(const Json& result) {
-    return result.at("type") == "bench" || (result.at("type") == "case" && result.contains("verdict"));
+    return result.at("type") == "bench" || result.at("type") == "trial" ||
+           (result.at("type") == "case" && result.contains("verdict"));
   }
 
   const Json& environment() const { return environment_; }
@@ -44,7 +45,7 @@ class Side {
     Json& known = results_[place->second];
     if (result.at("type") == "bench") {
       known = pooled(known, result);
-    } else if (known.at("verdict") == "reproduced") {
+    } else if (known.at("verdict") == "reproduced" || known.at("verdict") == "pass") {
       known = result;
     }
   }

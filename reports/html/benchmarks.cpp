@@ -16,7 +16,8 @@ std::string size_text(double value) {
 }
 
 std::string variant_of(const Json& row) {
-  return std::string(trim(text_of(row, "strategy") + (row.at("kernel") == "stock" ? " stock" : "")));
+  return std::string(
+      trim(text_of(row, "strategy") + (row.at("kernel") == "tuned" ? "" : " " + text_of(row, "kernel"))));
 }
 
 std::string cp_of(const Json& row) {

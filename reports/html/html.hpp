@@ -24,6 +24,7 @@ const char* tone_of(const std::string& state);
 Markup cases(const Json& report);
 Markup benchmarks(const Json& report);
 Markup trends(const Json& report);
+Markup differences(const Json& report);
 
 /// Which rank holds which tokens: in each `layout` result, and in each way that the rows are laid out.
 Markup layouts(const Json& report);

@@ -39,6 +39,8 @@ std::string to_html(const Json& report) {
   add("baseline", "Against the baseline", html::sections(comparison_sections(report)));
   add("triage", "Triage", html::sections(triage_sections(report)));
   add("check", "Before launch", html::sections(check_sections(report)));
+  add("subject", "Subject", html::sections(verification_sections(report)));
+  add("dumps", "Dumps", html::differences(report));
   add("exploration", "Exploration", html::sections(exploration_sections(report)));
   add("cases", "Cases", html::cases(report));
   add("trends", "Trends", html::trends(report));

@@ -56,6 +56,16 @@ std::vector<Headline> headlines(const Json& report) {
     lines.push_back({share_of(reproduced, cases), "cases reproduced",
                      reproduced + count_of(cases, "verdict", "skipped") == std::ssize(cases)});
   }
+  if (const Results trials = results_of(report, "trial"); !trials.empty()) {
+    const auto failures =
+        std::ranges::count_if(trials, [](const Json* trial) { return is_new_failure(*trial); });
+    lines.push_back({share_of(count_of(trials, "verdict", "pass"), trials), "trials pass", true});
+    lines.push_back({with_commas(failures), failures == 1 ? "new failure" : "new failures", failures == 0});
+  }
+  if (const Results tensors = results_of(report, "difference"); !tensors.empty()) {
+    const int64_t matches = count_of(tensors, "verdict", "match");
+    lines.push_back({share_of(matches, tensors), "tensors match", matches == std::ssize(tensors)});
+  }
   if (const Results rows = results_of(report, "bench"); !rows.empty()) {
     lines.push_back({share_of(count_of(rows, "status", "ok"), rows), "rows measured", true});
     if (const int64_t failed = count_of(rows, "status", "failed"); failed > 0)

@@ -42,6 +42,16 @@ Sections comparison_sections(const Json& report);
 Sections exploration_sections(const Json& report);
 Sections triage_sections(const Json& report);
 Sections check_sections(const Json& report);
+Sections verification_sections(const Json& report);
+Sections difference_sections(const Json& report);
+
+/// The parts of `difference_sections`, less its plots.
+Results mismatches_of(const Json& report);
+Section mismatch_section(const Json& difference);
+Sections difference_summary(const Json& report);
+
+/// What is known of one of verify's trials, but for its name and verdict.
+std::vector<Fact> trial_facts(const Json& trial);
 
 struct DrawCounts {
   int64_t tried = 0;  ///< Those that were not skipped.

@@ -27,8 +27,9 @@ std::string render(const Json& report) {
   std::vector<std::string> parts;
   if (const Results cases = results_of(report, "case"); !cases.empty()) parts.push_back(render_cases(cases));
   for (const Json* layout : results_of(report, "layout")) parts.push_back(render_layout(*layout));
-  for (const auto make : {exploration_sections, triage_sections, check_sections, plan_sections,
-                          bench_sections, advice_sections, trend_sections, comparison_sections}) {
+  for (const auto make :
+       {exploration_sections, triage_sections, check_sections, verification_sections, difference_sections,
+        plan_sections, bench_sections, advice_sections, trend_sections, comparison_sections}) {
     for (const Section& section : make(report)) {
       if (std::string text = render_section(section); !text.empty()) parts.push_back(std::move(text));
     }

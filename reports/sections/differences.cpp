@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "reports/sections/sections.hpp"
+#include "support/arithmetic.hpp"
+#include "support/text.hpp"
+
+namespace cplab {
+namespace {
+
+constexpr size_t kMostExplained = 12;
+constexpr int64_t kColumns = 64;
+
+/// Two lines of as many characters: the worst error of each stretch of tokens, and the rank that has it.
+std::vector<Fact> strips_of(const Json& profile) {
+  constexpr std::array kBars{"▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  const std::vector<double> shares = profile.at("shares");
+  const int64_t width = std::max<int64_t>(ceil_div(std::ssize(shares), kColumns), 1);
+  std::string errors;
+  std::string ranks;
+  for (int64_t first = 0; first < std::ssize(shares); first += width) {
+    const auto worst = std::max_element(shares.begin() + first,
+                                        shares.begin() + std::min(first + width, std::ssize(shares)));
+    errors +=
+        *worst <= 1 ? "." : kBars.at(std::min(static_cast<size_t>(std::log10(*worst)), kBars.size() - 1));
+    const Json& rank = profile.at("ranks").at(worst - shares.begin());
+    ranks += rank.is_null() ? '-' : static_cast<char>('0' + rank.get<unsigned>() % 10);
+  }
+  return {{"Error", errors}, {"Rank", ranks}};
+}
+
+Table summary_table(const Results& all) {
+  Table table(
+      {"tensor", "shape", "compared", "rounded to", "verdict", "diagnosis", ">max error", ">of tolerance"});
+  for (const Json* one : all) {
+    const Json& axis = one->at("seq_dim");
+    const auto share = [](double value) {
+      return value < 10 ? fmt::format("{:.0f}%", 100 * value) : fmt::format("{:.3g}x", value);
+    };
+    table.add({text_of(*one, "tensor"), plain(one->at("shape")),
+               axis.is_null() ? "whole" : "along " + plain(axis),
+               one->at("precision") == "exact" ? "" : text_of(*one, "precision"), text_of(*one, "verdict"),
+               text_of(*one, "diagnosis"), formatted(*one, "max_error", format_error),
+               formatted(*one, "share_of_tolerance", share)});
+  }
+  return table;
+}
+
+}  // namespace
+
+Results mismatches_of(const Json& report) {
+  Results mismatches = results_of(report, "difference");
+  std::erase_if(mismatches, [](const Json* one) { return one->at("verdict") == "match"; });
+  return mismatches;
+}
+
+Section mismatch_section(const Json& difference) {
+  const Json& rank = difference.at("rank");
+  const Json& token = difference.at("token");
+  std::string first = difference.value("place", token.is_null() ? "" : "token " + plain(token));
+  if (!rank.is_null()) first += (first.empty() ? "rank " : " on rank ") + plain(rank);
+  if (const std::optional<double> wrong = number_of(difference, "wrong_tokens"); wrong > 0)
+    first += fmt::format("; {} of {} wrong", with_commas(difference.at("wrong_tokens")),
+                         counted(difference.at("profile").at("tokens"), "token"));
+  return {.title = fmt::format("{}: {}", text_of(difference, "tensor"), text_of(difference, "diagnosis")),
+          .facts = without_empty({{"Pattern", text_of(difference, "message")}, {"First", first}})};
+}
+
+Sections difference_summary(const Json& report) {
+  const Results all = results_of(report, "difference");
+  if (all.empty()) return {};
+  const Json dumps = report.value("dumps", Json());
+  const std::string title =
+      dumps.is_null() ? "Tensors"
+                      : fmt::format("{} against CP {}, in the {} layout", text_of(dumps, "reference"),
+                                    plain(dumps.at("cp")), text_of(dumps, "layout"));
+  const char* reading = mismatches_of(report).empty() ? " What differs is within rounding." : "";
+  return {{title,
+           summary_table(all),
+           {fmt::format("{}: {}.{}", counted(std::ssize(all), "tensor"), tally(all, "verdict"), reading)}}};
+}
+
+Sections difference_sections(const Json& report) {
+  const Results mismatches = mismatches_of(report);
+  Sections sections;
+  bool has_strips = false;
+  for (const Json* one : mismatches) {
+    if (sections.size() == kMostExplained) break;
+    Section& section = sections.emplace_back(mismatch_section(*one));
+    if (!one->contains("profile")) continue;
+    std::ranges::move(strips_of(one->at("profile")), std::back_inserter(section.facts));
+    has_strips = true;
+  }
+  std::ranges::move(difference_summary(report), std::back_inserter(sections));
+  if (has_strips) {
+    sections.back().notes.emplace_back(
+        "Errors are plotted from the first token to the last. A dot is within the tolerance, and each step "
+        "up is ten times more.");
+  }
+  if (mismatches.size() > kMostExplained)
+    sections.back().notes.push_back(fmt::format(
+        "The first {} are explained here, and all in the JSON and HTML reports.", kMostExplained));
+  return sections;
+}
+
+}  // namespace cplab

@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "reports/sections/sections.hpp"
+#include "support/text.hpp"
+#include "support/wording.hpp"
+
+namespace cplab {
+namespace {
+
+constexpr size_t kMostNamed = 4;
+constexpr size_t kMostShown = 20;
+
+/// What follows the subject's and the offer's names.
+std::string shape_of(const Json& trial) {
+  const std::string name = text_of(trial, "name");
+  return name.substr(name.rfind('/', name.find(':')) + 1);
+}
+
+std::string offer_of(const Json& trial) {
+  const std::string name = text_of(trial, "name");
+  return name.substr(0, name.rfind('/', name.find(':')));
+}
+
+Results those(const Results& trials, const std::function<bool(const Json&)>& is_kept) {
+  Results kept;
+  std::ranges::copy_if(trials, std::back_inserter(kept), [&](const Json* trial) { return is_kept(*trial); });
+  return kept;
+}
+
+std::string some_shapes(const Results& trials) {
+  std::vector<std::string> shapes;
+  for (const Json* trial : trials) {
+    if (shapes.size() < kMostNamed) shapes.push_back(shape_of(*trial));
+  }
+  return fmt::format(
+      "{}{}", fmt::join(shapes, "  "),
+      trials.size() > kMostNamed ? fmt::format("  and {} more", trials.size() - kMostNamed) : "");
+}
+
+/// Failures with the same key look like one bug.
+std::string symptom_of(const Json& trial) {
+  const std::string verdict = text_of(trial, "verdict");
+  const bool has_wording = verdict != "wrong" && verdict != "hang";
+  return one_line({offer_of(trial), verdict, text_of(trial, "flaw"), text_of(trial, "source"),
+                   has_wording ? wording_of(text_of(trial, "message")) : ""});
+}
+
+/// One with a reported shape and error if there is one, since that is what a reader will know.
+const Json& example_of(const Results& alike) {
+  return *std::ranges::max(alike, {}, [](const Json* trial) {
+    const Json links = trial->value("cases", Json::array());
+    const Json shapes = trial->value("shape_of", Json::array());
+    return !links.empty() && std::ranges::count(shapes, links.front().at("case")) > 0;
+  });
+}
+
+Section failure_section(const Results& alike) {
+  const Json& example = example_of(alike);
+  std::vector<Fact> facts = trial_facts(example);
+  facts.insert(facts.begin(), {"Trial", shape_of(example)});
+  facts.push_back({"Also", some_shapes(those(alike, [&](const Json& trial) { return &trial != &example; }))});
+  return {.title = fmt::format("{}: {}, in {}", offer_of(example), text_of(example, "verdict"),
+                               counted(std::ssize(alike), "trial")),
+          .facts = without_empty(std::move(facts))};
+}
+
+Table offer_table(const Results& trials) {
+  const std::vector<std::string> verdicts{"pass",    "refused", "unsupported", "skipped",
+                                          "garbled", "crash",   "hang",        "wrong"};
+  std::vector<std::string> headings{"offer", "op"};
+  for (const std::string& verdict : verdicts) headings.push_back(">" + verdict);
+  Table table(headings);
+  for (const auto& [offer, own] : group_by(trials, offer_of)) {
+    std::vector<std::string> cells{offer, text_of(*own.front(), "op")};
+    for (const std::string& verdict : verdicts) {
+      const auto count =
+          std::ranges::count_if(own, [&](const Json* trial) { return trial->at("verdict") == verdict; });
+      cells.push_back(count == 0 ? "" : with_commas(count));
+    }
+    table.add(cells);
+  }
+  return table;
+}
+
+Table declined_table(const Results& trials) {
+  Table table({"offer", "verdict", ">trials"});
+  const auto is_declined = [](const Json& trial) {
+    return trial.at("failed") == false && trial.at("verdict") != "pass";
+  };
+  for (const auto& [symptom, alike] : group_by(those(trials, is_declined), symptom_of)) {
+    const Json& first = *alike.front();
+    table.add({offer_of(first), text_of(first, "verdict"), with_commas(std::ssize(alike))},
+              text_of(first, "message"));
+  }
+  return table;
+}
+
+std::string subject_title(const Json& report) {
+  const Json subject = report.at("environment").value("subject", Json());
+  if (subject.is_null()) return "The subject";
+  std::vector<std::string> versions;
+  for (const auto& [package, version] : subject.at("versions").items())
+    versions.push_back(package + " " + plain(version));
+  return text_of(subject, "name") + (versions.empty() ? "" : fmt::format(" ({})", fmt::join(versions, ", ")));
+}
+
+}  // namespace
+
+std::vector<Fact> trial_facts(const Json& trial) {
+  std::vector<Fact> facts{{"Result", text_of(trial, "message")}, {"At", text_of(trial, "source")}};
+  if (const Json shrunk = trial.value("shrunk", Json());
+      !shrunk.is_null() && shrunk.at("name") != trial.at("name"))
+    facts.push_back({"Shrunk to", fmt::format("{}: {}", shape_of(shrunk), text_of(shrunk, "message"))});
+  for (const Json& link : trial.value("cases", Json::array()))
+    facts.push_back({"Like", fmt::format("{} ({})", text_of(link, "case"), text_of(link, "source"))});
+  if (trial.contains("rerun")) facts.push_back({"Rerun", rerun_of(trial)});
+  return without_empty(std::move(facts));
+}
+
+Sections verification_sections(const Json& report) {
+  const Results trials = results_of(report, "trial");
+  if (trials.empty()) return {};
+  Sections sections;
+  const Results fresh = those(trials, is_new_failure);
+  const std::vector<ResultGroup> symptoms = group_by(fresh, symptom_of);
+  for (const ResultGroup& group : symptoms) {
+    if (sections.size() < kMostShown) sections.push_back(failure_section(group.results));
+  }
+  if (Table declined = declined_table(trials); declined.has_rows())
+    sections.push_back({"Turned down, which is no failure", declined});
+
+  Section& summary = sections.emplace_back(Section{subject_title(report), offer_table(trials)});
+  const auto known = std::ssize(those(trials, [](const Json& trial) { return trial.at("known") == true; }));
+  summary.notes.push_back(fmt::format("{}, with {}{}.", counted(std::ssize(trials), "trial"),
+                                      counted(std::ssize(fresh), known > 0 ? "new failure" : "failure"),
+                                      known > 0 ? fmt::format(" and {} known", with_commas(known)) : ""));
+  if (symptoms.size() > kMostShown)
+    summary.notes.push_back(fmt::format("The JSON report has {} more.",
+                                        counted(std::ssize(symptoms) - std::ssize(sections) + 2, "symptom")));
+  if (std::ranges::all_of(trials, [](const Json* trial) { return trial->at("verdict") == "unsupported"; }))
+    summary.notes.emplace_back("It supports none of them, so nothing was verified.");
+  for (const Json& entry : report.value("no_longer_failing", Json::array()))
+    summary.notes.push_back(fmt::format("Known, but did not fail: {}", plain(entry)));
+  return sections;
+}
+
+}  // namespace cplab

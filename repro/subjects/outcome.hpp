@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/json_text.hpp"
+#include "support/names.hpp"
+
+namespace cplab::subjects {
+
+/// From the best to the worst. `garbled` is an answer that breaks the protocol.
+enum class Verdict { pass, refused, unsupported, skipped, garbled, crash, hang, wrong };
+inline Names names_of(Verdict /*tag*/) {
+  return {"pass", "refused", "unsupported", "skipped", "garbled", "crash", "hang", "wrong"};
+}
+
+/// What a wrong result got wrong.
+enum class Flaw { none, shapes, tokens, layout, labels, positions, masks, metadata, forward, backward, nan };
+inline Names names_of(Flaw /*tag*/) {
+  return {"none",  "shapes",   "tokens",  "layout",   "labels", "positions",
+          "masks", "metadata", "forward", "backward", "nan"};
+}
+
+/// What came of one trial.
+struct TrialOutcome {
+  Verdict verdict = Verdict::pass;
+  std::string message;
+  Flaw flaw = Flaw::none;
+  std::optional<int> rank;
+  std::optional<int64_t> token;  ///< Counted through the real tokens of all documents.
+  std::string tensor;
+  std::string source;             ///< The subject's own line of code.
+  Json numbers = Json::object();  ///< Further members for the report.
+
+  /// The subject gave no answer, so that finding out was slow.
+  bool is_lost = false;
+
+  std::vector<std::vector<double>> seconds;  ///< By rank, of each step that it was asked to time.
+};
+
+/// To refuse an awkward trial with a clear error is what sound code may do. To refuse an ordinary one is not.
+inline bool is_failure(Verdict verdict, bool is_awkward) {
+  return verdict > Verdict::skipped || (verdict == Verdict::refused && !is_awkward);
+}
+
+/// Whether two failures at different sizes look like the same bug.
+bool have_same_symptom(const TrialOutcome& one, const TrialOutcome& other);
+
+}  // namespace cplab::subjects

@@ -1,0 +1,40 @@
+"""ms-swift's `SequenceParallel.pad_and_split_inputs`, which pads, shifts the labels and splits."""
+
+import os
+from types import SimpleNamespace
+
+import swift
+from swift.sequence_parallel.sequence_parallel import SequenceParallel
+
+from .. import Batch, Call, Subject, Unsupported
+
+subject = Subject("ms-swift", {"ms-swift": swift.__version__})
+
+
+def split(batch: Batch, call: Call, heads: int) -> Batch:
+    """It gives Ulysses as many of the ranks as divide the heads, and a ring the rest."""
+    os.environ.update(RANK=str(call.rank), WORLD_SIZE=str(call.cp))
+    parallel = SequenceParallel()
+    parallel.world_size, parallel.num_heads, parallel.tokenizer = (
+        call.cp,
+        heads,
+        SimpleNamespace(pad_token_id=0),
+    )
+    parallel._init_device_mesh()
+    labels, loss_mask = (batch[name].roll(1, dims=1) for name in ("labels", "loss_mask"))
+    tokens, _, labels, positions, _, loss_mask, _ = parallel.pad_and_split_inputs(
+        batch["tokens"], None, labels, batch["position_ids"], None, loss_mask
+    )
+    return {"tokens": tokens, "labels": labels, "position_ids": positions, "loss_mask": loss_mask}
+
+
+@subject.sharding(layout="contiguous", whole_pack=True, features=["packs"])
+def ulysses(batch: Batch, call: Call) -> Batch:
+    return split(batch, call, heads=call.cp)
+
+
+@subject.sharding(layout="zigzag", features=["packs"])
+def ring(batch: Batch, call: Call) -> Batch:
+    if batch["tokens"].size(0) > 1:
+        raise Unsupported("its ring takes one row, without padding")
+    return split(batch, call, heads=1)

@@ -1,0 +1,57 @@
+"""Tells a refusal from a crash, and finds the line of either."""
+
+import dis
+import sys
+import traceback
+from pathlib import Path
+from types import FrameType
+
+import torch
+
+from .wire import Message
+
+RAISE = dis.opmap["RAISE_VARARGS"]
+TORCH = Path(torch.__file__).parent
+
+
+class Unsupported(NotImplementedError):
+    """Raise this for an input that the code does not claim to take. It is no failure."""
+
+
+def is_plumbing(frame: FrameType) -> bool:
+    """PyTorch's own frames, but for those of its CP, which may be what is under test."""
+    path = Path(frame.f_code.co_filename)
+    return path.is_relative_to(TORCH) and not path.is_relative_to(TORCH / "distributed/tensor/experimental")
+
+
+def source_of(frames: list[tuple[FrameType, int]]) -> str:
+    """The innermost line that is not plumbing, by its path from where it was imported."""
+    frame, line = next((pair for pair in reversed(frames) if not is_plumbing(pair[0])), frames[-1])
+    path = Path(frame.f_code.co_filename)
+    roots = [Path(root).absolute() for root in sys.path]
+    name = min(
+        (str(path.relative_to(root)) for root in roots if path.is_relative_to(root)), key=len, default=path
+    )
+    return f"{name}:{line} in {frame.f_code.co_name}"
+
+
+def whereabouts(thread: int) -> str:
+    return source_of(list(traceback.walk_stack(sys._current_frames()[thread]))[::-1])
+
+
+def answer_for(error: Exception) -> Message:
+    """A `raise` or an `assert` in the code itself is a refusal. Anything that goes off beneath it is a crash."""
+    last = error.__traceback__
+    assert last is not None
+    while last.tb_next is not None:
+        last = last.tb_next
+    is_meant = last.tb_frame.f_code.co_code[last.tb_lasti] == RAISE and not is_plumbing(last.tb_frame)
+    status = "unsupported" if isinstance(error, NotImplementedError) else "refused" if is_meant else "crashed"
+
+    # A bare assert says nothing but its own line.
+    text = str(error).strip().partition("\n")[0] or traceback.extract_tb(last)[-1].line
+    return {
+        "status": status,
+        "message": text if isinstance(error, Unsupported) else f"{type(error).__name__}: {text}",
+        "source": source_of(list(traceback.walk_tb(error.__traceback__))),
+    }

@@ -1,0 +1,51 @@
+"""JSON lines to cplab and from it."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+PROTOCOL = 1
+
+Message = dict[str, Any]
+
+
+class Wire:
+    """Takes stdin and stdout for itself. Whatever else is printed from then on goes to stderr."""
+
+    def __init__(self) -> None:
+        sys.stdout.flush()
+        # Unbuffered, so that waiting on the file never misses a line that has been read already.
+        self._requests = os.fdopen(os.dup(0), "rb", buffering=0)
+        self._answers = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), 0)
+
+    def fileno(self) -> int:
+        return self._requests.fileno()
+
+    def recv(self) -> Message:
+        line = self._requests.readline()
+        if not line:
+            raise EOFError
+        request: Message = json.loads(line)
+        return request
+
+    def send(self, message: Message) -> None:
+        # An import may have left a line unfinished.
+        print("\n" + json.dumps(message), file=self._answers, flush=True)
+
+
+@contextmanager
+def requiring_imports() -> Iterator[None]:
+    """Tells cplab that a missing package is the machine's lack, and no finding about the code."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if "CPLAB_DEVICE" not in os.environ:
+            raise
+        Wire().send({"protocol": PROTOCOL, "unavailable": f"{error} in {sys.executable}."})
+        sys.exit(2)

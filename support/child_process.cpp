@@ -1,0 +1,173 @@
+#include "support/child_process.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <mutex>
+#include <set>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace cplab {
+namespace {
+
+constexpr int kLongestPollMilliseconds = 200;  // An exit wakes nothing while a grandchild holds the socket.
+constexpr timeval kSendPatience{.tv_sec = 5};
+
+std::mutex groups_mutex;
+std::set<pid_t> living_groups;
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(std::vector<std::string> settings) {
+  const auto name_of = [](std::string_view setting) { return setting.substr(0, setting.find('=')); };
+  const std::vector<std::string> own = settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (std::ranges::find(own, name_of(*entry), name_of) == own.end()) settings.emplace_back(*entry);
+  }
+  return settings;
+}
+
+/// Appends what is waiting. Returns false at the end of the stream.
+bool read_into(std::string& text, int file) {
+  std::array<char, 65536> piece;
+  pollfd waiting{.fd = file, .events = POLLIN};
+  if (poll(&waiting, 1, 0) <= 0) return true;
+  const ssize_t size = read(file, piece.data(), piece.size());
+  if (size > 0) text.append(piece.data(), size);
+  return size > 0 || (size < 0 && errno == EINTR);
+}
+
+}  // namespace
+
+ChildProcess::ChildProcess(std::vector<std::string> words, const Options& options)
+    : is_apart_(options.is_apart) {
+  // A socket rather than pipes: writing to a child that has died must not raise SIGPIPE.
+  std::array<int, 2> ends{};
+  std::array errors{-1, -1};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 ||
+      (is_apart_ && pipe2(errors.data(), O_CLOEXEC) != 0))
+    throw std::system_error(errno, std::generic_category());
+  setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &kSendPatience, sizeof(kSendPatience));
+
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
+    posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
+  if (is_apart_) {
+    posix_spawn_file_actions_adddup2(&actions, errors[1], STDERR_FILENO);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  }
+  std::vector<std::string> environment = environment_with(options.environment);
+  const std::scoped_lock lock(groups_mutex);
+  const int error = posix_spawnp(&pid_, words.front().c_str(), &actions, &attributes,
+                                 pointers_to(words).data(), pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  for (const int file : {ends[1], errors[1], error != 0 ? ends[0] : -1, error != 0 ? errors[0] : -1}) {
+    if (file >= 0) close(file);
+  }
+  if (error != 0) throw std::system_error(error, std::generic_category());
+  socket_ = ends[0];
+  errors_socket_ = errors[0];
+  if (is_apart_) living_groups.insert(pid_);
+}
+
+ChildProcess::~ChildProcess() {
+  finish(0);
+  close(socket_);
+  if (errors_socket_ >= 0) close(errors_socket_);
+}
+
+bool ChildProcess::send_line(const std::string& line) const {
+  const std::string whole = line + '\n';
+  for (std::string_view rest = whole; !rest.empty();) {
+    const ssize_t size = send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (size >= 0) rest.remove_prefix(size);
+    if (size < 0 && errno != EINTR) return false;
+  }
+  return true;
+}
+
+/// It is left unreaped, so that no other process can have its number before its group is killed.
+bool ChildProcess::has_exited() const {
+  siginfo_t info{};
+  return pid_ < 0 || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+void ChildProcess::take_in() {
+  const bool had_exited = has_exited();
+  if (errors_socket_ >= 0 && !read_into(errors_, errors_socket_)) close(std::exchange(errors_socket_, -1));
+  const size_t before = unread_.size();
+  if (!is_silent_) is_silent_ = !read_into(unread_, socket_) || (had_exited && unread_.size() == before);
+}
+
+void ChildProcess::listen(const std::vector<ChildProcess*>& children, double seconds) {
+  std::vector<pollfd> files;
+  for (const ChildProcess* child : children) {
+    files.push_back({.fd = child->is_silent_ ? -1 : child->socket_, .events = POLLIN});
+    files.push_back({.fd = child->errors_socket_, .events = POLLIN});
+  }
+  poll(files.data(), files.size(),
+       static_cast<int>(std::clamp<double>(1000 * seconds, 0, kLongestPollMilliseconds)));
+  for (ChildProcess* child : children) child->take_in();
+}
+
+std::optional<std::string> ChildProcess::take_line() {
+  const size_t end = unread_.find('\n');
+  if (end == std::string::npos) return std::nullopt;
+  std::string line = unread_.substr(0, end);
+  unread_.erase(0, end + 1);
+  return line;
+}
+
+std::string ChildProcess::take_errors() {
+  return std::exchange(errors_, {});
+}
+
+int ChildProcess::finish(double patience) {
+  if (pid_ < 0) return status_;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(patience);
+  while (!has_exited() && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  {
+    const std::scoped_lock lock(groups_mutex);
+    if (living_groups.erase(pid_) > 0) kill(-pid_, SIGKILL);
+  }
+  kill(pid_, SIGKILL);
+  while (waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = -1;
+  take_in();
+  return status_;
+}
+
+void ChildProcess::kill_all_apart() {
+  groups_mutex.lock();  // For good, so that no other is started.
+  for (const pid_t group : living_groups) kill(-group, SIGKILL);
+}
+
+std::string describe_ending(int status) {
+  if (!WIFSIGNALED(status)) return fmt::format("exited {}", WEXITSTATUS(status));
+  return fmt::format("got signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+}
+
+}  // namespace cplab

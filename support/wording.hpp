@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cctype>
+#include <string>
+#include <string_view>
+
+namespace cplab {
+
+/// An error's text with each number as one #, so that it reads the same at any size.
+inline std::string wording_of(std::string_view message) {
+  std::string wording;
+  for (const char c : message) {
+    if (std::isdigit(static_cast<unsigned char>(c)) == 0) {
+      wording += c;
+    } else if (!wording.ends_with('#')) {
+      wording += '#';
+    }
+  }
+  return wording;
+}
+
+}  // namespace cplab
