@@ -43,8 +43,9 @@ if(CPLAB_TOOL)
   install(TARGETS cplab)
   install(PROGRAMS scripts/nightly TYPE BIN RENAME cplab-nightly)
   install(DIRECTORY docs examples TYPE DOC)
-  # The binary has the cases compiled in. These are to copy from.
+  # The binary has the cases and the Python package compiled in. These are to copy from.
   install(DIRECTORY repro/cases DESTINATION "${CMAKE_INSTALL_DATADIR}/cplab")
+  install(DIRECTORY scripts/python DESTINATION "${CMAKE_INSTALL_DATADIR}/cplab" PATTERN __pycache__ EXCLUDE)
   install(FILES reports/report.schema.json DESTINATION "${CMAKE_INSTALL_DATADIR}/cplab")
 
   install(CODE "set(program \"$<TARGET_FILE:cplab>\")

@@ -45,8 +45,10 @@ Json matching_cases(const std::vector<Case>& cases, const Offer& offer, const Pl
         !message.empty() && wording_of(outcome.message).find(wording_of(message)) != std::string::npos;
     const bool same_kind =
         !kind.empty() && text_of(item.notes, "kind") == kind && (!is_error || is_misplaced);
-    if (!same_error && !same_kind) continue;
     const Scenario scenario = item.base_scenario();
+    const bool same_mask = outcome.verdict == Verdict::crash &&
+                           trial.spec.mask_field == MaskField::placeholder && scenario.mask_shape.size() == 1;
+    if (!same_error && !same_kind && !same_mask) continue;
     const int nearness = 4 * int{same_error && outcome.message.find(message) != std::string::npos} +
                          2 * int{std::ranges::count(trial.cases, item.id) > 0} +
                          int{scenario.packed == trial.spec.packed};

@@ -130,6 +130,16 @@ configure() {
   mark_current "$build_dir" "$root ${options[*]}"
 }
 
+# Names an interpreter with real frameworks for the tests, and an older Megatron-Core to compare with.
+provide_frameworks() {
+  local prefix=$build_root/frameworks older=$build_root/frameworks/older
+  if [[ -n ${CPLAB_SUBJECT_PYTHON:-} ]] || [[ ${CPLAB_SETUP:-conda} != conda ]] || ! conda_tool >/dev/null; then return; fi
+  refresh_conda_env "$prefix" "$root/tests/frameworks.yml" || true
+  [[ -d $older/megatron ]] || "$prefix/bin/python" -m pip install --quiet --no-deps --target "$older" megatron-core==0.13.1 >&2 ||
+    die "could not install an older megatron-core."
+  export CPLAB_SUBJECT_PYTHON=$prefix/bin/python CPLAB_OLDER_MEGATRON=$older
+}
+
 jobs_that_fit() {
   awk -v cores="$(nproc)" '/^MemAvailable/ { n = int($2 / 2097152); print (n < 1 ? 1 : n < cores ? n : cores) }' /proc/meminfo
 }

@@ -1,6 +1,7 @@
 """Tells a refusal from a crash, and finds the line of either."""
 
 import dis
+import linecache
 import sys
 import traceback
 from pathlib import Path
@@ -39,6 +40,13 @@ def whereabouts(thread: int) -> str:
     return source_of(list(traceback.walk_stack(sys._current_frames()[thread]))[::-1])
 
 
+def statement_of(frame: traceback.FrameSummary) -> str:
+    """For a bare assert, which says nothing else."""
+    first = frame.lineno or 0
+    numbers = range(first, (getattr(frame, "end_lineno", None) or first) + 1)
+    return " ".join(linecache.getline(frame.filename, number).strip() for number in numbers)
+
+
 def answer_for(error: Exception) -> Message:
     """A `raise` or an `assert` in the code itself is a refusal. Anything that goes off beneath it is a crash."""
     last = error.__traceback__
@@ -48,8 +56,7 @@ def answer_for(error: Exception) -> Message:
     is_meant = last.tb_frame.f_code.co_code[last.tb_lasti] == RAISE and not is_plumbing(last.tb_frame)
     status = "unsupported" if isinstance(error, NotImplementedError) else "refused" if is_meant else "crashed"
 
-    # A bare assert says nothing but its own line.
-    text = str(error).strip().partition("\n")[0] or traceback.extract_tb(last)[-1].line
+    text = str(error).strip().partition("\n")[0] or statement_of(traceback.extract_tb(last)[-1])
     return {
         "status": status,
         "message": text if isinstance(error, Unsupported) else f"{type(error).__name__}: {text}",

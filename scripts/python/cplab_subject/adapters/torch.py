@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch._dynamo  # Sharding imports it on first use, which would be after every restart.
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor.experimental._context_parallel import _attention as upstream
 from torch.distributed.tensor.experimental._context_parallel import _load_balancer as balancers
@@ -76,7 +77,6 @@ def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, call: Call, *, bal
     if call.device.type != "cpu":
         raise Unsupported("this adapter gives the ring the CPU's kernel")
     upstream._cp_options.enable_load_balance = balanced
-    # Contiguous, as a model's projections need not be but the ring's own buffers are.
     return CpuRing.apply(*(x.transpose(1, 2).contiguous() for x in (q, k, v)), call).transpose(1, 2)
 
 

@@ -1,0 +1,14 @@
+# The frameworks that the tests of verify and diff run. scripts/test creates it under build/frameworks.
+name: cplab-frameworks
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch=2.10.0=cpu_*
+  - numpy
+  - safetensors
+  - pip
+  - pip:
+      - megatron-core==0.16.1
+      - deepspeed==0.19.9
