@@ -42,8 +42,10 @@ void declare_layout(CLI::App& app, diff::Request& request) {
 
 Action diff_command(CLI::App& app, Common& common) {
   const auto request = std::make_shared<diff::Request>();
-  std::vector<std::string>& files = common.output.inputs;
-  app.add_option("FILE", files, "The CP 1 run's dump, and then each rank's: safetensors, .npy or torch.save");
+  const auto files = std::make_shared<std::vector<std::string>>();
+  std::vector<std::string>& inputs = common.output.inputs;
+  app.add_option("FILE", *files, "The CP 1 run's dump, and then each rank's: safetensors, .npy or torch.save")
+      ->each([&inputs](const std::string& path) { inputs.push_back(path); });
   declare_layout(app, *request);
   app.option_defaults()->group("What is compared");
   add_flag_list(app, "--tensor", "NAME,...", "Only these, where * stands for any text",
@@ -59,21 +61,25 @@ Action diff_command(CLI::App& app, Common& common) {
                  [request](const std::string& text) {
                    request->precision = parse_name<diff::Precision>("--dtype", text);
                  });
+  auto* control = add_flag_value(
+      app, "--control", "FILE", "The CP 1 run again in a wider type, to measure rounding by",
+      [request, &inputs](const std::string& path) { request->control = inputs.emplace_back(path); });
   add_flag_value(
       app, "--rtol", "X", "The tolerance, as a share of an element's typical size (default: by dtype)",
-      [request](const std::string& text) { request->relative_tolerance = parse_tolerance("--rtol", text); });
+      [request](const std::string& text) { request->relative_tolerance = parse_tolerance("--rtol", text); })
+      ->excludes(control);
   add_flag_value(app, "--atol", "X", "Added to that (default: 0)", [request](const std::string& text) {
     request->absolute_tolerance = parse_tolerance("--atol", text);
   });
 
-  return [request, &files, &output = common.output](Report& report) {
-    if (files.size() < 2) {
+  return [request, files, &output = common.output](Report& report) {
+    if (files->size() < 2) {
       throw InputError("diff needs a reference and at least one shard.",
                        "Give the CP 1 run's file first, as in: cplab diff cp1.pt rank0.pt rank1.pt");
     }
-    check_range("the number of shards", std::ssize(files) - 1, 1, limits::kThreadRanks);
-    request->reference = files.front();
-    request->shards.assign(files.begin() + 1, files.end());
+    check_range("the number of shards", std::ssize(*files) - 1, 1, limits::kThreadRanks);
+    request->reference = files->front();
+    request->shards.assign(files->begin() + 1, files->end());
     request->quiet = output.quiet;
     diff::compare_dumps(*request, report);
   };

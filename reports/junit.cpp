@@ -27,7 +27,8 @@ Test case_test(const Json& item, Outcome lenient) {
   if (verdict != "reproduced") test.outcome = verdict == "skipped" ? lenient : Outcome::failed;
   if (verdict.empty()) test = {test.classname, test.name, Outcome::skipped, "only listed"};
   if (verdict == "skipped") test.message += ": " + text_of(item, "reason");
-  for (const auto& [label, text] : case_facts(item)) test.details += fmt::format("{}: {}\n", label, text);
+  for (const auto& [label, text, is_command] : case_facts(item))
+    test.details += fmt::format("{}: {}\n", label, text);
   if (!text_of(item, "source").empty()) test.details += fmt::format("Source: {}\n", text_of(item, "source"));
   test.details += "Rerun: " + rerun_of(item);
   for (const char* run : {"broken", "fixed"})
@@ -66,7 +67,8 @@ Test trial_test(const Json& trial, Outcome lenient) {
   if (verdict == "unsupported" || verdict == "skipped") test.outcome = lenient;
   if (trial.at("failed") == true) test.outcome = is_new_failure(trial) ? Outcome::failed : Outcome::skipped;
   if (trial.at("known") == true) test.message = "known " + test.message;
-  for (const auto& [label, text] : trial_facts(trial)) test.details += fmt::format("{}: {}\n", label, text);
+  for (const auto& [label, text, is_command] : trial_facts(trial))
+    test.details += fmt::format("{}: {}\n", label, text);
   return test;
 }
 

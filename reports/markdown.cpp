@@ -65,7 +65,7 @@ std::string table_of(const Table& table) {
 
 std::string list_of(const std::vector<Fact>& facts) {
   std::string text;
-  for (const auto& [label, fact] : facts) text += fmt::format("- **{}:** {}\n", label, escaped(fact));
+  for (const Fact& fact : facts) text += fmt::format("- **{}:** {}\n", fact.label, escaped(fact.text));
   return text + '\n';
 }
 

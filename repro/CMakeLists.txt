@@ -36,6 +36,7 @@ cplab_library(repro TORCH
     diff/dump_set.cpp
     diff/edges.cpp
     diff/explain.cpp
+    diff/noise.cpp
     diff/order.cpp
     diff/pairing.cpp
     diff/rounding.cpp

@@ -47,7 +47,9 @@ Markup sections(const Sections& sections, std::string_view heading) {
 
 Markup facts(const std::vector<Fact>& facts, const Markup& more) {
   Markup all;
-  for (const auto& [label, text] : facts) all += markup("<dt>{}</dt><dd>{}</dd>\n", label, text);
+  for (const auto& [label, text, is_command] : facts)
+    all += markup("<dt>{}</dt><dd>{}</dd>\n", label,
+                  is_command ? markup("<code>{}</code>", text) : markup("{}", text));
   return markup("<dl>\n{}{}</dl>\n", all, more);
 }
 

@@ -33,18 +33,22 @@ std::vector<Fact> strips_of(const Json& profile) {
 }
 
 Table summary_table(const Results& all) {
-  Table table(
-      {"tensor", "shape", "compared", "rounded to", "verdict", "diagnosis", ">max error", ">of tolerance"});
+  Table table({"tensor", "shape", "compared", "rounded to", "verdict", "diagnosis", ">max error", ">in norm",
+               ">of tolerance"});
   for (const Json* one : all) {
     const Json& axis = one->at("seq_dim");
     const auto share = [](double value) {
+      if (!std::isfinite(value)) return std::string();
       return value < 10 ? fmt::format("{:.0f}%", 100 * value) : fmt::format("{:.3g}x", value);
+    };
+    const auto error = [](double value) {
+      return std::isfinite(value) ? format_error(value) : std::string();
     };
     table.add({text_of(*one, "tensor"), plain(one->at("shape")),
                axis.is_null() ? "whole" : "along " + plain(axis),
                one->at("precision") == "exact" ? "" : text_of(*one, "precision"), text_of(*one, "verdict"),
-               text_of(*one, "diagnosis"), formatted(*one, "max_error", format_error),
-               formatted(*one, "share_of_tolerance", share)});
+               text_of(*one, "diagnosis"), formatted(*one, "max_error", error),
+               formatted(*one, "relative_norm", error), formatted(*one, "share_of_tolerance", share)});
   }
   return table;
 }
@@ -54,6 +58,7 @@ Table summary_table(const Results& all) {
 Results mismatches_of(const Json& report) {
   Results mismatches = results_of(report, "difference");
   std::erase_if(mismatches, [](const Json* one) { return one->at("verdict") == "match"; });
+  std::ranges::stable_partition(mismatches, [](const Json* one) { return one->at("verdict") == "mismatch"; });
   return mismatches;
 }
 
@@ -88,21 +93,24 @@ Sections difference_sections(const Json& report) {
   Sections sections;
   bool has_strips = false;
   for (const Json* one : mismatches) {
-    if (sections.size() == kMostExplained) break;
     Section& section = sections.emplace_back(mismatch_section(*one));
-    if (!one->contains("profile")) continue;
-    std::ranges::move(strips_of(one->at("profile")), std::back_inserter(section.facts));
-    has_strips = true;
+    if (one->contains("profile")) {
+      std::ranges::move(strips_of(one->at("profile")), std::back_inserter(section.facts));
+      has_strips = true;
+    }
+    // The unclear ones come last, and there is the same to say of each.
+    if (sections.size() == kMostExplained || one->at("verdict") == "unclear") break;
   }
+  const size_t explained = sections.size();
   std::ranges::move(difference_summary(report), std::back_inserter(sections));
   if (has_strips) {
     sections.back().notes.emplace_back(
         "Errors are plotted from the first token to the last. A dot is within the tolerance, and each step "
         "up is ten times more.");
   }
-  if (mismatches.size() > kMostExplained)
-    sections.back().notes.push_back(fmt::format(
-        "The first {} are explained here, and all in the JSON and HTML reports.", kMostExplained));
+  if (mismatches.size() > explained)
+    sections.back().notes.push_back(
+        fmt::format("The JSON and HTML reports explain the other {} too.", mismatches.size() - explained));
   return sections;
 }
 

@@ -17,6 +17,7 @@ inline constexpr const char* kCaseCaveat =
 struct Fact {
   std::string label;
   std::string text;
+  bool is_command = false;  ///< Which is never wrapped, so that it can be pasted.
 };
 
 std::vector<Fact> without_empty(std::vector<Fact> facts);

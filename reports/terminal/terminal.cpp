@@ -14,8 +14,10 @@ constexpr size_t kPageWidth = 112;
 std::string render_section(const Section& section) {
   std::string text;
   if (section.shows_title()) text = printable_line(section.title) + '\n';
-  for (const auto& [label, fact] : section.facts)
-    text += labelled(fmt::format("  {:<11} ", folded(label)), fact);
+  for (const Fact& fact : section.facts) {
+    const std::string label = fmt::format("  {:<11} ", folded(fact.label));
+    text += fact.is_command ? label + printable_line(fact.text) + '\n' : labelled(label, fact.text);
+  }
   if (section.table.has_rows()) text += section.table.to_text("  ");
   for (const std::string& note : section.notes) text += labelled("", note);
   return text;

@@ -7,7 +7,7 @@
 
 #include "kernels/tensors.hpp"
 #include "repro/diff/dump_set.hpp"
-#include "repro/diff/explain.hpp"
+#include "repro/diff/noise.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/parallel.hpp"
 #include "support/progress.hpp"
@@ -15,11 +15,8 @@
 namespace cplab::diff {
 namespace {
 
-constexpr double kBytesPerElement =
-    64;  // The copies that the search for a pattern holds at once, erring high.
-
-/// Rounding leans to neither side, so a factor shows long before single elements do.
-constexpr double kFactorShare = 1.0 / 8;
+/// The copies that the search for a pattern holds at once, erring high.
+constexpr double kBytesPerElement = 64;
 
 /// The values of one entry.
 struct Loaded {
@@ -60,24 +57,33 @@ class Comparison {
 
   Precision precision() const { return loaded_.precision; }
 
-  double tolerance() const {
-    const double usual = relative_tolerance(precision());
-    return precision() == Precision::exact ? usual : request_->relative_tolerance.value_or(usual);
-  }
-
-  Explanation at(double tolerance) const {
-    if (loaded_.reference.numel() == 0) return {};
-    return entry_->axis ? sharded(tolerance) : replicated(tolerance);
+  Judgement judge() const {
+    if (loaded_.reference.numel() == 0) return {Agreement::match, {}, relative_tolerance(precision())};
+    const auto compare = [this](Tolerance tolerance) {
+      return entry_->axis ? sharded(tolerance) : replicated(tolerance);
+    };
+    return weigh({compare, precision(), request_->relative_tolerance, control()});
   }
 
  private:
-  Pairing along(int64_t axis, double tolerance) const {
+  Pairing along(int64_t axis, Tolerance tolerance) const {
     const at::Tensor reference = as_rows(loaded_.reference, axis);
     const double floor = precision() == Precision::exact ? 0 : request_->absolute_tolerance;
     return {.reference = reference,
-            .tolerance = typical_size(reference).mul_(tolerance).add_(floor),
+            .tolerance = typical_size(reference).mul_(tolerance.relative).add_(floor),
             .scheme = request_->scheme,
-            .factor_tolerance = kFactorShare * tolerance};
+            .factor_tolerance = tolerance.factor};
+  }
+
+  std::optional<Explanation> control() const {
+    if (entry_->control == nullptr) return std::nullopt;
+    const int64_t axis = entry_->axis.value_or(0);
+    const at::Tensor values =
+        files_->control().value().load(*entry_->control).to(loaded_.reference.scalar_type());
+    Pairing pairing = along(axis, Tolerance::of(1));
+    // Where the reference is 0 throughout, the control has no say.
+    const at::Tensor own = at::where(pairing.tolerance > 0, as_rows(values, axis), pairing.reference);
+    return explain_replicated(pairing, {own}, 1);
   }
 
   Tensors rows_along(int64_t axis) const {
@@ -86,7 +92,7 @@ class Comparison {
     return rows;
   }
 
-  Explanation sharded(double tolerance) const {
+  Explanation sharded(Tolerance tolerance) const {
     Pairing pairing = along(*entry_->axis, tolerance);
     pairing.documents = entry_->documents;
     pairing.tested = at::cat(rows_along(*entry_->axis));
@@ -110,10 +116,12 @@ class Comparison {
     return found;
   }
 
-  Explanation replicated(double tolerance) const {
+  Explanation replicated(Tolerance tolerance) const {
     Explanation found = explain_replicated(along(0, tolerance), rows_along(0), files_->cp());
     if (request_->reduction != Reduction::none) found.rank.reset();
     if (!found.pattern || found.pattern->diagnosis != Diagnosis::unknown) return found;
+    if (files_->cp() == 1 && loaded_.reference.dim() > 0)
+      found.pattern->text += " If it was gathered from several ranks, give --cp and --seq-dim.";
     // It may have tokens after all, and have been gathered in the order of the ranks.
     for (int64_t axis = 0; axis < loaded_.reference.dim(); ++axis) {
       const int64_t length = loaded_.reference.size(axis);
@@ -139,34 +147,21 @@ class Comparison {
   Loaded loaded_;
 };
 
-/// Float32 often holds what was computed more coarsely.
-std::string coarser_rounding(const Comparison& comparison) {
-  if (comparison.precision() == Precision::exact) return "";
-  for (const Precision precision : {Precision::float32, Precision::float16, Precision::bfloat16}) {
-    const double tolerance = relative_tolerance(precision);
-    if (tolerance <= comparison.tolerance() || comparison.at(tolerance).pattern) continue;
-    return fmt::format(
-        " They are no larger than rounding in {0}: if either run computed in that{1}, pass --dtype {0}.",
-        name_of(precision), precision == Precision::float16 ? " or in TF32" : "");
-  }
-  return "";
-}
-
 Json result_of(const DumpSet& files, const Entry& entry, const Request& request) {
   const auto threads = ThreadCount::for_sequences_of(c10::multiply_integers(entry.reference->shape) / 256);
   const Comparison comparison(files, entry, request);
-  Explanation found = comparison.at(comparison.tolerance());
-  std::optional<Pattern>& pattern = found.pattern;
-  if (pattern && pattern->diagnosis == Diagnosis::unknown) pattern->text += coarser_rounding(comparison);
+  const auto [agreement, found, tolerance] = comparison.judge();
+  const std::optional<Pattern>& pattern = found.pattern;
   Json result{{"type", "difference"},
               {"tensor", entry.name},
-              {"verdict", pattern ? "mismatch" : "match"},
+              {"verdict", name_of(agreement)},
               {"diagnosis", pattern ? Json(name_of(pattern->diagnosis)) : Json()},
               {"rank", or_null(found.rank)},
               {"token", or_null(found.token)},
               {"max_error", found.max_error},
               {"share_of_tolerance", found.share_of_tolerance},
-              {"relative_tolerance", comparison.tolerance()},
+              {"relative_tolerance", tolerance},
+              {"relative_norm", found.spread.norm},
               {"precision", name_of(comparison.precision())},
               {"shape", entry.reference->shape},
               {"seq_dim", or_null(entry.axis)}};
@@ -185,6 +180,7 @@ void compare_dumps(const Request& request, Report& report) {
   for (const dumps::TensorFile& shard : files.shards()) shards.push_back(shard.label());
   report.annotate("dumps", {{"reference", request.reference},
                             {"shards", shards},
+                            {"control", or_null(request.control)},
                             {"cp", files.cp()},
                             {"layout", name_of(request.scheme.kind)},
                             {"whole_pack", request.scheme.cuts_whole_pack}});
@@ -192,7 +188,7 @@ void compare_dumps(const Request& request, Report& report) {
   for (const Entry& entry : files.entries()) {
     progress.next_of_many(entry.name);
     const Json result = result_of(files, entry, request);
-    report.add(result, result.at("verdict") == "mismatch");
+    report.add(result, result.at("verdict") != "match");
   }
 }
 

@@ -18,8 +18,9 @@ inline Names names_of(Reduction /*tag*/) {
 
 struct Request {
   std::string reference;
-  std::vector<std::string> shards;   ///< In rank order.
-  std::vector<std::string> tensors;  ///< Patterns with * and ?. None means all.
+  std::vector<std::string> shards;     ///< In rank order.
+  std::optional<std::string> control;  ///< The reference's run again, rounded in another way.
+  std::vector<std::string> tensors;    ///< Patterns with * and ?. None means all.
 
   Scheme scheme;
   std::optional<int> cp;  ///< By default the number of shards. With just one, that was gathered from these.

@@ -83,6 +83,7 @@ DumpSet::DumpSet(const Request& request)
                      "Give a file for each CP rank, or one that was gathered from them all.");
   }
   match_names();
+  if (request.control) match_control(*request.control);
   find_packing();
   for (Entry& entry : entries_) {
     find_axis(entry);
@@ -131,6 +132,26 @@ void DumpSet::match_names() {
     }
   }
   if (entries_[0].name.empty()) entries_[0].name = std::filesystem::path(request_->reference).stem();
+}
+
+void DumpSet::match_control(const std::string& path) {
+  constexpr const char* kRemedy = "Give --control a second CP 1 run on the same batch, in a wider type.";
+  const auto is_it = [&](const std::string& other) { return is_same_file(path, other); };
+  if (is_it(request_->reference) || std::ranges::any_of(request_->shards, is_it))
+    throw InputError(fmt::format("{} is both the control and a file under test.", path), kRemedy);
+  const TensorFile& file = control_.emplace(path);
+  const bool is_lone = entries_.size() == 1 && file.tensors().size() == 1 &&
+                       (file.tensors()[0].name.empty() || entries_[0].reference->name.empty());
+  for (Entry& entry : entries_) {
+    entry.control = is_lone ? file.tensors().data() : file.find(entry.reference->name);
+    if (entry.control == nullptr) refuse_absent(entry.name, reference_, file);
+    if (!entry.control->element) file.load(*entry.control);  // Which says why it cannot.
+    if (entry.control->shape != entry.reference->shape) {
+      throw InputError(fmt::format("{} is {} in the reference, and {} in {}.", quote(entry.name),
+                                   entry.reference->shape, entry.control->shape, path),
+                       kRemedy);
+    }
+  }
 }
 
 void DumpSet::find_packing() {

@@ -14,6 +14,7 @@ struct Entry {
   std::string name;
   const dumps::StoredTensor* reference;
   std::vector<const dumps::StoredTensor*> shards;
+  const dumps::StoredTensor* control = nullptr;
 
   /// The axis of its tokens. None for a replicated one.
   std::optional<int64_t> axis;
@@ -31,6 +32,7 @@ class DumpSet {
 
   const dumps::TensorFile& reference() const { return reference_; }
   const std::vector<dumps::TensorFile>& shards() const { return shards_; }
+  const std::optional<dumps::TensorFile>& control() const { return control_; }
   const std::vector<Entry>& entries() const { return entries_; }
   int cp() const { return cp_; }
 
@@ -42,12 +44,14 @@ class DumpSet {
 
  private:
   void match_names();
+  void match_control(const std::string& path);
   void find_packing();
   void find_axis(Entry& entry) const;
 
   const Request* request_;
   dumps::TensorFile reference_;
   std::vector<dumps::TensorFile> shards_;
+  std::optional<dumps::TensorFile> control_;
   int cp_;
   std::optional<Packing> packing_;
   std::vector<Entry> entries_;

@@ -28,6 +28,7 @@ std::optional<Reach> reach_from(const std::vector<int64_t>& bounds, const Side& 
                                 const std::vector<int64_t>& wrong) {
   std::map<size_t, int64_t> nearest;  // For each edge that has wrong tokens.
   std::map<size_t, int64_t> room;  // For each stretch that has some: how far a token can be from its edges.
+  std::map<std::pair<size_t, size_t>, int64_t> runs;  // For each edge and stretch: how far its errors go.
   Reach reach;
   for (const int64_t token : wrong) {
     const size_t next = std::ranges::upper_bound(bounds, token) - bounds.begin();
@@ -40,6 +41,7 @@ std::optional<Reach> reach_from(const std::vector<int64_t>& bounds, const Side& 
     int64_t& least = nearest.emplace(edge, distance).first->second;
     least = std::min(least, distance);
     room[next] = (bounds[next] - bounds[next - 1]) / (follows && precedes ? 2 : 1);
+    runs[{edge, next}] = std::max(runs[{edge, next}], distance + 1);
     reach.tokens = std::max(reach.tokens, distance + 1);
   }
   int64_t all = 0;
@@ -48,10 +50,14 @@ std::optional<Reach> reach_from(const std::vector<int64_t>& bounds, const Side& 
     all += entry.second;
     beyond += std::max<int64_t>(entry.second - reach.tokens, 0);
   }
-  // Errors must start at their edge, and leave enough of the way to the next one clean to show that they end.
+  int64_t covered = 0;
+  for (const auto& entry : runs) covered += entry.second;
+  // Errors must start at their edge, go on with few gaps, and leave enough of the way to the next edge clean
+  // to show that they end.
   const bool start_there =
       std::ranges::all_of(nearest, [](const auto& entry) { return entry.second <= kSlack; });
-  if (!start_there || beyond == 0 || 8 * beyond < all) return std::nullopt;
+  if (!start_there || 3 * std::ssize(wrong) < 2 * covered || beyond == 0 || 8 * beyond < all)
+    return std::nullopt;
   reach.edges = std::ssize(nearest);
   return reach;
 }
@@ -91,8 +97,9 @@ std::optional<Pattern> errors_at_edges(const Pairing& pairing, const Rows& rows)
       if (!reach) continue;
       return Pattern{
           Diagnosis::edges,
-          fmt::format("The errors are only {} {} edges: within {} of {} of the {}. {}{}.", side.words, name,
-                      counted(reach->tokens, "token"), reach->edges, bounds.size() - 2, cause,
+          fmt::format("The errors are only {} {} edges: up to {} from the edge, at {} of {}. {}{}.",
+                      side.words, name, counted(reach->tokens, "token"), reach->edges,
+                      counted(std::ssize(bounds) - 2, "edge"), cause,
                       side.after ? "" : " going backward, or labels are shifted after the cut"),
           {{"edges", name}, {"side", side.name}, {"reach", reach->tokens}}};
     }

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "repro/diff/rounding.hpp"
+
 namespace cplab::diff {
 namespace {
 
@@ -49,11 +51,33 @@ std::optional<Pattern> pattern_of(const Pairing& pairing, const Rows& rows) {
   return unknown(pairing, rows);
 }
 
+/// Rounding has a long tail, but no gap in it.
+bool has_gap(const at::Tensor& shares) {
+  constexpr int64_t kTellingRows = 16;
+  constexpr double kGap = 4;
+  if (shares.numel() < kTellingRows) return true;
+  const at::Tensor sorted = std::get<0>(shares.sort());
+  const at::Tensor upper = sorted.slice(0, 1);
+  return (upper > kGap * sorted.slice(0, 0, -1)).logical_and_(upper > 0.5).any().item<bool>();
+}
+
 Explanation measure(const Pairing& pairing, const Rows& rows) {
-  const at::Tensor agrees = (rows.values == pairing.reference).logical_or_((rows.ranks < 0).unsqueeze(1));
+  const at::Tensor is_skipped = (rows.ranks < 0).unsqueeze(1);
+  const at::Tensor errors = (rows.values - pairing.reference)
+                                .abs_()
+                                .masked_fill_((rows.values == pairing.reference).logical_or_(is_skipped), 0);
+  const auto norm = [](const at::Tensor& values) {
+    return at::linalg_vector_norm(values, 2, std::nullopt, /*keepdim=*/false, at::kDouble).item<double>();
+  };
+  const double size = norm(ordinary_sizes(pairing.reference).masked_fill_(is_skipped, 0));
+  const at::Tensor shares = rows.shares.masked_select(rows.ranks >= 0);
   return {.wrong_tokens = std::ssize(rows.wrong) + std::ssize(rows.missing),
-          .max_error = (rows.values - pairing.reference).abs_().masked_fill_(agrees, 0).max().item<double>(),
-          .share_of_tolerance = rows.shares.max().item<double>()};
+          .max_error = errors.max().item<double>(),
+          .share_of_tolerance = rows.shares.max().item<double>(),
+          .spread = {norm(errors) / std::max(size, 1e-300),
+                     static_cast<double>(rows.wrong.size()) /
+                         static_cast<double>(std::max<int64_t>(shares.numel(), 1)),
+                     has_gap(shares)}};
 }
 
 Pattern replicated_pattern(const Pairing& pairing, const Rows& rows, const std::vector<at::Tensor>& ranks) {
@@ -107,7 +131,10 @@ Explanation explain_replicated(const Pairing& like, const std::vector<at::Tensor
     const Rows rows(pairing);
     const Explanation own = measure(pairing, rows);
     if (!std::isnan(found.max_error) && !(own.max_error <= found.max_error)) found.max_error = own.max_error;
-    found.share_of_tolerance = std::max(found.share_of_tolerance, own.share_of_tolerance);
+    if (rank == 0 || own.share_of_tolerance > found.share_of_tolerance) {
+      found.share_of_tolerance = own.share_of_tolerance;
+      found.spread = own.spread;
+    }
     if (found.pattern && (found.pattern->diagnosis == Diagnosis::nan || !std::isnan(own.max_error))) continue;
     found.pattern = constant_factor(pairing, rows);
     if (!rows.wrong.empty()) {

@@ -8,6 +8,13 @@
 
 namespace cplab::diff {
 
+/// The errors as a whole, by row: a token, or a slice of a replicated tensor.
+struct Spread {
+  double norm = 0;          ///< Theirs over the reference's.
+  double wrong_share = 0;   ///< Of the rows.
+  bool stands_out = false;  ///< Some rows are far worse than all the others, or they are too few to tell.
+};
+
 struct Explanation {
   std::optional<Pattern> pattern;  ///< None for a match.
   std::optional<int64_t> token;    ///< The first that shows it.
@@ -15,6 +22,7 @@ struct Explanation {
   int64_t wrong_tokens = 0;
   double max_error = 0;  ///< NaN if there is one.
   double share_of_tolerance = 0;
+  Spread spread;
   Json profile;  ///< The error by position, as a report has it.
 };
 

@@ -10,9 +10,9 @@
 namespace cplab::diff {
 
 /// `unreduced` is for a replicated tensor of which each rank has only its own term.
-enum class Diagnosis { order, scale, edges, dropped, nan, unreduced, unknown };
+enum class Diagnosis { order, scale, edges, dropped, nan, unreduced, noise, unknown };
 inline Names names_of(Diagnosis /*tag*/) {
-  return {"order", "scale", "edges", "dropped", "nan", "unreduced", "unknown"};
+  return {"order", "scale", "edges", "dropped", "nan", "unreduced", "noise", "unknown"};
 }
 
 struct Pattern {

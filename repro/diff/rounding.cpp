@@ -43,10 +43,14 @@ double relative_tolerance(Precision precision) {
   return std::array{0.0, 0x1p-42, 0x1p-13, 0x1p-6, 0x1p-3}.at(static_cast<size_t>(precision));
 }
 
+at::Tensor ordinary_sizes(const at::Tensor& values) {
+  const at::Tensor size = values.nan_to_num(0, 0, 0).abs_();
+  return size.masked_fill_(size > 1e30, 0);
+}
+
 at::Tensor typical_size(const at::Tensor& reference) {
   const at::Tensor size = reference.nan_to_num(0, 0, 0).abs_();
-  // The lowest finite number stands for minus infinity in masks, and says nothing of its neighbours.
-  const at::Tensor ordinary = size.masked_fill(size > 1e30, 0);
+  const at::Tensor ordinary = ordinary_sizes(reference);
   const auto rms = [&](int64_t axis) {
     return at::linalg_vector_norm(ordinary, 2, axis, /*keepdim=*/true, at::kDouble) /
            std::sqrt(size.size(axis));

@@ -23,6 +23,10 @@ Precision precision_of(const std::vector<at::Tensor>& tensors);
 /// The share of an element's `typical_size` that rounding may reach.
 double relative_tolerance(Precision precision);
 
+/// Magnitudes, with 0 for what says nothing of its neighbours: NaNs, infinities, and the lowest finite
+/// number, which stands for minus infinity in masks.
+at::Tensor ordinary_sizes(const at::Tensor& values);
+
 /// For each element of [tokens, features]: the largest of its own size, its token's and its feature's root
 /// mean square, and what those two would make it together. A sum's rounding goes with the size of its terms,
 /// however small it comes out; but one large token or channel must not excuse the rest.

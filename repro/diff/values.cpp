@@ -30,10 +30,13 @@ std::string also_wrong(int64_t count) {
   return count == 0 ? "" : fmt::format(" The values of {} are wrong too.", counted(count, "other token"));
 }
 
-/// By least squares over the rows of `mask`. None if they are too few to tell a factor from any other error.
+/// By least squares over the rows of `mask`, in which a large channel counts no more than the others. None if
+/// they are too few to tell a factor from any other error.
 std::optional<double> factor_over(const Pairing& pairing, const Rows& rows, const at::Tensor& mask) {
+  const at::Tensor tolerance = pairing.tolerance.index({mask});
+  const at::Tensor unit = tolerance.masked_fill(tolerance == 0, 1);
   const auto part = [&](const at::Tensor& all) {
-    return all.index({mask}).nan_to_num_(0, 0, 0).to(at::kDouble).flatten();
+    return all.index({mask}).nan_to_num_(0, 0, 0).to(at::kDouble).div_(unit).flatten();
   };
   const at::Tensor reference = part(pairing.reference);
   const auto norm = reference.dot(reference).item<double>();

@@ -49,9 +49,11 @@ Json matching_cases(const std::vector<Case>& cases, const Offer& offer, const Pl
     const bool same_mask = outcome.verdict == Verdict::crash &&
                            trial.spec.mask_field == MaskField::placeholder && scenario.mask_shape.size() == 1;
     if (!same_error && !same_kind && !same_mask) continue;
-    const int nearness = 4 * int{same_error && outcome.message.find(message) != std::string::npos} +
-                         2 * int{std::ranges::count(trial.cases, item.id) > 0} +
-                         int{scenario.packed == trial.spec.packed};
+    const bool lacks_halo =
+        text_of(outcome.numbers, "diagnosis") == "edges" && std::ranges::count(item.faults, "drop-halos") > 0;
+    const int nearness =
+        3 * int{lacks_halo} + 4 * int{same_error && outcome.message.find(message) != std::string::npos} +
+        2 * int{std::ranges::count(trial.cases, item.id) > 0} + int{scenario.packed == trial.spec.packed};
     found.emplace_back(-nearness, &item);
   }
   std::ranges::stable_sort(found, {}, &std::pair<int, const Case*>::first);

@@ -85,6 +85,14 @@ def night(tmp_path_factory):
     return lambda: copy.deepcopy(report)
 
 
+@pytest.fixture(scope="session")
+def python():
+    """An interpreter with real frameworks, which scripts/test provides."""
+    if "CPLAB_SUBJECT_PYTHON" not in os.environ:
+        pytest.skip("CPLAB_SUBJECT_PYTHON names no interpreter with PyTorch")
+    return os.environ["CPLAB_SUBJECT_PYTHON"]
+
+
 @dataclass
 class Mpirun:
     """Starts four processes on this host, each of which leaves its pid in the scratch folder."""

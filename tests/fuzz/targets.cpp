@@ -6,8 +6,12 @@
 #include <cstdlib>
 #include <map>
 
+#include "repro/dumps/stored.hpp"
 #include "repro/preflight/data.hpp"
 #include "repro/preflight/sources.hpp"
+#include "repro/subjects/known.hpp"
+#include "repro/subjects/messages.hpp"
+#include "repro/subjects/shrink.hpp"
 #include "repro/triage/reading.hpp"
 #include "repro/triage/scanner.hpp"
 #include "step/scenario_json.hpp"
@@ -73,10 +77,47 @@ void fuzz_scenario(std::string_view bytes) {
   if (to_json(parse_scenario(Field(written, ""))) != written) std::abort();
 }
 
+/// Whatever a reader lets through must lie within the file, since it is then read without a check.
+void fuzz_dump(std::string_view bytes) {
+  const dumps::Bytes file{std::ssize(bytes), [&](int64_t offset, int64_t count, char* into) {
+                            if (std::ssize(bytes.substr(offset, count)) != count) std::abort();
+                            bytes.copy(into, count, offset);
+                          }};
+  const std::vector<dumps::StoredTensor> tensors =
+      bytes.starts_with("\x93NUMPY") ? std::vector{dumps::index_npy(file)} : dumps::index_safetensors(file);
+  for (const dumps::StoredTensor& tensor : tensors) {
+    if (tensor.element && tensor.span_bytes() > 0 &&
+        (tensor.offset < 0 || tensor.offset + tensor.span_bytes() > file.size))
+      std::abort();
+  }
+}
+
+void fuzz_pickle(std::string_view bytes) {
+  for (const dumps::StoredTensor& tensor : dumps::index_torch_pickle(bytes)) tensor.require_within(4096);
+}
+
+/// A greeting, an answer, a trial and a list of known failures, each from a line of its own but the last.
+void fuzz_subject(std::string_view bytes) {
+  using namespace subjects;
+  const std::vector<std::string_view> lines = split(bytes, '\n');
+  if (lines.size() < 4) return;
+  const Greeting greeting = parse_greeting(parse_json(lines[0]));
+  parse_answer(lines[1], 1);
+  const Offer& offer = greeting.offers.front();
+  const TrialSpec spec = parse_trial(lines[2], offer.operation);
+  const std::string name = spec.text(offer.operation);
+  if (parse_trial(name, offer.operation).text(offer.operation) != name) std::abort();
+  shrink_trial(spec, offer, [&](const TrialSpec& variant) {
+    return variant.is_awkward(offer) && !variant.lacking_feature(offer);
+  });
+  Known::parse(bytes.substr(lines[3].data() - bytes.data())).accepts(name, Verdict::crash);
+}
+
 auto chosen_target() {
   const std::map<std::string, void (*)(std::string_view)> targets{
       {"config", fuzz_config}, {"data", fuzz_data},         {"expression", fuzz_expression},
-      {"log", fuzz_log},       {"scenario", fuzz_scenario}, {"script", fuzz_script}};
+      {"log", fuzz_log},       {"scenario", fuzz_scenario}, {"script", fuzz_script},
+      {"dump", fuzz_dump},     {"pickle", fuzz_pickle},     {"subject", fuzz_subject}};
   mute_notes();
   const char* name = std::getenv("CPLAB_FUZZ");
   return targets.at(name != nullptr ? name : "log");

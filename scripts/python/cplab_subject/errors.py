@@ -48,7 +48,7 @@ def statement_of(frame: traceback.FrameSummary) -> str:
 
 
 def answer_for(error: Exception) -> Message:
-    """A `raise` or an `assert` in the code itself is a refusal. Anything that goes off beneath it is a crash."""
+    """A `raise` or an `assert` in the code itself is a refusal. What goes off beneath it is a crash."""
     last = error.__traceback__
     assert last is not None
     while last.tb_next is not None:

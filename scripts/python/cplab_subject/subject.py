@@ -50,7 +50,10 @@ class Subject:
         whole_pack: bool = False,
         features: Iterable[Feature] = (),
     ) -> Callable[[Attention], Attention]:
-        """`function(q, k, v, call)` gives this rank's output, differentiably. All are [rows, tokens, heads, dim]."""
+        """`function(q, k, v, call)` gives this rank's output, differentiably.
+
+        All are [rows, tokens, heads, dim].
+        """
         return self._offer("attention", layout, whole_pack, features, strategy)
 
     def convolution(
@@ -63,7 +66,7 @@ class Subject:
     ) -> Callable[[Convolution], Convolution]:
         """`function(x, filter, call)` gives this rank's causal depthwise convolution, differentiably.
 
-        `x` is [rows, channels, tokens]. `filter` is [channels, taps], and its last tap meets the current token.
+        `x` is [rows, channels, tokens]. `filter` is [channels, taps], whose last tap meets the current token.
         """
         return self._offer("convolution", layout, whole_pack, features, strategy)
 

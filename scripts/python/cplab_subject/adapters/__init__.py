@@ -1,1 +1,1 @@
-"""One module for each `--subject NAME`. They call the installed packages, and hold no CP logic of their own."""
+"""One module for each `--subject NAME`. They call the installed packages, and copy none of their logic."""

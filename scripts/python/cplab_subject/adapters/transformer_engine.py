@@ -12,7 +12,7 @@ subject = Subject("transformer-engine", {"transformer-engine": transformer_engin
 def thd(batch: Batch, call: Call) -> Batch:
     if not call.packed:
         raise Unsupported("it takes packs only")
-    shards = {}
+    shards: Batch = {}
     # It takes three tensors at a time, and treats them alike.
     for names in (("tokens", "labels", "position_ids"), ("tokens", "labels", "loss_mask")):
         own = upstream.get_batch_on_this_cp_rank(

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "repro/diff/explain.hpp"
+#include "repro/diff/rounding.hpp"
+
+/// Rounding or a bug? A deep model amplifies rounding, its gradients tenfold and more, so no fixed tolerance
+/// tells them apart. This weighs the errors that are past one.
+namespace cplab::diff {
+
+/// `unclear` is for errors that rounding may have grown to, and that a bug may hide among.
+enum class Agreement { match, unclear, mismatch };
+inline Names names_of(Agreement /*tag*/) {
+  return {"match", "unclear", "mismatch"};
+}
+
+struct Tolerance {
+  double relative;  ///< A share of an element's typical size.
+  double factor;    ///< How far from 1 a factor on all of them may be.
+
+  /// Rounding leans to neither side, so a factor shows long before single elements do.
+  static Tolerance of(double relative) { return {relative, relative / 8}; }
+};
+
+struct Evidence {
+  std::function<Explanation(Tolerance)> compare;
+  Precision precision;
+  std::optional<double> told;          ///< The user's relative tolerance, which is held to the letter.
+  std::optional<Explanation> control;  ///< A second honest run against the reference, at a tolerance of 1.
+};
+
+struct Judgement {
+  Agreement agreement;
+  Explanation found;
+  double tolerance;  ///< The relative one at which that was found.
+};
+
+Judgement weigh(const Evidence& evidence);
+
+}  // namespace cplab::diff
