@@ -69,7 +69,7 @@ void take_status(Json& whole, const Json& report, const Json& kept) {
   const auto has_failed = [](const Json& result) {
     const std::string state = text_of(result, "verdict") + text_of(result, "status");
     return state == "failed" || state == "fix_failed" || state == "not_reproduced" || state == "mismatch" ||
-           state == "unclear" || is_new_failure(result);
+           is_new_failure(result);
   };
   if (is_whole && report.at("status") == "error")
     whole.update({{"status", "error"}, {"error", text_of(report, "error")}});

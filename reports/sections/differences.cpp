@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "reports/sections/sections.hpp"
 #include "support/arithmetic.hpp"
@@ -32,6 +33,14 @@ std::vector<Fact> strips_of(const Json& profile) {
   return {{"Error", errors}, {"Rank", ranks}};
 }
 
+bool may_be_rounding(const Json* difference) {
+  return difference->value("may_be_rounding", false);
+}
+
+std::string diagnosis_of(const Json& difference) {
+  return may_be_rounding(&difference) ? "rounding?" : text_of(difference, "diagnosis");
+}
+
 Table summary_table(const Results& all) {
   Table table({"tensor", "shape", "compared", "rounded to", "verdict", "diagnosis", ">max error", ">in norm",
                ">of tolerance"});
@@ -47,7 +56,7 @@ Table summary_table(const Results& all) {
     table.add({text_of(*one, "tensor"), plain(one->at("shape")),
                axis.is_null() ? "whole" : "along " + plain(axis),
                one->at("precision") == "exact" ? "" : text_of(*one, "precision"), text_of(*one, "verdict"),
-               text_of(*one, "diagnosis"), formatted(*one, "max_error", error),
+               diagnosis_of(*one), formatted(*one, "max_error", error),
                formatted(*one, "relative_norm", error), formatted(*one, "share_of_tolerance", share)});
   }
   return table;
@@ -58,7 +67,7 @@ Table summary_table(const Results& all) {
 Results mismatches_of(const Json& report) {
   Results mismatches = results_of(report, "difference");
   std::erase_if(mismatches, [](const Json* one) { return one->at("verdict") == "match"; });
-  std::ranges::stable_partition(mismatches, [](const Json* one) { return one->at("verdict") == "mismatch"; });
+  std::ranges::stable_partition(mismatches, std::not_fn(may_be_rounding));
   return mismatches;
 }
 
@@ -70,7 +79,7 @@ Section mismatch_section(const Json& difference) {
   if (const std::optional<double> wrong = number_of(difference, "wrong_tokens"); wrong > 0)
     first += fmt::format("; {} of {} wrong", with_commas(difference.at("wrong_tokens")),
                          counted(difference.at("profile").at("tokens"), "token"));
-  return {.title = fmt::format("{}: {}", text_of(difference, "tensor"), text_of(difference, "diagnosis")),
+  return {.title = fmt::format("{}: {}", text_of(difference, "tensor"), diagnosis_of(difference)),
           .facts = without_empty({{"Pattern", text_of(difference, "message")}, {"First", first}})};
 }
 
@@ -82,7 +91,11 @@ Sections difference_summary(const Json& report) {
       dumps.is_null() ? "Tensors"
                       : fmt::format("{} against CP {}, in the {} layout", text_of(dumps, "reference"),
                                     plain(dumps.at("cp")), text_of(dumps, "layout"));
-  const char* reading = mismatches_of(report).empty() ? " What differs is within rounding." : "";
+  const auto doubtful = std::ranges::count_if(all, may_be_rounding);
+  const std::string reading = mismatches_of(report).empty() ? " What differs is within rounding."
+                              : doubtful > 0
+                                  ? fmt::format(" Of the mismatches, {} may be rounding.", doubtful)
+                                  : "";
   return {{title,
            summary_table(all),
            {fmt::format("{}: {}.{}", counted(std::ssize(all), "tensor"), tally(all, "verdict"), reading)}}};
@@ -98,8 +111,8 @@ Sections difference_sections(const Json& report) {
       std::ranges::move(strips_of(one->at("profile")), std::back_inserter(section.facts));
       has_strips = true;
     }
-    // The unclear ones come last, and there is the same to say of each.
-    if (sections.size() == kMostExplained || one->at("verdict") == "unclear") break;
+    // Those that may be rounding come last, and there is the same to say of each.
+    if (sections.size() == kMostExplained || may_be_rounding(one)) break;
   }
   const size_t explained = sections.size();
   std::ranges::move(difference_summary(report), std::back_inserter(sections));

@@ -58,7 +58,7 @@ class Comparison {
   Precision precision() const { return loaded_.precision; }
 
   Judgement judge() const {
-    if (loaded_.reference.numel() == 0) return {Agreement::match, {}, relative_tolerance(precision())};
+    if (loaded_.reference.numel() == 0) return {{}, relative_tolerance(precision())};
     const auto compare = [this](Tolerance tolerance) {
       return entry_->axis ? sharded(tolerance) : replicated(tolerance);
     };
@@ -150,11 +150,11 @@ class Comparison {
 Json result_of(const DumpSet& files, const Entry& entry, const Request& request) {
   const auto threads = ThreadCount::for_sequences_of(c10::multiply_integers(entry.reference->shape) / 256);
   const Comparison comparison(files, entry, request);
-  const auto [agreement, found, tolerance] = comparison.judge();
+  const auto [found, tolerance, may_be_rounding] = comparison.judge();
   const std::optional<Pattern>& pattern = found.pattern;
   Json result{{"type", "difference"},
               {"tensor", entry.name},
-              {"verdict", name_of(agreement)},
+              {"verdict", pattern ? "mismatch" : "match"},
               {"diagnosis", pattern ? Json(name_of(pattern->diagnosis)) : Json()},
               {"rank", or_null(found.rank)},
               {"token", or_null(found.token)},
@@ -165,7 +165,9 @@ Json result_of(const DumpSet& files, const Entry& entry, const Request& request)
               {"precision", name_of(comparison.precision())},
               {"shape", entry.reference->shape},
               {"seq_dim", or_null(entry.axis)}};
-  if (pattern) result.update({{"message", pattern->text}, {"pattern", pattern->details}});
+  if (pattern)
+    result.update(
+        {{"message", pattern->text}, {"pattern", pattern->details}, {"may_be_rounding", may_be_rounding}});
   if (entry.axis && !found.profile.is_null())
     result.update({{"wrong_tokens", found.wrong_tokens}, {"profile", found.profile}});
   if (entry.axis && found.token) result["place"] = describe_token(entry.documents, *found.token);
@@ -188,7 +190,7 @@ void compare_dumps(const Request& request, Report& report) {
   for (const Entry& entry : files.entries()) {
     progress.next_of_many(entry.name);
     const Json result = result_of(files, entry, request);
-    report.add(result, result.at("verdict") != "match");
+    report.add(result, result.at("verdict") == "mismatch");
   }
 }
 

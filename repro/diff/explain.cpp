@@ -92,7 +92,7 @@ Pattern replicated_pattern(const Pairing& pairing, const Rows& rows, const std::
     for (const auto& [name, whole] : {std::pair("sum", sum), {"mean", sum / std::ssize(ranks)}}) {
       if (shares_of_tolerance(whole, pairing.reference, pairing.tolerance).max().item<double>() > 1) continue;
       return {
-          Diagnosis::unreduced,
+          Diagnosis::dropped,
           fmt::format("The ranks differ, and their {0} matches: it has not been reduced over CP. If it was "
                       "dumped before that, pass --reduce {0}.",
                       name),

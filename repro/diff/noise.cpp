@@ -43,7 +43,7 @@ std::optional<Judgement> above_noise(const Evidence& evidence, double tolerance)
     if (!found.pattern) break;
     const double stray = std::abs(found.pattern->details.value("factor", 1.0) - 1);
     if (!has_no_pattern(found) && (found.share_of_tolerance >= 2 || stray > kNoiseNorm * tolerance))
-      return Judgement{Agreement::mismatch, std::move(found), times * tolerance};
+      return Judgement{std::move(found), times * tolerance};
   }
   return std::nullopt;
 }
@@ -63,8 +63,7 @@ std::string coarser_rounding(const Evidence& evidence, double tolerance) {
 }
 
 Judgement at_tolerance(const Evidence& evidence, Tolerance tolerance) {
-  Explanation found = evidence.compare(tolerance);
-  return {found.pattern ? Agreement::mismatch : Agreement::match, std::move(found), tolerance.relative};
+  return {evidence.compare(tolerance), tolerance.relative};
 }
 
 Judgement against_control(const Evidence& evidence, const Explanation& control, double usual) {
@@ -72,9 +71,9 @@ Judgement against_control(const Evidence& evidence, const Explanation& control, 
   if (!(noise < kUselessControl)) {
     Judgement strict = at_tolerance(evidence, Tolerance::of(usual));
     if (!has_no_pattern(strict.found)) return strict;
-    strict.agreement = Agreement::unclear;
+    strict.may_be_rounding = true;
     strict.found.pattern = {
-        Diagnosis::noise,
+        Diagnosis::unknown,
         fmt::format("The control itself is off by {:.3g}% in norm, which would hide any bug. "
                     "Either it is another run, or this tensor is nothing but rounding.",
                     100 * noise)};
@@ -84,7 +83,7 @@ Judgement against_control(const Evidence& evidence, const Explanation& control, 
                                           std::max(Tolerance::of(usual).factor, kControlMargin * noise)});
   // A tolerance that covers the control's worst element says little about the bulk.
   const double norm = one.found.spread.norm;
-  if (one.agreement == Agreement::match && one.tolerance > usual &&
+  if (!one.found.pattern && one.tolerance > usual &&
       norm > std::max(kQuietNorm * usual, kControlMargin * noise)) {
     one = at_tolerance(evidence, Tolerance::of(usual));
     if (has_no_pattern(one.found))
@@ -101,19 +100,19 @@ Judgement weigh(const Evidence& evidence) {
   if (evidence.precision == Precision::exact) return at_tolerance(evidence, Tolerance::of(usual));
   Judgement one = evidence.control ? against_control(evidence, *evidence.control, usual)
                                    : at_tolerance(evidence, Tolerance::of(evidence.told.value_or(usual)));
-  if (one.agreement != Agreement::mismatch) return one;
+  if (!one.found.pattern || one.may_be_rounding) return one;
   if (!evidence.told && is_tail(one.found, one.tolerance)) {
     const Judgement wider = at_tolerance(evidence, Tolerance::of(kTailReach * one.tolerance));
-    if (wider.agreement == Agreement::match) return wider;
+    if (!wider.found.pattern) return wider;
   }
   if (!has_no_pattern(one.found)) return one;
   if (std::optional<Judgement> hidden = above_noise(evidence, one.tolerance)) return std::move(*hidden);
 
   Pattern& pattern = one.found.pattern.value();
   if (!evidence.told && !evidence.control && may_be_noise(one.found, one.tolerance)) {
-    one.agreement = Agreement::unclear;
+    one.may_be_rounding = true;
     pattern = {
-        Diagnosis::noise,
+        Diagnosis::unknown,
         fmt::format(
             "The errors are {:.2g}% in norm, and none stands out. A deep model can amplify rounding that "
             "far, but a bug could hide in it. To tell, give --control the CP 1 run in a wider type.",

@@ -10,12 +10,6 @@
 /// tells them apart. This weighs the errors that are past one.
 namespace cplab::diff {
 
-/// `unclear` is for errors that rounding may have grown to, and that a bug may hide among.
-enum class Agreement { match, unclear, mismatch };
-inline Names names_of(Agreement /*tag*/) {
-  return {"match", "unclear", "mismatch"};
-}
-
 struct Tolerance {
   double relative;  ///< A share of an element's typical size.
   double factor;    ///< How far from 1 a factor on all of them may be.
@@ -32,9 +26,9 @@ struct Evidence {
 };
 
 struct Judgement {
-  Agreement agreement;
   Explanation found;
-  double tolerance;  ///< The relative one at which that was found.
+  double tolerance;              ///< The relative one at which that was found.
+  bool may_be_rounding = false;  ///< A mismatch that rounding may have grown to, or that a bug may hide in.
 };
 
 Judgement weigh(const Evidence& evidence);

@@ -9,10 +9,9 @@
 /// The forms that a mismatch takes. Each test gives nothing unless its pattern accounts for the wrong tokens.
 namespace cplab::diff {
 
-/// `unreduced` is for a replicated tensor of which each rank has only its own term.
-enum class Diagnosis { order, scale, edges, dropped, nan, unreduced, noise, unknown };
+enum class Diagnosis { order, scale, edges, dropped, nan, unknown };
 inline Names names_of(Diagnosis /*tag*/) {
-  return {"order", "scale", "edges", "dropped", "nan", "unreduced", "noise", "unknown"};
+  return {"order", "scale", "edges", "dropped", "nan", "unknown"};
 }
 
 struct Pattern {

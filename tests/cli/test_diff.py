@@ -54,14 +54,14 @@ def test_honest_rounding_is_a_match(diff, dtype, suffix):
         ("zeroed", "dropped", 2, 70, {"tokens": 5}),
         ("dropped", "dropped", None, 248, {"tokens": 2}),
         ("nan", "nan", 1, 200, {"tokens": 2}),
-        ("unreduced", "unreduced", 0, None, {"reduce": "sum"}),
+        ("unreduced", "dropped", 0, None, {"reduce": "sum"}),
         ("noise", "unknown", 3, 101, {}),
     ],
 )
 def test_names_the_pattern_and_its_first_place(diff, dtype, job, diagnosis, rank, token, pattern):
     (found,) = (result for result in diff(f"{job}-{dtype}").values() if result["verdict"] != "match")
     assert (found["verdict"], found["diagnosis"], found["pattern"]) == ("mismatch", diagnosis, pattern)
-    assert (found["rank"], found["token"]) == (rank, token)
+    assert (found["rank"], found["token"], found["may_be_rounding"]) == (rank, token, False)
 
 
 @pytest.mark.parametrize(
@@ -87,12 +87,12 @@ def test_a_gather_that_was_never_reordered(diff, dtype):
         assert "never put back in token order" in found["message"]
 
 
-def test_amplified_rounding_is_unclear_until_a_control_measures_it(diff, dumps):
+def test_amplified_rounding_is_in_doubt_until_a_control_measures_it(diff, dumps):
     found = diff("deep")["grad.input"]
-    assert (found["verdict"], found["diagnosis"]) == ("unclear", "noise")
+    assert (found["verdict"], found["diagnosis"], found["may_be_rounding"]) == ("mismatch", "unknown", True)
     assert "--control" in found["message"]
     assert diff("deep", "--control", dumps / "control.pt", status=0)["grad.input"]["verdict"] == "match"
-    assert diff("deep", "--rtol", 0.125)["grad.input"]["verdict"] == "mismatch"
+    assert not diff("deep", "--rtol", 0.125)["grad.input"]["may_be_rounding"]
 
 
 @pytest.mark.parametrize(
@@ -101,12 +101,12 @@ def test_amplified_rounding_is_unclear_until_a_control_measures_it(diff, dumps):
 def test_amplified_rounding_hides_no_bug(diff, dumps, job, diagnosis):
     for flags in ([], ["--control", dumps / "control.pt"]):
         found = diff(job, *flags)["grad.input"]
-        assert (found["verdict"], found["diagnosis"]) == ("mismatch", diagnosis)
+        assert (found["diagnosis"], found["may_be_rounding"]) == (diagnosis, False)
 
 
 def test_a_control_from_another_run_excuses_nothing(diff, dumps):
     found = diff("deep-bug", "--control", dumps / "float32.pt/cp1.pt")["grad.input"]
-    assert found["verdict"] == "unclear"
+    assert found["verdict"] == "mismatch"
     assert "The control itself is off" in found["message"]
 
 

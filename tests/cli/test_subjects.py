@@ -89,9 +89,9 @@ def test_an_operator_is_timed_in_rows_beside_cplabs_own(cplab, python):
         "--op",
         "hyena-short",
         "--cp",
-        "1,2,64",
+        "1,256",
         "--seq-len",
-        1024,
+        4096,
         "--channels",
         8,
         "--rounds",
@@ -102,8 +102,8 @@ def test_an_operator_is_timed_in_rows_beside_cplabs_own(cplab, python):
     theirs = {row["cp"]: row for row in rows if row["kernel"] == "my-convolution.halo"}
     assert len(rows) > len(theirs)
     assert (theirs[1]["status"], theirs[1]["verified"], len(theirs[1]["samples"])) == ("ok", True, 3)
-    assert theirs[1]["tokens_per_second"] == pytest.approx(1024 / theirs[1]["seconds"])
-    assert theirs[64]["status"] == "skipped"
+    assert theirs[1]["tokens_per_second"] == pytest.approx(4096 / theirs[1]["seconds"])
+    assert theirs[256]["status"] == "skipped"
 
 
 def test_a_wrong_operator_gets_no_time(cplab, python):

@@ -1,4 +1,4 @@
-"""A subject written from docs/protocol.md alone, with no helper and no PyTorch. Its argument is how to misbehave."""
+"""A subject that speaks the protocol with no helper and no PyTorch. Its argument is how to misbehave."""
 
 import json
 import os

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from itertools import pairwise
 
 import torch
 import torch.distributed as dist
@@ -19,7 +20,7 @@ def own_slots(batch, call, rank=None):
     rank = call.rank if rank is None else rank
     bounds = batch["cu_seqlens_padded"].tolist() if call.packed else [0, batch["tokens"].size(1)]
     slots = []
-    for first, last in zip(bounds, bounds[1:], strict=False):
+    for first, last in pairwise(bounds):
         size = (last - first) // (2 * call.cp)
         for chunk in (rank, 2 * call.cp - 1 - rank):
             slots += range(first + chunk * size, first + (chunk + 1) * size)
