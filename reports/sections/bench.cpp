@@ -117,10 +117,11 @@ std::vector<std::string> bench_notes(const Json& report) {
             : fmt::format(" of {}/s with a latency of {}", formatted(link, "bytes_per_second", format_bytes),
                           formatted(link, "latency_seconds", format_seconds))));
   }
-  if (std::ranges::any_of(rows, [](const Json* row) { return is_foreign(*row); }))
+  if (std::ranges::any_of(rows, [](const Json* row) { return is_foreign(*row); })) {
     notes.emplace_back(
         "A subject's rows ran in its own processes, after cplab's, and their memory and traffic are not "
         "known.");
+  }
   notes.emplace_back("Peak and sent are the largest rank's.");
   if (environment.contains("copy_bytes_per_second")) {
     notes.back() += fmt::format(" One rank copies {}/s and multiplies matrices at {}FLOP/s.",

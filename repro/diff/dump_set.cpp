@@ -200,10 +200,11 @@ void DumpSet::find_axis(Entry& entry) const {
       if (own.size() == shape.size() && own[axis] == shape[axis]) continue;
       if (own.size() != shape.size() || entry.axis.value_or(axis) != axis)
         throw refuse("A shard may differ from the whole along one axis only: its tokens'.");
-      if (told.value_or(axis) != axis)
+      if (told.value_or(axis) != axis) {
         throw refuse(fmt::format(
             "That is along axis {}, and --seq-dim is {}. Without it, each tensor's is found from its shape.",
             axis, *request_->sequence_axis));
+      }
       entry.axis = axis;
     }
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "support/error.hpp"
 #include "support/limits.hpp"
@@ -73,7 +74,7 @@ std::vector<int64_t> dense_strides(const std::vector<int64_t>& shape, bool last_
 }
 
 std::string Bytes::header(int64_t offset, uint64_t count) const {
-  if (offset > size || count > static_cast<uint64_t>(size - offset))
+  if (offset > size || std::cmp_greater(count, size - offset))
     throw InputError(fmt::format("it is cut short: it ends in its header, after {}.", counted(size, "byte")),
                      kWriteAgain);
   if (count > limits::kFileBytes)

@@ -59,10 +59,11 @@ Json matching_cases(const std::vector<Case>& cases, const Offer& offer, const Pl
   std::ranges::stable_sort(found, {}, &std::pair<int, const Case*>::first);
   found.resize(std::min(found.size(), kMostLinks));
   Json links = Json::array();
-  for (const auto& [distance, item] : found)
+  for (const auto& [distance, item] : found) {
     links.push_back({{"case", item->id},
                      {"title", text_of(item->notes, "title")},
                      {"source", text_of(item->notes, "source")}});
+  }
   return links;
 }
 

@@ -37,8 +37,8 @@ Tensors run_alone(const OperatorProblem& problem, at::ScalarType type) {
 
 }  // namespace
 
-OperatorProblem::OperatorProblem(Operation chosen, const TrialSpec& trial, int64_t seed)
-    : operation(chosen), spec(trial) {
+OperatorProblem::OperatorProblem(Operation chosen, TrialSpec trial, int64_t seed)
+    : operation(chosen), spec(std::move(trial)) {
   const int64_t tokens = spec.tokens();
   const bool attends = operation == Operation::attention;
   const int64_t slots = spec.packed ? tokens : std::ranges::max(spec.lengths) * std::ssize(spec.lengths);

@@ -23,7 +23,7 @@ struct OperatorProblem {
   };
 
   /// Throws an InputError if it would not fit in memory.
-  OperatorProblem(Operation operation, const TrialSpec& spec, int64_t seed);
+  OperatorProblem(Operation chosen, TrialSpec trial, int64_t seed);
 
   /// The output first.
   std::vector<Result> results() const;

@@ -178,10 +178,11 @@ TrialOutcome run_operator(const Trial& trial) {
   if (trial.timed_steps == 0) return outcome;
   for (Answer& answer : run.ask(trial.timed_steps)) {
     if (answer.seconds.empty()) throw Failed({Verdict::unsupported, "it does not time its steps"});
-    if (std::ssize(answer.seconds) != trial.timed_steps)
+    if (std::ssize(answer.seconds) != trial.timed_steps) {
       throw Failed(
           {Verdict::garbled, fmt::format("it gave {} for {}", counted(std::ssize(answer.seconds), "time"),
                                          counted(trial.timed_steps, "step"))});
+    }
     outcome.seconds.push_back(std::move(answer.seconds));
   }
   return outcome;
