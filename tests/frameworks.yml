@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
+  - python=3.11  # The last for which the older megatron-core has a wheel.
   - pytorch=2.10.0=cpu_*
   - numpy
   - safetensors
