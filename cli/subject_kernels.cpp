@@ -50,10 +50,11 @@ std::vector<bench::ForeignKernel> kernels_of(subjects::Subject& subject,
     if (offer.strategy) kernel.strategy = parse_name<bench::Strategy>("strategy", *offer.strategy);
     kernel.run = [&subject, offer, seed](const bench::Row& row, int64_t steps) {
       const subjects::TrialSpec spec = spec_of(row);
-      if (spec.cp > subjects::TrialSpec::kMostProcesses)
+      if (spec.cp > subjects::TrialSpec::kMostProcesses) {
         return run_of({Verdict::skipped,
                        fmt::format("a subject has at most {} ranks", subjects::TrialSpec::kMostProcesses)},
                       /*has_failed=*/false);
+      }
       subject.distrust();  // So that each row is measured in fresh processes.
       const subjects::TrialOutcome outcome =
           subjects::run_trial({subject, offer, spec, seed, subject.options().timeout_seconds, steps});
