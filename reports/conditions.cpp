@@ -38,8 +38,9 @@ constexpr auto kConditions = std::to_array<Condition>({
     {other, "compiler", "/compiler"},
 });
 
-Json value_of(const Json& environment, const Condition& condition) {
-  const Json::json_pointer pointer(condition.pointer);
+/// Null where it is absent, as everything is for a side with no results.
+Json value_at(const Json& environment, const char* path) {
+  const Json::json_pointer pointer(path);
   return environment.contains(pointer) ? environment.at(pointer) : Json();
 }
 
@@ -56,15 +57,12 @@ std::string Difference::describe() const {
 std::vector<Difference> differences(const Json& old_environment, const Json& new_environment) {
   std::vector<Difference> found;
   for (const Condition& condition : kConditions) {
-    const Json before = value_of(old_environment, condition);
-    const Json after = value_of(new_environment, condition);
+    const Json before = value_at(old_environment, condition.pointer);
+    const Json after = value_at(new_environment, condition.pointer);
     if (before != after) found.push_back({condition.kind, condition.what, shown(before), shown(after)});
   }
-  const auto versions_in = [](const Json& environment) {
-    return environment.value("/subject/versions"_json_pointer, Json::object());
-  };
-  const Json earlier = versions_in(old_environment);
-  const Json later = versions_in(new_environment);
+  const Json earlier = value_at(old_environment, "/subject/versions");
+  const Json later = value_at(new_environment, "/subject/versions");
   for (const auto& [package, version] : later.items()) {
     if (earlier.contains(package) && earlier.at(package) != version)
       found.push_back({other, package, shown(earlier.at(package)), shown(version)});
@@ -75,7 +73,7 @@ std::vector<Difference> differences(const Json& old_environment, const Json& new
 std::string setup_of(const Json& environment) {
   std::vector<std::string> parts;
   for (const Condition& condition : kConditions) {
-    const Json value = value_of(environment, condition);
+    const Json value = value_at(environment, condition.pointer);
     if (condition.kind == setup && !value.is_null()) parts.push_back(plain(value));
   }
   return fmt::format("{}", fmt::join(parts, ", "));

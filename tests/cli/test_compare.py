@@ -118,6 +118,17 @@ def test_reports_in_a_folder_count_as_processes(cplab, night):
     cplab("compare", "old", "new")
 
 
+def test_a_setup_that_one_side_lacks_is_new_or_missing(cplab, night):
+    other = night()
+    other["environment"]["transport"] = "mpi"
+    (cplab.folder / "both").mkdir()
+    for path, report in [("one.json", night()), ("both/a.json", night()), ("both/b.json", other)]:
+        cplab.write(path, json.dumps(report))
+    for sides, verdict in [(("one.json", "both"), "new"), (("both", "one.json"), "missing")]:
+        changed = [one for one in cplab.results("compare", *sides) if one["verdict"] != "same"]
+        assert {(one["verdict"], "(mpi" in one["name"]) for one in changed} == {(verdict, True)}
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
