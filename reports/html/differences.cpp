@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "reports/html/chart.hpp"
 #include "reports/html/html.hpp"
 #include "support/text.hpp"
 
@@ -13,6 +14,18 @@ constexpr double kTop = 10;
 constexpr double kHeight = 110;
 constexpr double kLowestDecade = -2;
 constexpr int kColours = 10;
+
+/// The colours start again after kColours ranks.
+Markup rank_legend(const Json& ranks) {
+  int count = 0;
+  for (const Json& rank : ranks) count = std::max(count, rank.is_null() ? 0 : rank.get<int>() + 1);
+  std::vector<Series> colours;
+  for (int rank = 0; rank < std::min(count, kColours); ++rank) {
+    colours.push_back({rank + kColours < count ? fmt::format("ranks {}, {}, ...", rank, rank + kColours)
+                                               : fmt::format("rank {}", rank)});
+  }
+  return legend(colours);
+}
 
 /// A bar for each stretch of tokens, in the colour of its rank, on a logarithmic scale of the tolerance.
 Markup error_plot(const Json& profile) {
@@ -46,8 +59,8 @@ Markup error_plot(const Json& profile) {
   return markup(
       "<figure class=\"errors\"><svg viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"Error by "
       "position\">{}</svg>"
-      "<figcaption>Error by position, coloured by rank</figcaption></figure>\n",
-      kLeft + kWidth + 4, kTop + kHeight + 20, inside);
+      "<figcaption>Error by position, coloured by rank</figcaption>{}</figure>\n",
+      kLeft + kWidth + 4, kTop + kHeight + 20, inside, rank_legend(profile.at("ranks")));
 }
 
 }  // namespace

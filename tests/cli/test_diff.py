@@ -118,7 +118,9 @@ def test_plots_the_error_by_position(cplab, dumps):
     )
     assert [column for column, bar in enumerate(errors) if bar != "."] == list(range(8, 64, 8))
     assert ranks[::8] == "01233210"
-    assert (cplab.folder / "d.html").read_text().count("times the tolerance</title>") == 256
+    page = (cplab.folder / "d.html").read_text()
+    assert page.count("times the tolerance</title>") == 256
+    assert '<i class="c3"></i>rank 3</li></ul>' in page
     assert "edges: The errors are only just after chunk edges" in (cplab.folder / "d.xml").read_text()
 
 
