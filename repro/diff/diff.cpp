@@ -18,6 +18,33 @@ namespace {
 /// The copies that the search for a pattern holds at once, erring high.
 constexpr double kBytesPerElement = 64;
 
+/// Errors this large in norm leave little of the reference.
+constexpr double kUnrelatedNorm = 0.5;
+
+/// A second fault keeps the shards from matching in their true layout, which still explains far more.
+Explanation in_likeliest_layout(const Pairing& declared, Explanation found) {
+  if (declared.is_gathered || !found.pattern || found.pattern->diagnosis != Diagnosis::unknown ||
+      found.spread.norm < kUnrelatedNorm)
+    return found;
+  const size_t documents = declared.documents.size();
+  for (const Scheme& scheme : other_schemes(declared.scheme, documents)) {
+    std::optional<Placement> placement = fit(scheme, declared.documents, declared.placement.sizes());
+    if (!placement) continue;
+    Pairing pairing = declared;
+    pairing.scheme = scheme;
+    pairing.placement = std::move(*placement);
+    Explanation other = explain(pairing);
+    if (!other.pattern ||
+        (other.pattern->diagnosis != Diagnosis::scale && 2 * other.wrong_tokens > found.wrong_tokens))
+      continue;
+    other.pattern->text = fmt::format("The shards seem to be in {}, and are taken so. {}",
+                                      scheme.describe(documents), other.pattern->text);
+    other.pattern->details.update({{"layout", name_of(scheme.kind)}, {"whole_pack", scheme.cuts_whole_pack}});
+    return other;
+  }
+  return found;
+}
+
 /// The values of one entry.
 struct Loaded {
   at::Tensor reference;
@@ -99,7 +126,7 @@ class Comparison {
     pairing.is_gathered = entry_->is_gathered;
     std::tie(pairing.scheme, pairing.placement) = files_->placement_of(*entry_);
     Explanation found = explain(pairing);
-    if (pairing.scheme == request_->scheme) return found;
+    if (pairing.scheme == request_->scheme) return in_likeliest_layout(pairing, std::move(found));
 
     const size_t documents = pairing.documents.size();
     const std::string sizes =
@@ -122,6 +149,8 @@ class Comparison {
     if (!found.pattern || found.pattern->diagnosis != Diagnosis::unknown) return found;
     if (files_->cp() == 1 && loaded_.reference.dim() > 0)
       found.pattern->text += " If it was gathered from several ranks, give --cp and --seq-dim.";
+    if (loaded_.reference.dim() == 1 && found.spread.norm >= kUnrelatedNorm)
+      found.pattern->text += " If it should be zero, as a key bias's gradient is, give --atol.";
     // It may have tokens after all, and have been gathered in the order of the ranks.
     for (int64_t axis = 0; axis < loaded_.reference.dim(); ++axis) {
       const int64_t length = loaded_.reference.size(axis);
@@ -135,6 +164,8 @@ class Comparison {
       if (std::optional<Pattern> order = another_layout(pairing, rows); order && !rows.wrong.empty()) {
         found.pattern = std::move(order);
         found.token = rows.wrong.front();
+        if (const int rank = rows.rank_of(*found.token); loaded_.shards.size() == 1 && rank >= 0)
+          found.rank = rank;
         break;
       }
     }

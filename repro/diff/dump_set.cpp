@@ -44,6 +44,19 @@ bool is_named(const std::string& pattern, const std::string& name) {
   return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
+/// Whether the tensor has that name, at the top of its file or inside a dictionary such as a batch.
+bool is_called(const std::string& path, const std::string& name) {
+  return path == name || path.ends_with("." + name);
+}
+
+/// Null unless it is at the top, or the only one.
+const StoredTensor* find_called(const TensorFile& file, const std::string& name) {
+  if (const StoredTensor* top = file.find(name)) return top;
+  const auto is_it = [&](const StoredTensor& tensor) { return is_called(tensor.name, name); };
+  return std::ranges::count_if(file.tensors(), is_it) == 1 ? &*std::ranges::find_if(file.tensors(), is_it)
+                                                           : nullptr;
+}
+
 Names names_in(const TensorFile& file) {
   constexpr size_t kMostShown = 20;
   Names names;
@@ -94,8 +107,9 @@ DumpSet::DumpSet(const Request& request)
 void DumpSet::match_names() {
   const std::vector<std::string>& patterns = request_->tensors;
   const auto is_chosen = [&](const std::string& name) {
-    return patterns.empty() ||
-           std::ranges::any_of(patterns, [&](const auto& pattern) { return is_named(pattern, name); });
+    // The CP run pads as it needs, so those boundaries need not be the reference's.
+    if (patterns.empty()) return !is_called(name, "cu_seqlens_padded");
+    return std::ranges::any_of(patterns, [&](const auto& pattern) { return is_named(pattern, name); });
   };
   const auto require_tensors = [](const TensorFile& file) {
     if (file.tensors().empty())
@@ -112,6 +126,14 @@ void DumpSet::match_names() {
   }
   for (const StoredTensor& tensor : reference_.tensors()) {
     if (is_chosen(tensor.name)) entries_.push_back({tensor.name, &tensor});
+  }
+  if (entries_.empty())
+    throw InputError(reference_.label() + ": it holds only cu_seqlens_padded.", "Dump the values too.");
+  if (patterns.empty() && !reference_.floats().empty()) {
+    std::vector<std::string> names;
+    std::ranges::transform(reference_.floats(), std::back_inserter(names),
+                           [](const auto& name) { return quote(name); });
+    note(fmt::format("only tensors are compared, and not plain numbers such as {}.", fmt::join(names, ", ")));
   }
   for (const TensorFile& shard : shards_) {
     // A lone tensor may have no name, as in an .npy file.
@@ -157,9 +179,10 @@ void DumpSet::match_control(const std::string& path) {
 void DumpSet::find_packing() {
   // Padding may be the CP run's alone, so its boundaries come first from there.
   const auto given = [&](std::vector<int64_t> flag, const char* name, const TensorFile& preferred) {
-    const TensorFile& file = preferred.find(name) != nullptr ? preferred : reference_;
-    if (!flag.empty() || file.find(name) == nullptr) return flag;
-    const at::Tensor values = file.load(*file.find(name)).flatten().to(at::kLong).contiguous();
+    const TensorFile& file = find_called(preferred, name) != nullptr ? preferred : reference_;
+    const StoredTensor* stored = find_called(file, name);
+    if (!flag.empty() || stored == nullptr) return flag;
+    const at::Tensor values = file.load(*stored).flatten().to(at::kLong).contiguous();
     return std::vector(values.const_data_ptr<int64_t>(), values.const_data_ptr<int64_t>() + values.numel());
   };
   std::vector<int64_t> real = given(request_->cu_seqlens, "cu_seqlens", reference_);

@@ -14,6 +14,7 @@ constexpr double kTailShare = 0.05;  // Of the rows.
 constexpr double kQuietNorm = 0.25;
 constexpr double kNoiseReach = 16;
 constexpr double kNoiseNorm = 2;
+constexpr double kLastDigits = 0.125;
 
 constexpr double kControlMargin = 3;
 constexpr double kUselessControl = 1 / kControlMargin;  // With its margin, it would excuse anything.
@@ -66,6 +67,23 @@ Judgement at_tolerance(const Evidence& evidence, Tolerance tolerance) {
   return {evidence.compare(tolerance), tolerance.relative};
 }
 
+/// A match can be too easy. A few values have no tail, so each must be as near as a whole tensor is in norm;
+/// and values that are all nearly alike, as an untrained model's losses are, match in any order.
+Judgement second_look(const Evidence& evidence, Judgement match, double usual) {
+  const double noise = evidence.control ? kControlMargin * evidence.control->spread.norm : 0;
+  if (match.found.spread.norm > std::max(kQuietNorm * usual, noise)) {
+    if (Judgement strict = at_tolerance(evidence, Tolerance::of(kQuietNorm * usual)); strict.found.pattern)
+      return strict;
+  }
+  if (match.found.share_of_tolerance <= kLastDigits) return match;
+  Judgement close = at_tolerance(evidence, Tolerance::of(kLastDigits * usual));
+  const std::optional<Pattern>& pattern = close.found.pattern;
+  // Two tokens can seem to have changed places by chance, and a whole layout or shift cannot.
+  const bool is_reordered =
+      pattern && pattern->diagnosis == Diagnosis::order && !pattern->details.contains("holds_token");
+  return is_reordered ? std::move(close) : std::move(match);
+}
+
 Judgement against_control(const Evidence& evidence, const Explanation& control, double usual) {
   const double noise = control.spread.norm;
   if (!(noise < kUselessControl)) {
@@ -100,6 +118,7 @@ Judgement weigh(const Evidence& evidence) {
   if (evidence.precision == Precision::exact) return at_tolerance(evidence, Tolerance::of(usual));
   Judgement one = evidence.control ? against_control(evidence, *evidence.control, usual)
                                    : at_tolerance(evidence, Tolerance::of(evidence.told.value_or(usual)));
+  if (!one.found.pattern && !evidence.told) one = second_look(evidence, std::move(one), usual);
   if (!one.found.pattern || one.may_be_rounding) return one;
   if (!evidence.told && is_tail(one.found, one.tolerance)) {
     const Judgement wider = at_tolerance(evidence, Tolerance::of(kTailReach * one.tolerance));

@@ -142,8 +142,9 @@ std::optional<Pattern> moved_tokens(const Pairing& pairing, const Rows& rows) {
   return Pattern{
       Diagnosis::order,
       fmt::format(
-          "Tokens are in each other's places, in no layout that cplab knows: the place of {} holds {}.",
-          describe_token(pairing.documents, first), describe_token(pairing.documents, *source)),
+          "Tokens are in each other's places, in no layout that cplab knows: the place of {} holds {}.{}",
+          describe_token(pairing.documents, first), describe_token(pairing.documents, *source),
+          pairing.documents.size() == 1 ? " If it is a pack, cplab needs its cu_seqlens." : ""),
       {{"holds_token", *source}}};
 }
 

@@ -50,6 +50,19 @@ Placement cut(LayoutKind kind, int cp, const Sequences& sequences, const Resize&
   return placement;
 }
 
+/// As tensor_split cuts: the first chunks have one slot more than the rest, which are padded to match.
+Sequences with_spread_padding(const Sequences& sequences, int64_t chunks) {
+  Sequences all;
+  for (const std::vector<int64_t>& sequence : sequences) {
+    const int64_t size = std::ssize(sequence) / chunks;
+    const int64_t longer = std::ssize(sequence) % chunks;
+    std::vector<int64_t>& padded = all.emplace_back(sequence);
+    for (int64_t chunk = chunks; longer > 0 && chunk > longer; --chunk)
+      padded.insert(padded.begin() + chunk * size + longer, kAdded);
+  }
+  return all;
+}
+
 /// Contiguous shards of any sizes, the same from each sequence.
 Placement cut_as_given(const Sequences& sequences, const std::vector<int64_t>& sizes) {
   Placement placement;
@@ -143,6 +156,8 @@ std::optional<Placement> fit(const Scheme& scheme, const Documents& documents,
   Placement uneven = scheme.kind == LayoutKind::contiguous && are_alike
                          ? cut_as_given(sequences, sizes)
                          : cut(scheme.kind, cp, sequences, least, false);
+  if (uneven.sizes() != sizes && scheme.kind != LayoutKind::striped)
+    uneven = cut(scheme.kind, cp, with_spread_padding(sequences, chunks), least, false);
   return uneven.sizes() == sizes ? std::optional(std::move(uneven)) : std::nullopt;
 }
 

@@ -13,6 +13,16 @@ namespace {
 constexpr int64_t kTellingValues = 8;
 constexpr int64_t kSampled = 4096;
 
+constexpr double kOutlier = 16;  // Times the median.
+
+/// The root mean square along `axis`, in float64, with outliers cut down: a masked logit or a massive
+/// activation says nothing of the rounding beside it.
+at::Tensor bulk_size(const at::Tensor& sizes, int64_t axis) {
+  const at::Tensor median = std::get<0>(sizes.masked_fill(sizes == 0, NAN).nanmedian(axis, /*keepdim=*/true));
+  const at::Tensor bulk = sizes.minimum(kOutlier * median.nan_to_num(0));
+  return at::linalg_vector_norm(bulk, 2, axis, /*keepdim=*/true, at::kDouble) / std::sqrt(sizes.size(axis));
+}
+
 Precision precision_of(const at::Tensor& tensor) {
   using enum Precision;
   if (!tensor.is_floating_point()) return exact;
@@ -51,13 +61,9 @@ at::Tensor ordinary_sizes(const at::Tensor& values) {
 at::Tensor typical_size(const at::Tensor& reference) {
   const at::Tensor size = reference.nan_to_num(0, 0, 0).abs_();
   const at::Tensor ordinary = ordinary_sizes(reference);
-  const auto rms = [&](int64_t axis) {
-    return at::linalg_vector_norm(ordinary, 2, axis, /*keepdim=*/true, at::kDouble) /
-           std::sqrt(size.size(axis));
-  };
-  const at::Tensor of_token = rms(1);
-  const at::Tensor of_feature = rms(0);
-  const double overall = std::max(std::sqrt(of_token.square().mean().item<double>()), 1e-300);
+  const at::Tensor of_token = bulk_size(ordinary, 1);
+  const at::Tensor of_feature = bulk_size(ordinary, 0);
+  const double overall = std::max(bulk_size(of_token, 0).item<double>(), 1e-300);
   const auto narrowed = [&](const at::Tensor& wide) { return wide.to(size.scalar_type()); };
   return (narrowed(of_token) * narrowed((of_feature / overall).clamp_min(1)))
       .clamp_min_(narrowed(of_feature))

@@ -52,6 +52,23 @@ bool explains(const Pairing& pairing, const Rows& rows, const at::Tensor& factor
   return (shares <= 1).logical_or_(rows.ranks < 0).all().item<bool>();
 }
 
+/// The rows of a batch share a token's place, so one row's zeros are only some of its values.
+std::optional<Pattern> partly_zeroed_tokens(const Pairing& pairing, const Rows& rows) {
+  constexpr int64_t kTellingZeros = 4;
+  const auto of_wrong = [&](const at::Tensor& all) { return all.index_select(0, index_tensor(rows.wrong)); };
+  const at::Tensor values = of_wrong(rows.values);
+  const at::Tensor is_wrong =
+      shares_of_tolerance(values, of_wrong(pairing.reference), of_wrong(pairing.tolerance)) > 1;
+  if (is_wrong.logical_and(values != 0).any().item<bool>() ||
+      is_wrong.sum(1).min().item<int64_t>() < kTellingZeros)
+    return std::nullopt;
+  return Pattern{
+      Diagnosis::dropped,
+      fmt::format("Zeros take the place of some values of {}, as when one row of a batch loses them: {}.",
+                  counted(std::ssize(rows.wrong), "token"), list_tokens(rows.wrong)),
+      {{"tokens", rows.wrong.size()}}};
+}
+
 std::string meaning_of(double factor, int cp, double tolerance) {
   const auto is = [&](double value) {
     return cp > 1 && std::abs(factor / value - 1) <= std::max(tolerance, 1e-6);
@@ -101,11 +118,11 @@ std::optional<Pattern> missing_tokens(const Pairing& pairing, const Rows& rows) 
       rows.missing.front()};
 }
 
-std::optional<Pattern> zeroed_tokens(const Pairing& /*pairing*/, const Rows& rows) {
+std::optional<Pattern> zeroed_tokens(const Pairing& pairing, const Rows& rows) {
   const std::vector<int64_t> zeroed = where_true((rows.values == 0).all(1).logical_and_(rows.shares > 1));
   // Zeros spoil what follows them, but in a mask or among labels a wrong value is 0 as often as not.
   const bool leads = !zeroed.empty() && zeroed.front() == rows.wrong.front() && rows.values.size(1) > 1;
-  if (zeroed.empty() || (zeroed != rows.wrong && !leads)) return std::nullopt;
+  if (zeroed.empty() || (zeroed != rows.wrong && !leads)) return partly_zeroed_tokens(pairing, rows);
   return Pattern{Diagnosis::dropped,
                  fmt::format("There are only zeros for {}: {}.{}", counted(std::ssize(zeroed), "token"),
                              list_tokens(zeroed), also_wrong(std::ssize(rows.wrong) - std::ssize(zeroed))),

@@ -125,7 +125,8 @@ class Pickle::Machine {
       case 0x8b:
         return push_signed(take(number(4)));
       case 'G':
-        return push_other(8);
+        take(8);
+        return push({Kind::real});
       case 'C':
         return push_other(number(1));
       case 'B':

@@ -15,7 +15,8 @@ class Pickle {
   /// Values may be shared, and may hold themselves.
   struct Value {
     enum class Kind {
-      other,       ///< None, a float or bytes.
+      other,       ///< None or bytes.
+      real,        ///< A float, whose value is not kept.
       integer,     ///< `number`
       text,        ///< `text`
       list,        ///< Or a tuple: `items`.

@@ -57,7 +57,12 @@ uint64_t little_endian(std::string_view bytes);
 std::vector<StoredTensor> index_safetensors(const Bytes& file);
 StoredTensor index_npy(const Bytes& file);
 
+struct PickleIndex {
+  std::vector<StoredTensor> tensors;
+  std::vector<std::string> floats;  ///< The paths of the first few Python floats, which are not read.
+};
+
 /// From the data.pkl of an archive that torch.save wrote. Nested tensors are named by their paths: "grads.0".
-std::vector<StoredTensor> index_torch_pickle(std::string_view pickle);
+PickleIndex index_torch_pickle(std::string_view pickle);
 
 }  // namespace cplab::dumps

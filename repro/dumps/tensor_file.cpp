@@ -91,7 +91,9 @@ void TensorFile::index_archive(const fs::path& path) {
     };
     // Sizes are asked only of records that are there: LibTorch does not check.
     TORCH_CHECK(archive_->hasRecord("data.pkl"));
-    tensors_ = index_torch_pickle(text_of("data.pkl"));
+    PickleIndex found = index_torch_pickle(text_of("data.pkl"));
+    tensors_ = std::move(found.tensors);
+    floats_ = std::move(found.floats);
     const bool is_big_endian = archive_->hasRecord("byteorder") && text_of("byteorder") == "big";
     for (StoredTensor& tensor : tensors_) {
       tensor.is_big_endian = is_big_endian;
@@ -114,7 +116,8 @@ at::Tensor TensorFile::load(const StoredTensor& stored) const {
       throw InputError(
           fmt::format("{} is of a kind that cplab does not read: {}.", quote(stored.name),
                       quote(stored.type)),
-          "Dump a dense torch tensor of real numbers: call .float() on FP8, and .to_local() on a DTensor.");
+          "Leave it out with --tensor, or dump a dense torch tensor of real numbers: call .float() on FP8, "
+          ".to_local() on a DTensor, view_as_real on complex numbers and from_numpy on an array.");
     }
     const at::ScalarType type = kTypes.at(static_cast<size_t>(*stored.element));
     const int64_t span = stored.span_bytes();

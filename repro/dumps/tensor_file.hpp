@@ -24,6 +24,7 @@ class TensorFile {
 
   const std::string& label() const { return label_; }
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
+  const std::vector<std::string>& floats() const { return floats_; }  ///< As in PickleIndex.
 
   /// Null if there is none.
   const StoredTensor* find(std::string_view name) const;
@@ -39,6 +40,7 @@ class TensorFile {
   Bytes bytes_;
   std::shared_ptr<caffe2::serialize::PyTorchStreamReader> archive_;
   std::vector<StoredTensor> tensors_;
+  std::vector<std::string> floats_;
   std::map<std::string, size_t, std::less<>> places_;
 };
 

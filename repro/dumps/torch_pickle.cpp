@@ -18,6 +18,7 @@ using Kind = Value::Kind;
 constexpr const char* kRemedy = "Write a dictionary of plain tensors with torch.save.";
 constexpr int64_t kMostVisits = int64_t{1} << 22;  // Shared values can unfold into any number.
 constexpr size_t kMostTensors = 100'000;
+constexpr size_t kMostFloats = 5;
 constexpr size_t kLongestPath = 1000;
 
 [[noreturn]] void refuse_tensor() {
@@ -59,12 +60,14 @@ StoredTensor tensor_of(const std::string& name, std::string_view function, const
 class Finder {
  public:
   std::vector<StoredTensor> tensors;
+  std::vector<std::string> floats;
 
   void visit(const Value& value, const std::string& path) {
     if (++visits_ > kMostVisits || tensors.size() > kMostTensors || path.size() > kLongestPath ||
         open_.size() > limits::kFileLevels) {
       throw InputError("it holds too many values, or nests them too deeply.", kRemedy);
     }
+    if (value.kind == Kind::real && floats.size() < kMostFloats) floats.push_back(path);
     if (!open_.insert(&value).second) return;  // It holds itself.
     if (value.kind != Kind::object || !visit_call(value.text, value.arguments, path))
       visit_parts(value, path);
@@ -111,7 +114,7 @@ class Finder {
 
 }  // namespace
 
-std::vector<StoredTensor> index_torch_pickle(std::string_view pickle) {
+PickleIndex index_torch_pickle(std::string_view pickle) {
   const Pickle parsed(pickle);
   Finder finder;
   finder.visit(parsed.root(), "");
@@ -120,7 +123,7 @@ std::vector<StoredTensor> index_torch_pickle(std::string_view pickle) {
     if (!names.insert(tensor.name).second)
       throw InputError(fmt::format("two of its tensors have the path {}.", quote(tensor.name)), kRemedy);
   }
-  return std::move(finder.tensors);
+  return {std::move(finder.tensors), std::move(finder.floats)};
 }
 
 }  // namespace cplab::dumps

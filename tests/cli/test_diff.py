@@ -52,10 +52,21 @@ def test_honest_rounding_is_a_match(diff, dtype, suffix):
         ("halo", "edges", 1, 32, {"edges": "chunk", "side": "after", "reach": 3}),
         ("leak", "edges", 0, 80, {"edges": "document", "side": "after", "reach": 3}),
         ("zeroed", "dropped", 2, 70, {"tokens": 5}),
+        ("zeroed-row", "dropped", 2, 70, {"tokens": 5}),
         ("dropped", "dropped", None, 248, {"tokens": 2}),
         ("nan", "nan", 1, 200, {"tokens": 2}),
         ("unreduced", "dropped", 0, None, {"reduce": "sum"}),
         ("noise", "unknown", 3, 101, {}),
+        ("masked-channels", "unknown", 2, 70, {}),
+        ("massive-tokens", "unknown", 2, 70, {}),
+        ("loss", "scale", 0, None, {"factor": pytest.approx(11.5 / 10.5)}),
+        (
+            "contiguous-times-cp",
+            "scale",
+            0,
+            0,
+            {"factor": pytest.approx(4, rel=1e-3), "layout": "contiguous", "whole_pack": False},
+        ),
     ],
 )
 def test_names_the_pattern_and_its_first_place(diff, dtype, job, diagnosis, rank, token, pattern):
@@ -79,11 +90,25 @@ def test_a_flag_that_accounts_for_it_gives_a_match(diff, job, flags):
 
 
 @DTYPES
+def test_values_that_are_nearly_alike_do_not_match_in_any_order(diff, dtype):
+    assert diff(f"alike-{dtype}")["x"]["pattern"] == {"shift": -1}
+
+
+@pytest.mark.parametrize("job", ["tensor-split", "padded-pack"])
+def test_an_awkward_cut_needs_no_flag(diff, job):
+    assert diff(job, status=0)["x"]["max_error"] == 0
+
+
+def test_says_that_a_python_number_is_passed_over(cplab, dumps):
+    assert 'plain numbers such as "loss"' in cplab("diff", *sorted((dumps / "tensor-split").iterdir())).stderr
+
+
+@DTYPES
 def test_a_gather_that_was_never_reordered(diff, dtype):
     assert "give --cp" in diff(f"gathered-{dtype}")["hidden"]["message"]
     for flags in ([], ["--seq-dim", "-2"]):
         found = diff(f"gathered-{dtype}", "--cp", 4, *flags)["hidden"]
-        assert (found["diagnosis"], found["token"]) == ("order", 32)
+        assert (found["diagnosis"], found["token"], found["rank"]) == ("order", 32, 1)
         assert "never put back in token order" in found["message"]
 
 

@@ -93,7 +93,8 @@ void fuzz_dump(std::string_view bytes) {
 }
 
 void fuzz_pickle(std::string_view bytes) {
-  for (const dumps::StoredTensor& tensor : dumps::index_torch_pickle(bytes)) tensor.require_within(4096);
+  for (const dumps::StoredTensor& tensor : dumps::index_torch_pickle(bytes).tensors)
+    tensor.require_within(4096);
 }
 
 /// A greeting, an answer, a trial and a list of known failures, each from a line of its own but the last.

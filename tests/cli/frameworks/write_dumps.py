@@ -118,11 +118,46 @@ def faults(dtype):
     put("over-cp", hidden / CP)
     put("slightly", hidden * 1.03)
     put("zeroed", hidden.index_fill(1, torch.arange(70, 75), 0))
+    put("zeroed-row", torch.stack([hidden[0], hidden[1].index_fill(0, torch.arange(70, 75), 0)]))
+    put("contiguous-times-cp", hidden * CP, list(torch.arange(TOKENS).chunk(CP)))
     put("nan", hidden.index_fill(1, torch.tensor([200, 201]), torch.nan))
     put("dropped", hidden, zigzag(documents=[250]), whole["hidden"][:, :250])
     put("noise", hidden + torch.randn_like(hidden) * (torch.arange(TOKENS) >= 101)[:, None])
     dump(f"unreduced-{dtype}", {"weight": weight}, [{"weight": term} for term in terms])
     dump(f"averaged-{dtype}", {"weight": weight}, [{"weight": sum(terms) / CP}] * CP)
+
+
+def outliers(dtype):
+    """Values that are large, few or nearly alike, beside which a bug can hide."""
+    torch.manual_seed(3)
+    x = torch.randn(1, TOKENS, WIDTH)
+    spoilt = x.index_copy(1, torch.arange(70, 75), torch.randn(1, 5, WIDTH))
+
+    def put(name, reference, values):
+        kind = getattr(torch, dtype)
+        dump(f"{name}-{dtype}", {"x": reference.to(kind)}, cut({"x": values.to(kind)}, zigzag()))
+
+    for name, axis in (("masked-channels", 2), ("massive-tokens", 1)):
+        put(name, *(values.index_fill(axis, torch.arange(8), -1e9) for values in (x, spoilt)))
+    losses = 10 + torch.rand(1, TOKENS) / 2
+    put("alike", losses, losses.roll(1, 1))
+    loss = torch.tensor(10.5, dtype=getattr(torch, dtype))
+    dump(f"loss-{dtype}", {"loss": loss}, [{"loss": loss + 1}] * CP)
+
+
+def awkward_cuts():
+    """Right, and cut or described in the other ways that people do."""
+    torch.manual_seed(4)
+    x = torch.randn(1, 93, WIDTH)
+    chunks = torch.arange(93).tensor_split(2 * CP)
+    ranks = [torch.cat([chunks[rank], chunks[-1 - rank]]) for rank in range(CP)]
+    dump("tensor-split", {"x": x, "loss": 2.5}, cut({"x": x}, ranks))
+
+    real, padded = torch.tensor([0, 13, 93]), torch.tensor([0, 32, 128])
+    pack = torch.cat([x[:, :13], torch.ones(1, 19, WIDTH), x[:, 13:], torch.ones(1, 16, WIDTH)], 1)
+    batch = {"batch": {"cu_seqlens": real, "cu_seqlens_padded": padded}}
+    shards = [own | batch for own in cut({"x": pack}, zigzag(documents=[32, 96]))]
+    dump("padded-pack", {"x": x, "batch": {"cu_seqlens": real}}, shards)
 
 
 def amplified():
@@ -212,5 +247,7 @@ honest_runs()
 for name in ("float32", "bfloat16"):
     faults(name)
     convolutions(name)
+    outliers(name)
+awkward_cuts()
 amplified()
 containers()
