@@ -63,8 +63,10 @@ void run(Flags& flags, Output& output, Report& report) {
   report.describe({{"seed", request.shapes.seed}, {"device", options.device}});
   if (request.fail_on_skip) report.describe({{"fail_on_skip", true}});
   subjects::Subject subject(options);
-  if (subjects::verify(subject, request, report) && flags.save_known)
-    output.save(*flags.save_known, subjects::known_text(report.to_json()));
+  const bool has_started = subjects::verify(subject, request, report);
+  if (!flags.save_known) return;
+  if (!has_started) return note("--save-known writes nothing, since the subject did not start.");
+  output.save(*flags.save_known, subjects::known_text(report.to_json()));
 }
 
 }  // namespace

@@ -63,6 +63,7 @@ cplab_library(repro TORCH
     runner.cpp
     shrink/moves.cpp
     shrink/shrink.cpp
+    subjects/examination.cpp
     subjects/links.cpp
     subjects/operator_problem.cpp
     subjects/operators.cpp

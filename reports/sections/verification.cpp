@@ -44,8 +44,8 @@ std::string some_shapes(const Results& trials) {
 std::string symptom_of(const Json& trial) {
   const std::string verdict = text_of(trial, "verdict");
   const bool has_wording = verdict != "wrong" && verdict != "hang";
-  return one_line({offer_of(trial), verdict, text_of(trial, "flaw"), text_of(trial, "source"),
-                   has_wording ? wording_of(text_of(trial, "message")) : ""});
+  return one_line({offer_of(trial), verdict, trial.contains("alone"), text_of(trial, "flaw"),
+                   text_of(trial, "source"), has_wording ? wording_of(text_of(trial, "message")) : ""});
 }
 
 /// One with a reported shape and error if there is one, since that is what a reader will know.
@@ -111,6 +111,13 @@ std::string subject_title(const Json& report) {
 
 std::vector<Fact> trial_facts(const Json& trial) {
   std::vector<Fact> facts{{"Result", text_of(trial, "message")}, {"At", text_of(trial, "source")}};
+  if (trial.at("verdict") == "refused" && trial.at("failed") == true)
+    facts.push_back({"Why", "Nothing about this shape is awkward, so sound code takes it."});
+  if (trial.contains("alone")) {
+    facts.push_back(
+        {"Alone", fmt::format("{}, in fresh processes. It depends on earlier calls, or on chance.",
+                              text_of(trial.at("alone"), "verdict"))});
+  }
   if (const Json shrunk = trial.value("shrunk", Json());
       !shrunk.is_null() && shrunk.at("name") != trial.at("name"))
     facts.push_back({"Shrunk to", fmt::format("{}: {}", shape_of(shrunk), text_of(shrunk, "message"))});
@@ -142,6 +149,13 @@ Sections verification_sections(const Json& report) {
                                         counted(std::ssize(symptoms) - std::ssize(sections) + 2, "symptom")));
   if (std::ranges::all_of(trials, [](const Json* trial) { return trial->at("verdict") == "unsupported"; }))
     summary.notes.emplace_back("It supports none of them, so nothing was verified.");
+  for (const auto& [offer, own] : group_by(trials, offer_of)) {
+    const auto has = [&](const char* verdict) {
+      return std::ranges::any_of(own, [&](const Json* trial) { return trial->at("verdict") == verdict; });
+    };
+    if (has("skipped") && !has("pass"))
+      summary.notes.push_back(offer + " was given up before any trial passed, which fails the run.");
+  }
   for (const Json& entry : report.value("no_longer_failing", Json::array()))
     summary.notes.push_back(fmt::format("Known, but did not fail: {}", plain(entry)));
   return sections;

@@ -133,8 +133,10 @@ class OperatorRun {
                           .factor_tolerance = tolerance / std::max(magnitude(reference), tolerance)};
     diff::Explanation found =
         result.is_weight ? diff::explain_replicated(pairing, parts, trial_->spec.cp) : diff::explain(pairing);
-    // A weight's gradient may come summed over the ranks, or as each one's term.
-    if (result.is_weight && found.pattern)
+    // A weight's gradient may come summed over the ranks, or as each one's term. Their mean sums to the same,
+    // but terms are not all equal.
+    const auto differs = [&](const at::Tensor& part) { return !part.equal(parts.front()); };
+    if (result.is_weight && found.pattern && std::ranges::any_of(parts, differs))
       found = diff::explain_replicated(pairing, {at::stack(parts).sum(0)}, trial_->spec.cp);
 
     TrialOutcome outcome{.tensor = result.name,

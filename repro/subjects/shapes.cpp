@@ -31,6 +31,7 @@ std::vector<TrialSpec> plain_trials(const Offer& offer, int cp) {
   vary([&](TrialSpec& spec) { spec.heads = spec.kv_heads = spec.channels = chunks + 1; });
   vary([&](TrialSpec& spec) { spec.heads = chunks; });
   vary([](TrialSpec& spec) { spec.mask = {MaskKind::full}; });
+  vary([&](TrialSpec& spec) { spec.mask = {MaskKind::full}, spec.lengths = {8 * chunks + 1}; });
   vary([](TrialSpec& spec) { spec.mask = {MaskKind::window, 5}, spec.taps = 12; });
   return all;
 }

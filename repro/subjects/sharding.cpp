@@ -52,8 +52,13 @@ class Sharding {
       fail_shape("tokens", ids, rank, fmt::format("[{}, its slots]", rows_));
     for (const SequenceField& one : kFields) {
       const at::Tensor values = field(shard, one.name, rank);
-      if (values.sizes() != ids.sizes())
-        fail_shape(one.name, values, rank, fmt::format("{}, as its tokens are", ids.sizes().vec()));
+      if (values.sizes() == ids.sizes()) continue;
+      for (const auto& [name, uncut] : {std::pair(one.name, values), {"tokens", ids}}) {
+        if (uncut.sizes() != batch_.at(name).sizes()) continue;
+        fail(Flaw::shapes, name, rank, {},
+             fmt::format("rank {}'s {} is still whole, where other fields are cut", rank, name));
+      }
+      fail_shape(one.name, values, rank, fmt::format("{}, as its tokens are", ids.sizes().vec()));
     }
     const at::Tensor tokens = ids.to(at::kLong) - kFirstId;
     held_.tokens.push_back(
@@ -164,13 +169,13 @@ class Sharding {
   }
 
   void require_no_loss_on_padding(int rank) const {
-    const TensorMap& shard = shards_[rank];
-    const at::Tensor counts = (shard.at("loss_mask") != 0) & (shard.at("labels") != kNoLabel);
+    // Even without a label it would count, in the mask's sum that the loss is divided by.
+    const at::Tensor counts = shards_[rank].at("loss_mask") != 0;
     const std::vector<int64_t> slots =
         diff::where_true(counts.flatten() & (index_tensor(held_.tokens[rank]) < 0));
     if (!slots.empty())
       fail(Flaw::masks, "loss_mask", rank, {},
-           fmt::format("on rank {}, slot {} is padding and carries a loss", rank, slots.front()));
+           fmt::format("on rank {}, slot {} is padding, and loss_mask counts it", rank, slots.front()));
   }
 
   /// A subject that pads may move the padded boundaries, if it tells every rank the same.

@@ -81,8 +81,9 @@ void Subject::lose_dead(size_t index, const std::string& when) {
   const bool is_not_found = WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127);
   if (!greeting_ && is_not_found)
     throw InputError("cannot start the subject: " + words, "Give a command that runs in this folder.");
+  const char* hint = !greeting_ && status == 0 ? ", as a script does that never calls serve()" : "";
   lose(Verdict::crash,
-       fmt::format("the subject {} {}{}", describe_ending(status), when,
+       fmt::format("the subject {} {}{}{}", describe_ending(status), when, hint,
                    words.empty() ? "" : ". It last printed: " + words),
        static_cast<int>(index));
 }
@@ -217,7 +218,8 @@ std::vector<Answer> Subject::collect(size_t count, double timeout_seconds) {
                static_cast<int>(rank));
         }
       }
-      if (is_pending(answers[rank]) && process.is_silent()) lose_dead(rank, "without an answer");
+      if (is_pending(answers[rank]) && process.is_silent())
+        lose_dead(rank, count > 1 ? fmt::format("on rank {} without an answer", rank) : "without an answer");
       if (is_error(answers[rank])) deadline = std::min(deadline, wall_seconds() + kGraceSeconds);
     }
   }

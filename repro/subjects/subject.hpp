@@ -49,6 +49,9 @@ class Subject {
   /// Frameworks keep global state, so no request follows a failure without a fresh one.
   void distrust() { purpose_.clear(); }
 
+  /// How many fresh states it has been given.
+  int64_t fresh_states() const { return meetings_; }
+
  private:
   struct Copy {
     std::unique_ptr<ChildProcess> process;

@@ -103,8 +103,10 @@ std::optional<Feature> TrialSpec::lacking_feature(const Offer& offer) const {
 
 bool TrialSpec::is_awkward(const Offer& offer) const {
   if (std::ranges::count(lengths, 0) > 0) return true;
+  // Whatever its own layout, a split may insist on what zigzag attention needs after it.
   if (offer.operation == Operation::shard)
-    return mask_field == MaskField::placeholder || (!padded && !divides(offer));
+    return mask_field == MaskField::placeholder ||
+           packing(offer) != packing_of(*this, offer, 2 * int64_t{cp});
   const bool may_trade =
       offer.strategy != "ring" && offer.strategy != "all-gather" && offer.strategy != "halo";
   if (offer.operation == Operation::attention) return may_trade && kv_heads % cp != 0;

@@ -1,131 +1,15 @@
 #include "repro/subjects/verify.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <map>
 
 #include "reports/results.hpp"
 #include "repro/catalogue.hpp"
-#include "repro/subjects/links.hpp"
-#include "repro/subjects/shrink.hpp"
-#include "repro/subjects/trial.hpp"
-#include "runtime/machine.hpp"
+#include "repro/subjects/examination.hpp"
 #include "support/error.hpp"
 #include "support/progress.hpp"
 
 namespace cplab::subjects {
 namespace {
-
-/// An offer that has been lost this often in a row is given up: each time costs a timeout or a start.
-constexpr int kMostLosses = 5;
-constexpr int kMostLossesFromTheStart = 2;
-
-/// While shrinking, a hang is called after this many times the slowest pass, and no more of them are waited
-/// for.
-constexpr double kPatience = 10;
-constexpr double kLeastPatienceSeconds = 3;
-constexpr int kMostLossesInShrinking = 8;
-constexpr double kShrinkingSeconds = 60;
-
-Json outcome_json(const TrialOutcome& outcome) {
-  Json json{{"verdict", name_of(outcome.verdict)}, {"message", outcome.message}};
-  if (outcome.flaw != Flaw::none) json["flaw"] = name_of(outcome.flaw);
-  if (outcome.rank) json["rank"] = *outcome.rank;
-  if (outcome.token) json["token"] = *outcome.token;
-  if (!outcome.tensor.empty()) json["tensor"] = outcome.tensor;
-  if (!outcome.source.empty()) json["source"] = outcome.source;
-  json.update(outcome.numbers);
-  return json;
-}
-
-/// The trials of one offer.
-class Examination {
- public:
-  Examination(Subject& subject, const Offer& offer, Verification& request, const std::vector<Case>& cases)
-      : subject_(&subject), offer_(&offer), request_(&request), cases_(&cases) {}
-
-  std::string name_of(const TrialSpec& spec) const {
-    return fmt::format("{}/{}/{}", subject_->greeting().name, offer_->name, spec.text(offer_->operation));
-  }
-
-  Json result_of(const PlannedTrial& planned, Progress& progress) {
-    const TrialSpec& spec = planned.spec;
-    const double start = wall_seconds();
-    const TrialOutcome outcome = first_run(spec);
-    const bool failed = is_failure(outcome.verdict, spec.is_awkward(*offer_));
-    Json result{{"type", "trial"},       {"name", name_of(spec)},
-                {"offer", offer_->name}, {"op", cplab::name_of(offer_->operation)},
-                {"cp", spec.cp},         {"lengths", spec.lengths},
-                {"packed", spec.packed}};
-    result.update(outcome_json(outcome));
-    const bool is_known = failed && request_->known.accepts(name_of(spec), outcome.verdict);
-    result.update({{"failed", failed}, {"known", is_known}, {"seconds", wall_seconds() - start}});
-    if (!planned.cases.empty()) result["shape_of"] = planned.cases;
-    if (!failed) return result;
-
-    result["cases"] = matching_cases(*cases_, *offer_, planned, outcome);
-    TrialSpec smallest = spec;
-    if (request_->shrinks && !is_known) {
-      progress.stage("shrinking");
-      smallest = shrink(spec, outcome);
-      result["shrunk"] = {{"name", name_of(smallest)}};
-      result["shrunk"].update(outcome_json(seen_.at(name_of(smallest))));
-    }
-    result["rerun"] = request_->rerun;
-    result["rerun"].insert(result["rerun"].end(), {"--trial", name_of(smallest)});
-    return result;
-  }
-
- private:
-  TrialOutcome run(const TrialSpec& spec, double timeout_seconds) {
-    return seen_[name_of(spec)] =
-               run_trial({*subject_, *offer_, spec, request_->shapes.seed, timeout_seconds});
-  }
-
-  TrialOutcome first_run(const TrialSpec& spec) {
-    if (!spec.lacking_feature(*offer_) && losses_ >= (has_answered_ ? kMostLosses : kMostLossesFromTheStart))
-      return {Verdict::skipped,
-              fmt::format("the subject gave no answer to {} in a row", counted(losses_, "trial"))};
-    const double start = wall_seconds();
-    const TrialOutcome outcome = run(spec, subject_->options().timeout_seconds);
-    if (outcome.verdict == Verdict::pass) slowest_pass_ = std::max(slowest_pass_, wall_seconds() - start);
-    if (!spec.lacking_feature(*offer_)) {
-      losses_ = outcome.is_lost ? losses_ + 1 : 0;
-      has_answered_ = has_answered_ || !outcome.is_lost;
-    }
-    return outcome;
-  }
-
-  /// Failures of one bug soon come to the same small trials, which are run only once.
-  TrialSpec shrink(const TrialSpec& spec, const TrialOutcome& outcome) {
-    const double timeout = subject_->options().timeout_seconds;
-    const double patience =
-        outcome.verdict == Verdict::hang && slowest_pass_ > 0
-            ? std::min(timeout, std::max(kPatience * slowest_pass_, kLeastPatienceSeconds))
-            : timeout;
-    const double deadline = wall_seconds() + kShrinkingSeconds;
-    int losses = 0;
-    return shrink_trial(spec, *offer_, [&](const TrialSpec& variant) {
-      if (!seen_.contains(name_of(variant))) {
-        if (losses >= kMostLossesInShrinking || wall_seconds() > deadline ||
-            (outcome.is_lost && !has_answered_))
-          return false;
-        losses += run(variant, patience).is_lost ? 1 : 0;
-      }
-      return have_same_symptom(seen_.at(name_of(variant)), outcome);
-    });
-  }
-
-  Subject* subject_;
-  const Offer* offer_;
-  Verification* request_;
-  const std::vector<Case>* cases_;
-  std::map<std::string, TrialOutcome> seen_;
-  int losses_ = 0;
-  bool has_answered_ = false;
-  double slowest_pass_ = 0;
-};
 
 /// A shape with no offer before it is for every offer that has its keys.
 void add_named(std::vector<std::vector<PlannedTrial>>& plans, const std::vector<Offer>& offers,
@@ -216,8 +100,10 @@ bool verify(Subject& subject, Verification request, Report& report) {
       const bool is_left_out = result.at("verdict") == "unsupported" || result.at("verdict") == "skipped";
       has_judged = has_judged || !is_left_out;
       report.add(result, is_new_failure(result) || (is_left_out && request.fail_on_skip));
-      if (result.contains("shrunk")) report.checkpoint();
+      if (result.contains("rerun")) report.checkpoint();
     }
+    // No list of known failures excuses that.
+    if (examination.was_given_up_untested()) report.fail();
   }
   // A subject that supports nothing has not passed.
   if (!has_judged) report.fail();

@@ -28,6 +28,7 @@ def test_tells_the_flaws_of_a_split_apart(verify):
         "shifts-after-cut/cp:2/rows:16": ("labels", 1, 11),
         "local-positions/cp:2/rows:16": ("positions", 0, 12),
         "counts-all/cp:2/rows:16": ("masks", 0, 0),
+        "counts-padding/cp:2/rows:15/padded": ("masks", 0, None),
         "forgets-labels/cp:2/rows:16": ("shapes", 0, None),
         "divides-boundaries/cp:2/pack:8,8": ("metadata", 0, None),
         "cuts-mask-contiguously/cp:2/rows:16/attention_mask:dense": ("masks", 0, 12),
@@ -62,6 +63,32 @@ def test_tells_errors_apart_and_finds_their_line(verify):
 def test_a_failure_spoils_no_later_trial(verify):
     results = verify(FAULTY, "--offer", "keeps-state", *trials("cp:2/rows:8", "cp:2/rows:9", "cp:2/rows:12"))
     assert [one["verdict"] for one in results] == ["pass", "crash", "pass"]
+
+
+def test_a_failure_that_needs_an_earlier_call_is_rerun_after_it(verify):
+    shapes = ["cp:2/rows:8", "cp:2/rows:8,8", "cp:2/rows:16"]
+    *_, found = verify(FAULTY, "--offer", "caches-its-slots", *trials(*shapes))
+    assert (found["verdict"], found["alone"]["verdict"], "shrunk" in found) == ("wrong", "pass", False)
+    rerun = found["rerun"][found["rerun"].index("--trial") :]
+    assert rerun == trials(*(f"faulty/caches-its-slots/{shape}" for shape in shapes[::2]))
+    assert [one["verdict"] for one in verify(FAULTY, *rerun)] == ["pass", "wrong"]
+
+
+def test_a_wrong_return_type_is_named_and_is_no_refusal(verify):
+    (found,) = verify(FAULTY, "--trial", "gives-a-tuple/cp:2/rows:17")
+    assert found["verdict"] == "crash"
+    assert "gives_a_tuple returned a tuple" in found["message"]
+
+
+def test_any_split_may_refuse_what_zigzag_could_not_cut(verify):
+    flags = ("--offer", "wants-zigzags-multiple", *trials("cp:2/rows:8", "cp:2/rows:6"))
+    assert [one["verdict"] for one in verify(FAULTY, *flags, status=0)] == ["pass", "refused"]
+
+
+def test_a_filters_gradient_may_not_be_averaged(verify):
+    (found,) = verify(FAULTY, "--trial", "averages-its-filter/cp:2/rows:32/channels:2/taps:1", "--no-shrink")
+    assert (found["tensor"], found["diagnosis"]) == ("grad.filter", "scale")
+    assert "one over the CP size" in found["message"]
 
 
 def test_locates_an_operators_failures(verify):

@@ -84,6 +84,8 @@ def test_a_subject_that_never_answers_is_given_up(cplab):
     verdicts = [one["verdict"] for one in cplab.results(*bare("babbles"), status=1)]
     assert verdicts.count("garbled") == 2
     assert set(verdicts) == {"garbled", "skipped", "unsupported"}
+    excused = cplab(*bare("babbles"), "--known", cplab.write("known.txt", "*"), status=1)
+    assert "given up before any trial passed" in excused.stdout
 
 
 @pytest.mark.parametrize(
@@ -94,6 +96,7 @@ def test_a_subject_that_never_answers_is_given_up(cplab):
             "crash",
             "exited 3 before it greeted cplab",
         ),
+        (["verify", "--subject-command", "true"], "crash", "never calls serve()"),
         (["verify", "--subject-command", "sleep 600", "--start-timeout", 1], "hang", "no greeting in 1 s"),
         (["verify", "--subject-command", "yes"], "garbled", "on and on"),
         (bare("future"), "garbled", "protocol"),

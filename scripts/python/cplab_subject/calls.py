@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch.distributed as dist
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
 from . import tensors
+from .errors import WrongReturnError
 from .wire import Message
 
 Batch = dict[str, torch.Tensor]
@@ -65,8 +66,11 @@ def shard(function: Callable[..., Any], request: Message) -> Message:
         dist.destroy_process_group()
     dist.init_process_group("fake", store=FakeStore(), rank=request["rank"], world_size=request["cp"])
     batch = tensors.load(request["input"], device)
+    changed = function(batch, call_for(request, device, batch))
+    if changed is not None and not isinstance(changed, Mapping):
+        raise WrongReturnError(function.__name__, changed, "a dictionary of tensors")
     # As in a dictionary that is changed in place, what the function does not return stays as it is.
-    batch.update(function(batch, call_for(request, device, batch)) or {})
+    batch.update(changed or {})
     tensors.save(request["output"], {name: value for name, value in batch.items() if torch.is_tensor(value)})
     return {}
 
@@ -102,6 +106,8 @@ def operate(function: Callable[..., Any], request: Message) -> Message:
         for leaf in leaves.values():
             leaf.grad = None
         output = function(*leaves.values(), call)
+        if not isinstance(output, torch.Tensor):
+            raise WrongReturnError(function.__name__, output, "one tensor")
         if backward and output.shape == inputs["grad_output"].shape:
             output.backward(inputs["grad_output"])
         return {"output": output} | {

@@ -19,6 +19,13 @@ class Unsupported(NotImplementedError):
     """Raise this for an input that the code does not claim to take. It is no failure."""
 
 
+class WrongReturnError(TypeError):
+    """A function gave the helper something that it cannot use. It is a crash, and no refusal."""
+
+    def __init__(self, function: str, given: object, wanted: str) -> None:
+        super().__init__(f"{function} returned a {type(given).__name__}, and should return {wanted}")
+
+
 def is_plumbing(frame: FrameType) -> bool:
     """PyTorch's own frames, but for those of its CP, which may be what is under test."""
     path = Path(frame.f_code.co_filename)
@@ -54,6 +61,7 @@ def answer_for(error: Exception) -> Message:
     while last.tb_next is not None:
         last = last.tb_next
     is_meant = last.tb_frame.f_code.co_code[last.tb_lasti] == RAISE and not is_plumbing(last.tb_frame)
+    is_meant = is_meant and not isinstance(error, WrongReturnError)
     status = "unsupported" if isinstance(error, NotImplementedError) else "refused" if is_meant else "crashed"
 
     text = str(error).strip().partition("\n")[0] or statement_of(traceback.extract_tb(last)[-1])

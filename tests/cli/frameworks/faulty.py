@@ -14,6 +14,7 @@ subject = Subject("faulty")
 sharding = subject.sharding(layout="zigzag", features=["packs", "attention-mask"])
 FIELDS = ("tokens", "labels", "position_ids", "loss_mask")
 calls = []
+cached = {}
 
 
 def own_slots(batch, call, rank=None):
@@ -61,6 +62,12 @@ def counts_all(batch, call):
 
 
 @sharding
+def counts_padding(batch, call):
+    own = drops_tails(batch, call)
+    return own | {"loss_mask": own["loss_mask"].masked_fill(own["tokens"] == 0, 1)}
+
+
+@sharding
 def forgets_labels(batch, call):
     return drops_tails(batch, call) | {"labels": batch["labels"]}
 
@@ -105,9 +112,38 @@ def keeps_state(batch, call):
     return drops_tails(batch, call)
 
 
+@sharding
+def caches_its_slots(batch, call):
+    if call.rank not in cached:
+        cached[call.rank] = own_slots(batch, call)
+    return {name: batch[name][:, cached[call.rank]] for name in FIELDS}
+
+
+@sharding
+def gives_a_tuple(batch, call):
+    return tuple(drops_tails(batch, call).values())
+
+
+@subject.sharding(layout="contiguous")
+def wants_zigzags_multiple(batch, call):
+    assert batch["tokens"].size(1) % (2 * call.cp) == 0
+    return contiguous(batch, call)
+
+
 @subject.convolution(layout="contiguous")
 def no_halo(x, taps, call):
     return functional.conv1d(functional.pad(x, (taps.size(1) - 1, 0)), taps[:, None], groups=x.size(1))
+
+
+@subject.convolution(layout="contiguous")
+def averages_its_filter(x, taps, call):
+    def mean(gradient):
+        total = gradient.clone()
+        dist.all_reduce(total)
+        return total / call.cp
+
+    taps.register_hook(mean)
+    return no_halo(x, taps, call)
 
 
 @subject.convolution(layout="contiguous")
