@@ -1,6 +1,7 @@
 import copy
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -12,6 +13,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((ROOT / "reports/report.schema.json").read_text())
+
+# A job in the background ignores SIGINT, and so would every cplab that these tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def closed(schema):
