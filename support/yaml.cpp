@@ -1,7 +1,7 @@
 #include "support/yaml.hpp"
 
 #include <fmt/format.h>
-#include <yaml-cpp/emitfromevents.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -25,14 +25,30 @@ Json scalar_of(const YAML::Node& node) {
   return number.is_number() ? number : Json(node.Scalar());
 }
 
+/// Discards the parser's events. The library's own handlers are not exported by every build of it.
+class IgnoreEvents final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                       YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override {}
+};
+
 /// The library finds an empty document in a stray comma without passing it, and so goes on finding them for
 /// ever.
 void require_an_end(const std::string& text) {
   constexpr int kMostDocuments = 100;
   std::istringstream stream(text);
   YAML::Parser parser(stream);
-  YAML::Emitter unused;
-  YAML::EmitFromEvents handler(unused);
+  IgnoreEvents handler;
   for (int documents = 0; parser.HandleNextDocument(handler); ++documents) {
     if (documents == kMostDocuments)
       throw InputError("not valid YAML: it has a stray comma, or many documents.",
