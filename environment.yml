@@ -13,6 +13,7 @@ dependencies:
   - cli11
   - fmt
   - indicators
+  - libarchive
   - nlohmann_json
   - openmpi
   - re2

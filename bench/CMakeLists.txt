@@ -1,3 +1,9 @@
+# `compare --paired` only talks to two other cplab programs, and so needs no LibTorch.
+cplab_library(paired COLD SOURCES paired.cpp worker_process.cpp USES cplab_reports)
+if(NOT CPLAB_WITH_ENGINE)
+  return()
+endif()
+
 cplab_library(bench TORCH
   SOURCES
     balance.cpp
@@ -19,7 +25,6 @@ cplab_library(bench TORCH
     operators/stock_convolution.cpp
     operators/stock_hyena.cpp
     options.cpp
-    paired.cpp
     plan.cpp
     presets.cpp
     problem.cpp
@@ -35,9 +40,8 @@ cplab_library(bench TORCH
     timeline.cpp
     timing.cpp
     worker.cpp
-    worker_process.cpp
-  USES cplab_step cplab_reports cplab_google_benchmark cplab_yaml)
+  USES cplab_step cplab_paired cplab_google_benchmark)
 
-cplab_library(google_benchmark SOURCES google_benchmark.cpp USES benchmark::benchmark cplab_reports)
+cplab_library(google_benchmark COLD SOURCES google_benchmark.cpp USES benchmark::benchmark cplab_reports)
 target_compile_definitions(cplab_google_benchmark PRIVATE
   CPLAB_BENCHMARK_HAS_TIME_UNITS=$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>)

@@ -15,7 +15,7 @@ namespace {
 Measurement measure(const Row& row, const ForeignKernel& kernel, const BenchOptions& options) {
   Measurement measurement{.row = row, .coverage = "every value"};
   // Its own time cannot be told from its waits, so it is timed only where the wall clock means something.
-  if (options.launch.device->is_cpu() && timing_for(row.cp, options.launch) != Timing::wall) {
+  if (options.spawn_options.device->is_cpu() && timing_for(row.cp, options.spawn_options) != Timing::wall) {
     measurement.fail(Status::skipped, "a subject is timed only with cores for all its ranks");
     return measurement;
   }

@@ -70,7 +70,7 @@ class Session {
  private:
   /// A problem's rows form one heat, or several if they would not fit in memory together.
   void form_heats() {
-    const Room room(options_->launch);
+    const Room room(options_->spawn_options);
     std::vector<Measurement*> rows;
     std::vector<Row> resident;
     for (Measurement& measurement : measurements_) {
@@ -136,7 +136,7 @@ void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, R
   const bool listing = options.only_lists();
   if (!listing) {
     require_room(left, options);
-    report.describe(measure_device(options.launch));
+    report.describe(measure_device(options.spawn_options));
   }
   const int64_t usual_rounds =
       has_benchmark_flag(options.benchmark_flags, "repetitions") ? 1 : BenchOptions::kDefaultRounds;

@@ -22,18 +22,19 @@ Heat::Heat(std::vector<Measurement*> rows, const BenchOptions& options)
     : rows_(std::move(rows)),
       options_(&options),
       entries_(rows_.size()),
-      make_workload_(workloads_for(rows_.front()->row, options.seed, options.launch.solo_rank.has_value())) {}
+      make_workload_(
+          workloads_for(rows_.front()->row, options.seed, options.spawn_options.solo_rank.has_value())) {}
 
 bool Heat::prepare(size_t index) {
   Measurement& measurement = *rows_[index];
   std::unique_ptr<Workload>& workload = entries_[index].workload;
   if (measurement.status == Status::ok && !workload) {
     const Row& row = measurement.row;
-    const LaunchOptions options = options_->launch_of(row);
+    const SpawnOptions options = options_->launch_of(row);
     // The rank that computes most need not be the one that holds most: that may be either end's.
     for (const int end : std::set{0, row.cp - 1}) {
       if (options.solo_rank.value_or(end) == end) continue;
-      LaunchOptions other = options;
+      SpawnOptions other = options;
       other.solo_rank = end;
       measurement.record(make_workload_(row)->rehearse(other));
     }
@@ -53,7 +54,7 @@ std::optional<double> Heat::run_batch(size_t index, int64_t iterations) {
   Measurement& measurement = *rows_[index];
   const Row& row = measurement.row;
   Entry& entry = entries_[index];
-  const LaunchOptions options = options_->launch_of(row);
+  const SpawnOptions options = options_->launch_of(row);
   const std::string name = row.name();
   const std::optional<int64_t> bytes = row.bytes_moved();
   const auto step = [&](const Rank& rank) {
@@ -85,8 +86,8 @@ void Heat::take_turn(size_t index, benchmark::State& state) {
   const Measurement& measurement = *rows_[index];
   const Row& row = measurement.row;
   const int64_t iterations = state.max_iterations;
-  if (Cluster* cluster = options_->launch.cluster)
-    cluster->meet(
+  if (Cluster* cluster = options_->spawn_options.cluster)
+    cluster->rendezvous(
         fmt::format("{} of {} with seed {}", counted(iterations, "step"), row.name(), options_->seed));
 
   if (!prepare(index)) return skip_benchmark(state, measurement.reason);
@@ -104,13 +105,13 @@ void Heat::release(size_t index) {
   // NCCL allocates outside the cache, which a row that has filled the GPU would leave it no room to do.
   if (!entries_[index].workload) return;
   entries_[index] = {};
-  options_->launch.device->release_memory();
+  options_->spawn_options.device->release_memory();
 }
 
 void Heat::finish() {
   entries_.clear();
   make_workload_ = nullptr;
-  options_->launch.device->release_memory();
+  options_->spawn_options.device->release_memory();
 }
 
 }  // namespace cplab::bench

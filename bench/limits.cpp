@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kRounds = 5;
 
 /// `body` takes two readings. Returns the medians of the slowest rank's.
-std::pair<double, double> measure(int ranks, const LaunchOptions& options,
+std::pair<double, double> measure(int ranks, const SpawnOptions& options,
                                   const std::function<std::pair<double, double>(const Rank&)>& body) {
   const Readings readings = take_readings(ranks, options, [&](const Rank& rank) {
     std::vector<double> all;
@@ -34,10 +34,10 @@ std::pair<double, double> measure(int ranks, const LaunchOptions& options,
 
 }  // namespace
 
-Json measure_device(const LaunchOptions& options) {
+Json measure_device(const SpawnOptions& options) {
   const int64_t bytes = int64_t{options.device->is_cpu() ? 256 : 1024} << 20;
   const int64_t side = options.device->is_cpu() ? 1024 : 4096;
-  LaunchOptions alone = options;
+  SpawnOptions alone = options;
   alone.copies_with_tp.reset();
   alone.solo_rank.reset();
   const auto [copy, product] = measure(1, alone, [&](const Rank& rank) {
@@ -49,7 +49,7 @@ Json measure_device(const LaunchOptions& options) {
           {"matmul_flops_per_second", 2 * std::pow(static_cast<double>(side), 3) / product}};
 }
 
-Json measure_links(const LaunchOptions& options) {
+Json measure_links(const SpawnOptions& options) {
   if (options.cluster == nullptr || options.cluster->size() == 1) return Json::object();
   constexpr int kPings = 20;
   const int64_t bytes = int64_t{options.device->is_cpu() ? 8 : 128} << 20;

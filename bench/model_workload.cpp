@@ -9,27 +9,27 @@ class ModelWorkload final : public Workload {
  public:
   explicit ModelWorkload(const Scenario& scenario) : job_(scenario) {}
 
-  Rehearsal rehearse(const LaunchOptions& options) override {
+  Rehearsal rehearse(const SpawnOptions& options) override {
     if (options.solo_rank) {
       Rehearsal alone{.ranks =
-                          launch(job_.scenario.topology.cp, options, [&](const Rank& rank) { step(rank); })};
+                          spawn(job_.scenario.topology.cp, options, [&](const Rank& rank) { step(rank); })};
       if (alone.ranks.front().status != RankStatus::ok) alone.problem = alone.ranks.front().message;
       return alone;
     }
     job_.scenario.memory_budget = options.memory_budget;
     Judge judge(job_, *options.device);
-    const Trial trial = run_trial(job_, slots_, options, judge);
+    const Trial trial = run_trial(job_, hooks_, options, judge);
     Rehearsal rehearsal{.ranks = trial.ranks, .coverage = "every tensor"};
     if (trial.judgement) rehearsal.checks = trial.judgement->checks;
     if (trial.outcome != Outcome::pass) rehearsal.problem = trial.message;
     return rehearsal;
   }
 
-  void step(const Rank& rank) override { run_step(job_, slots_, rank, /*observation=*/nullptr); }
+  void step(const Rank& rank) override { run_step(job_, hooks_, rank, /*observation=*/nullptr); }
 
  private:
   Job job_;
-  Slots slots_;
+  Hooks hooks_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "bench/workload.hpp"
 #include "kernels/layout/shard.hpp"
 #include "runtime/parts.hpp"
-#include "step/parcels.hpp"
+#include "step/serialization.hpp"
 
 namespace cplab::bench {
 namespace {
@@ -35,7 +35,7 @@ class OperatorWorkload final : public Workload {
   OperatorWorkload(const Row& row, std::shared_ptr<Problem> problem)
       : row_(row), problem_(std::move(problem)), layout_(row.layout()), ranks_(row.cp) {}
 
-  Rehearsal rehearse(const LaunchOptions& options) override {
+  Rehearsal rehearse(const SpawnOptions& options) override {
     const Packing& packing = layout_.packing();
     const auto padded = [&](const Operand& operand, int fill) {
       const bool as_it_is = !operand.token_axis || packing.slots() == packing.tokens();
@@ -48,7 +48,7 @@ class OperatorWorkload final : public Workload {
 
     Parts<Findings> findings;
     Rehearsal rehearsal{.coverage = problem_->coverage()};
-    rehearsal.ranks = launch(row_.cp, options, [&](const Rank& rank) {
+    rehearsal.ranks = spawn(row_.cp, options, [&](const Rank& rank) {
       Findings own = rehearse_rank(rank, whole);
       findings.of(rank) = std::move(own);
     });

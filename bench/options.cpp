@@ -15,7 +15,7 @@ bool BenchOptions::only_lists() const {
 
 Json BenchOptions::describe() const {
   Json json = Json::object();
-  if (launch.memory_budget) json["memory_limit"] = *launch.memory_budget;
+  if (spawn_options.memory_budget) json["memory_limit"] = *spawn_options.memory_budget;
   if (link)
     json["modelled_link"] = {{"bytes_per_second", link->bytes_per_second},
                              {"latency_seconds", link->latency_seconds}};
@@ -26,8 +26,8 @@ bool BenchOptions::is_finding(const Json& result) const {
   return result.at("status") == "failed" || (result.at("status") == "skipped" && fail_on_skip);
 }
 
-LaunchOptions BenchOptions::launch_of(const Row& row) const {
-  LaunchOptions options = launch;
+SpawnOptions BenchOptions::launch_of(const Row& row) const {
+  SpawnOptions options = spawn_options;
   options.pin = true;
   options.full_gpu_is_over_budget = true;
   options.copies_with_tp = row.tp;

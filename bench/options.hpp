@@ -6,14 +6,14 @@
 
 #include "bench/link.hpp"
 #include "bench/row.hpp"
-#include "runtime/launch_options.hpp"
+#include "runtime/spawn_options.hpp"
 
 namespace cplab::bench {
 
 struct BenchOptions {
   static constexpr int64_t kDefaultRounds = 9;
 
-  LaunchOptions launch;  ///< Any `solo_rank` stands for each row's busiest.
+  SpawnOptions spawn_options;  ///< Any `solo_rank` stands for each row's busiest.
   int64_t seed = 0;
   std::optional<int64_t> rounds;             ///< By default 9, or 1 beside --benchmark_repetitions.
   std::optional<Link> link;                  ///< To model a solo rank's exchanges by.
@@ -33,7 +33,7 @@ struct BenchOptions {
   bool is_finding(const Json& result) const;
 
   /// How the ranks of a row are launched: in a cluster, on every CP group at once.
-  LaunchOptions launch_of(const Row& row) const;
+  SpawnOptions launch_of(const Row& row) const;
 };
 
 }  // namespace cplab::bench

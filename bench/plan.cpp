@@ -11,23 +11,23 @@
 namespace cplab::bench {
 namespace {
 
-std::optional<std::string> obstacle(const Row& row, const BenchOptions& options) {
-  const bool on_gpu = !options.launch.device->is_cpu();
+std::optional<std::string> skip_reason(const Row& row, const BenchOptions& options) {
+  const bool on_gpu = !options.spawn_options.device->is_cpu();
   if (auto reason = preset_obstacle(row)) return reason;
-  if (auto reason = row.obstacle(on_gpu)) return reason;
-  if (auto reason = placement_obstacle(row.cp, options.launch_of(row))) return reason;
-  return row.op == Op::model ? scenario_of(row, 0).obstacle(on_gpu) : std::nullopt;
+  if (auto reason = row.skip_reason(on_gpu)) return reason;
+  if (auto reason = placement_skip_reason(row.cp, options.launch_of(row))) return reason;
+  return row.op == Op::model ? scenario_of(row, 0).skip_reason(on_gpu) : std::nullopt;
 }
 
 }  // namespace
 
 Measurement foresee(const Row& row, const BenchOptions& options) {
-  Measurement measurement{.row = row, .is_solo = options.launch.solo_rank.has_value()};
-  if (const auto reason = obstacle(row, options)) {
+  Measurement measurement{.row = row, .is_solo = options.spawn_options.solo_rank.has_value()};
+  if (const auto reason = skip_reason(row, options)) {
     measurement.fail(Status::skipped, *reason);
     return measurement;
   }
-  const auto budget = static_cast<double>(options.launch.memory_budget.value_or(INT64_MAX));
+  const auto budget = static_cast<double>(options.spawn_options.memory_budget.value_or(INT64_MAX));
   if (const double least = least_peak_bytes(row); least > budget) {
     measurement.fail(Status::over_budget,
                      fmt::format("its inputs and outputs alone take {}, over the budget of {}",
@@ -37,14 +37,14 @@ Measurement foresee(const Row& row, const BenchOptions& options) {
 }
 
 void require_room(const std::vector<Row>& rows, const BenchOptions& options) {
-  const Room room(options.launch);
+  const Room room(options.spawn_options);
   for (const Row& row : rows) {
     if (foresee(row, options).status == Status::ok) room.require_for(row);
   }
 }
 
 void plan_rows(const std::vector<Row>& rows, const BenchOptions& options, Report& report) {
-  const Room room(options.launch);
+  const Room room(options.spawn_options);
   for (const Row& row : rows) {
     const Measurement foreseen = foresee(row, options);
     Json result = describe_row("plan", foreseen);
@@ -53,7 +53,7 @@ void plan_rows(const std::vector<Row>& rows, const BenchOptions& options, Report
       result["estimated_peak_bytes"] = std::llround(std::min(peak, 9e18));
       result["estimated_host_bytes"] = std::llround(std::min(room.host_bytes(row), 9e18));
       if (foreseen.status == Status::ok) {
-        const bool over = peak > static_cast<double>(options.launch.memory_budget.value_or(INT64_MAX));
+        const bool over = peak > static_cast<double>(options.spawn_options.memory_budget.value_or(INT64_MAX));
         result["status"] = over ? "likely_over_budget" : "planned";
         if (!room.fits_on_host(row)) result["status"] = "too_large";
       }

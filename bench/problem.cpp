@@ -80,7 +80,7 @@ const std::map<std::string, Expectation>& Problem::expected(const at::Device& de
   if (!expected_.empty()) return expected_;
   const auto threads = ThreadCount::for_sequences_of(std::ranges::max(row_.lengths()));
   const auto exact = run_reference(device, /*in_float64=*/true);
-  const auto stock = run_reference(device, /*in_float64=*/false);
+  const auto plain = run_reference(device, /*in_float64=*/false);
 
   std::optional<double> gradient_scale;
   for (const auto& [name, value] : exact) {
@@ -90,7 +90,7 @@ const std::map<std::string, Expectation>& Problem::expected(const at::Device& de
   }
   for (const auto& [name, value] : exact) {
     expected_[name] =
-        expectation(value, stock.at(name), row_.dtype, name == "output" ? std::nullopt : gradient_scale);
+        expectation(value, plain.at(name), row_.dtype, name == "output" ? std::nullopt : gradient_scale);
   }
   return expected_;
 }

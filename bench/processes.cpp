@@ -26,7 +26,7 @@ void add_processes(const std::vector<Row>& rows, int64_t processes, const std::v
                    const BenchOptions& options, Report& report) {
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < report.size(); ++i) places[report.result(i).at("name")] = i;
-  options.launch.device->release_memory();
+  options.spawn_options.device->release_memory();
 
   Progress progress(processes - 1, options.quiet);
   for (int64_t wanted = 2; wanted <= processes; ++wanted) {

@@ -63,9 +63,9 @@ void take_rows(const Json& saved, const BenchOptions& options, Report& report) {
 }
 
 void resume(const BenchOptions& options, Report& report, const std::function<void()>& load) {
-  Cluster* const cluster = options.launch.cluster;
+  Cluster* const cluster = options.spawn_options.cluster;
   if (cluster == nullptr) return load();
-  const std::string rows = cluster->meet("the rows to resume from", "", [&](const auto& /*all*/) {
+  const std::string rows = cluster->rendezvous("the rows to resume from", "", [&](const auto& /*all*/) {
     load();
     return one_line(report.to_json().at("results"));
   });

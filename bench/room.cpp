@@ -5,8 +5,8 @@
 #include "bench/estimate.hpp"
 #include "bench/sampling.hpp"
 #include "bench/workload.hpp"
-#include "runtime/machine.hpp"
 #include "runtime/processes/cluster.hpp"
+#include "support/machine.hpp"
 
 namespace cplab::bench {
 namespace {
@@ -39,7 +39,7 @@ double reference_copies(const Row& row) {
 
 }  // namespace
 
-Room::Room(const LaunchOptions& options)
+Room::Room(const SpawnOptions& options)
     : on_gpu_(!options.device->is_cpu()),
       in_cluster_(options.cluster != nullptr),
       is_solo_(options.solo_rank),
@@ -47,10 +47,10 @@ Room::Room(const LaunchOptions& options)
   int64_t host = free_memory_bytes();
   int64_t gpu = on_gpu_ ? options.device->free_bytes() : 0;
   if (in_cluster_) {
-    host = options.cluster->least("the count of free memory", host);
+    host = options.cluster->minimum("the count of free memory", host);
     per_host_ = static_cast<double>(
-        -options.cluster->least("the count of processes", -options.cluster->neighbours()));
-    gpu = options.cluster->least("the count of free memory", gpu);
+        -options.cluster->minimum("the count of processes", -options.cluster->local_size()));
+    gpu = options.cluster->minimum("the count of free memory", gpu);
   }
   free_ = {static_cast<double>(host), static_cast<double>(gpu)};
 }

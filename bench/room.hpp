@@ -3,7 +3,7 @@
 #include <span>
 
 #include "bench/row.hpp"
-#include "runtime/launch_options.hpp"
+#include "runtime/spawn_options.hpp"
 
 namespace cplab::bench {
 
@@ -12,7 +12,7 @@ namespace cplab::bench {
 class Room {
  public:
   /// In a cluster every process gets the least that any has, so that all come to the same decisions.
-  explicit Room(const LaunchOptions& options);
+  explicit Room(const SpawnOptions& options);
 
   /// What the host needs to check and time a row.
   double host_bytes(const Row& row) const;

@@ -122,7 +122,7 @@ std::string Row::problem() const {
   return Row{.op = op, .tp = tp, .seq_len = seq_len, .pass = pass, .dtype = dtype, .shape = shape}.name();
 }
 
-std::optional<std::string> Row::obstacle(bool on_gpu) const {
+std::optional<std::string> Row::skip_reason(bool on_gpu) const {
   const std::vector<Strategy> own = strategies_of(op);
   if (strategy && std::ranges::find(own, *strategy) == own.end()) {
     return fmt::format("{} has no {} strategy", name_of(op), name_of(*strategy));
@@ -139,8 +139,8 @@ std::optional<std::string> Row::obstacle(bool on_gpu) const {
     return fmt::format("an inner CP of {} does not divide CP {}", inner_cp(), cp);
   }
   if (op != Op::attention) return std::nullopt;
-  return kernel_obstacle(shape.attention_kernel, {on_gpu, dtype != DType::float32, shape.head_dim,
-                                                  shape.mask.kind == MaskKind::window});
+  return kernel_skip_reason(shape.attention_kernel, {on_gpu, dtype != DType::float32, shape.head_dim,
+                                                     shape.mask.kind == MaskKind::window});
 }
 
 std::optional<double> Row::flops() const {

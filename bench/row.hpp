@@ -111,7 +111,7 @@ struct Row {
   bool same_problem(const Row& other) const { return problem() == other.problem(); }
 
   /// Why this combination cannot run, if it cannot.
-  std::optional<std::string> obstacle(bool on_gpu = false) const;
+  std::optional<std::string> skip_reason(bool on_gpu = false) const;
 
   /// Of attention: 4 x the visible pairs x heads x head size, and 3.5 times that with the backward pass.
   std::optional<double> flops() const;

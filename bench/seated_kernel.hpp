@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/operators/operator.hpp"
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 
 namespace cplab::bench {
 

@@ -9,7 +9,7 @@ class SoloWorkload final : public Workload {
  public:
   SoloWorkload(const Row& row, int64_t seed) : row_(row), layout_(row.layout()), seed_(seed) {}
 
-  Rehearsal rehearse(const LaunchOptions& options) override {
+  Rehearsal rehearse(const SpawnOptions& options) override {
     Random random(seed_);
     const Operator op =
         make_operator(row_, row_.op == Op::shard ? layout_.packing().slots() : layout_.local_slots(), random);
@@ -17,7 +17,7 @@ class SoloWorkload final : public Workload {
     const at::Tensor like_output = first.value.narrow(first.token_axis.value(), 0, layout_.local_slots());
 
     Rehearsal rehearsal;
-    rehearsal.ranks = launch(row_.cp, options, [&](const Rank& rank) {
+    rehearsal.ranks = spawn(row_.cp, options, [&](const Rank& rank) {
       seated_ = seat_kernel(op, row_, layout_, rank, [&](size_t i) { return op.operands[i].value; }).seated;
       if (row_.backward())
         seated_.output_grad = like_output.to(rank.device->torch(), like_output.scalar_type(),

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "bench/timing.hpp"
-#include "runtime/machine.hpp"
 #include "runtime/parts.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 
 namespace cplab {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallTimes, started, awaited, finished)
@@ -22,12 +22,12 @@ double Timeline::waiting() const {
   return seconds;
 }
 
-std::vector<Timeline> record_timelines(int ranks, const LaunchOptions& options, bool warms_up,
+std::vector<Timeline> record_timelines(int ranks, const SpawnOptions& options, bool warms_up,
                                        const std::function<void(const Rank&)>& step) {
   Parts<Timeline> parts;
   std::once_flag set_out;
   double origin = 0;  // Threads share one. Processes have only the barrier to agree by.
-  const auto outcomes = launch(ranks, for_timing(options), [&](const Rank& rank) {
+  const auto outcomes = spawn(ranks, for_timing(options), [&](const Rank& rank) {
     if (warms_up) step(rank);
     rank.everyone.barrier();
     std::call_once(set_out, [&] { origin = wall_seconds(); });

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/call_log.hpp"
-#include "runtime/launch_options.hpp"
+#include "runtime/spawn_options.hpp"
 #include "support/json_text.hpp"
 
 namespace cplab {
@@ -33,7 +33,7 @@ struct Timeline {
 
 /// Runs one more step of a rehearsed row, or two if it `warms_up`. Each reading of the clock waits for the
 /// rank's GPU.
-std::vector<Timeline> record_timelines(int ranks, const LaunchOptions& options, bool warms_up,
+std::vector<Timeline> record_timelines(int ranks, const SpawnOptions& options, bool warms_up,
                                        const std::function<void(const Rank&)>& step);
 
 Json timelines_json(const std::vector<Timeline>& timelines);

@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/machine.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/parts.hpp"
+#include "support/machine.hpp"
 
 namespace cplab::bench {
 
-Timing timing_for(int ranks, const LaunchOptions& options) {
+Timing timing_for(int ranks, const SpawnOptions& options) {
   if (options.solo_rank) return Timing::compute;
   bool alone = false;
   if (options.cluster != nullptr) {
@@ -62,17 +62,17 @@ double Readings::slowest(size_t reading) const {
   return seconds;
 }
 
-LaunchOptions for_timing(LaunchOptions options) {
+SpawnOptions for_timing(SpawnOptions options) {
   options.pin = true;
-  options.rehearsed = true;
+  options.prechecked = true;
   options.memory_budget.reset();
   return options;
 }
 
-Readings take_readings(int ranks, const LaunchOptions& options,
+Readings take_readings(int ranks, const SpawnOptions& options,
                        const std::function<std::vector<double>(const Rank&)>& body) {
   Parts<std::vector<double>> parts;
-  const auto outcomes = launch(ranks, for_timing(options), [&](const Rank& rank) {
+  const auto outcomes = spawn(ranks, for_timing(options), [&](const Rank& rank) {
     std::vector<double> own = body(rank);
     parts.of(rank) = std::move(own);
   });

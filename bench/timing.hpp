@@ -2,12 +2,12 @@
 
 #include <functional>
 
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 
 namespace cplab::bench {
 
 /// `wall` if every rank runs, and has a GPU or its cores to itself.
-Timing timing_for(int ranks, const LaunchOptions& options);
+Timing timing_for(int ranks, const SpawnOptions& options);
 
 struct StepTimes {
   double seconds;
@@ -31,10 +31,10 @@ struct Readings {
 };
 
 /// For ranks whose calls have been rehearsed: on pinned threads, and with no budget.
-LaunchOptions for_timing(LaunchOptions options);
+SpawnOptions for_timing(SpawnOptions options);
 
 /// Launches `ranks` ranks in that way.
-Readings take_readings(int ranks, const LaunchOptions& options,
+Readings take_readings(int ranks, const SpawnOptions& options,
                        const std::function<std::vector<double>(const Rank&)>& body);
 
 }  // namespace cplab::bench

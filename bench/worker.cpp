@@ -10,7 +10,7 @@
 #include "bench/harness.hpp"
 #include "bench/heat.hpp"
 #include "bench/plan.hpp"
-#include "runtime/machine.hpp"
+#include "support/machine.hpp"
 
 namespace cplab::bench {
 namespace {
@@ -43,7 +43,7 @@ class Worker {
 
   void open(const std::string& name) {
     const Row& row = *rows_.at(name);
-    if (!heat_) keep_to_cores(options_->launch.threads_per_rank);
+    if (!heat_) keep_to_cores(options_->spawn_options.threads_per_rank);
     if (heat_) heat_->release(open_);
     if (!heat_ || !problem_.front().row.same_problem(row)) enter_problem_of(row);
     open_ = 0;

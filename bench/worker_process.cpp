@@ -5,8 +5,8 @@
 
 #include <system_error>
 
-#include "runtime/machine.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 #include "support/text.hpp"
 
 namespace cplab::bench {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "bench/row.hpp"
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 #include "step/tolerance.hpp"
 
 namespace cplab::bench {
@@ -28,7 +28,7 @@ class Workload {
   virtual ~Workload() = default;
 
   /// Comes first, and once.
-  virtual Rehearsal rehearse(const LaunchOptions& options) = 0;
+  virtual Rehearsal rehearse(const SpawnOptions& options) = 0;
 
   /// What is timed. Every rank of the row calls it together.
   virtual void step(const Rank& rank) = 0;

@@ -1,6 +1,7 @@
-#include "repro/check.hpp"
+#include "diagnose/launch/check.hpp"
 
 #include "cli/command.hpp"
+#include "cli/engine_loader.hpp"
 #include "cli/flags.hpp"
 #include "cli/launch_flags.hpp"
 #include "support/error.hpp"
@@ -12,13 +13,12 @@ Action check_command(CLI::App& app, Common& common) {
   struct Flags {
     LaunchFlags launch;
     CheckRequest request;
+    bool runs = false;
     std::optional<int64_t> world_size;
     std::optional<preflight::Framework> framework;
   };
   const auto flags = std::make_shared<Flags>();
-  app.footer(
-      "A launch command goes after --, as in: cplab check --data genes.fa -- predict_evo2 "
-      "--context-parallel-size 2");
+  app.footer("A launch command goes after --.");
   app.option_defaults()->group("Launch");
   flags->launch.declare(app, common.output.inputs);
   add_number(app, "--world-size", flags->world_size, {1, limits::kWorldSize},
@@ -35,7 +35,7 @@ Action check_command(CLI::App& app, Common& common) {
                  });
   add_number(app, "--max-records", flags->request.most_records, {0, limits::kSamples},
              "Records to list for each rule (default: 1000)");
-  app.add_flag("--run", flags->request.runs, "Then run a step of it on a tiny model");
+  app.add_flag("--run", flags->runs, "Then run a step of it on a tiny model; this needs the engine");
   app.add_flag("--strict", flags->request.is_strict,
                "Exit 1 on a warning too, or on anything that could not be checked");
 
@@ -56,6 +56,10 @@ Action check_command(CLI::App& app, Common& common) {
     if (flags->world_size)
       settings.set(preflight::Key::world_size,
                    {{std::to_string(*flags->world_size)}, "--world-size", "", INT32_MAX});
+    if (flags->runs) {
+      load_engine();
+      flags->request.run = run_scenario_in_engine;
+    }
     check_launch(flags->request, report);
   };
 }

@@ -4,36 +4,27 @@
 
 #include <functional>
 
-#include "bench/options.hpp"
 #include "cli/output.hpp"
-#include "cli/ranks.hpp"
+#include "cli/rank_flags.hpp"
 
 namespace cplab::cli {
 
-/// The flags that commands have in common. Those of `ranks` are joined before a command that has them runs.
+/// The flags that several commands have.
 struct Common {
   Output output;
-  Ranks ranks;
-  std::vector<std::string> passed_on;  ///< What follows --, for a command that hands it to another.
+  RankFlags ranks;
+  std::vector<std::string> passed_on;  ///< The words after --, for a command that hands them to another.
 };
 
-/// A command declares its own flags on `app`, and returns what to run once they are parsed.
+/// The work of a command, which adds its results to the report.
 using Action = std::function<void(Report& report)>;
-using Command = Action (*)(CLI::App& app, Common& common);
 
-Action suite_command(CLI::App& app, Common& common);
-Action repro_command(CLI::App& app, Common& common);
-Action explore_command(CLI::App& app, Common& common);
+/// Each of these declares a command's own flags on `app`, and returns what to run once they are parsed. None
+/// needs LibTorch. The commands that do are in cli/engine/commands.hpp.
 Action triage_command(CLI::App& app, Common& common);
 Action check_command(CLI::App& app, Common& common);
-Action verify_command(CLI::App& app, Common& common);
-Action diff_command(CLI::App& app, Common& common);
 Action layout_command(CLI::App& app, Common& common);
-Action bench_command(CLI::App& app, Common& common);
 Action compare_command(CLI::App& app, Common& common);
 Action report_command(CLI::App& app, Common& common);
-
-/// What the common flags say of a sweep.
-bench::BenchOptions bench_options(const Common& common);
 
 }  // namespace cplab::cli

@@ -5,16 +5,19 @@
 
 #include <ctime>
 
-#include "runtime/machine.hpp"
+#include "cli/build_info.hpp"
+#include "cli/engine_manifest.hpp"
+#include "support/machine.hpp"
 
 namespace cplab::cli {
 
 Json describe_environment(const std::vector<std::string>& arguments) {
-  return {{"cplab", CPLAB_VERSION},
-          {"libtorch", CPLAB_LIBTORCH_VERSION},
+  const std::optional<EngineManifest> engine = find_engine();
+  return {{"cplab", build_info().version},
+          {"libtorch", engine ? engine->torch_version : "none"},
           {"cuda", nullptr},
           {"nccl", nullptr},
-          {"compiler", CPLAB_COMPILER},
+          {"compiler", build_info().compiler},
           {"hardware",
            {{"cpu", cpu_name()}, {"cores", parallel_capacity()}, {"free_memory_bytes", free_memory_bytes()}}},
           {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr)))},
@@ -23,7 +26,9 @@ Json describe_environment(const std::vector<std::string>& arguments) {
 }
 
 std::string version_text() {
-  return fmt::format("cplab {} (LibTorch {})", CPLAB_VERSION, CPLAB_LIBTORCH_VERSION);
+  const std::optional<EngineManifest> engine = find_engine();
+  return fmt::format("cplab {} ({})", build_info().version,
+                     engine ? "LibTorch " + engine->torch_version : "no engine");
 }
 
 }  // namespace cplab::cli

@@ -1,7 +1,7 @@
 #include "cli/launch_flags.hpp"
 
 #include "cli/flags.hpp"
-#include "repro/preflight/sources.hpp"
+#include "diagnose/launch/sources.hpp"
 #include "support/error.hpp"
 #include "support/input_file.hpp"
 #include "support/yaml.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "repro/preflight/variables.hpp"
+#include "diagnose/launch/variables.hpp"
 
 namespace cplab::cli {
 

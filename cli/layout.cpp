@@ -1,6 +1,6 @@
 #include "cli/command.hpp"
 #include "cli/flags.hpp"
-#include "repro/layout_result.hpp"
+#include "step/layout_result.hpp"
 #include "support/limits.hpp"
 
 namespace cplab::cli {

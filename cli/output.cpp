@@ -11,8 +11,8 @@
 #include "reports/formats.hpp"
 #include "reports/output_file.hpp"
 #include "reports/terminal/terminal.hpp"
-#include "runtime/machine.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 
 namespace cplab::cli {
 namespace {

@@ -1,9 +1,10 @@
 #include "cli/command.hpp"
+#include "cli/engine_loader.hpp"
 #include "cli/flags.hpp"
 #include "cli/launch_flags.hpp"
+#include "diagnose/logs/diagnose.hpp"
+#include "diagnose/logs/scanner.hpp"
 #include "repro/catalogue.hpp"
-#include "repro/triage/diagnose.hpp"
-#include "repro/triage/scanner.hpp"
 #include "support/limits.hpp"
 
 namespace cplab::cli {
@@ -36,7 +37,7 @@ Action triage_command(CLI::App& app, Common& common) {
 
   return [flags, &output = common.output](Report& report) {
     if (flags->save) output.reserve("--save", *flags->save);
-    triage::Request request{flags->logs, flags->launch.read(), built_in_cases()};
+    triage::Request request{flags->logs, flags->launch.read(), built_in_cases(), run_scenario_in_engine};
     if (!flags->cases.empty())
       std::ranges::move(select_cases(flags->cases), std::back_inserter(request.cases));
     if (flags->cp)

@@ -1,9 +1,9 @@
-# At install time: copies the shared libraries that `program` needs into `folder`, so that it runs where there
+# At install time: copies the shared libraries that `program` and its `engine` need into `folder`, so that it runs where there
 # is no LibTorch. The C library and the GPU's driver must be the machine's own.
 if(POLICY CMP0207)
   cmake_policy(SET CMP0207 NEW)
 endif()
-file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}"
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" MODULES ${engine}
   RESOLVED_DEPENDENCIES_VAR libraries UNRESOLVED_DEPENDENCIES_VAR absent CONFLICTING_DEPENDENCIES_PREFIX twice
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-ml)\\.so")
 foreach(name IN LISTS twice_FILENAMES)

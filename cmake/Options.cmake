@@ -2,7 +2,7 @@
 
 # The libraries alone have no use for either.
 set(usual OFF)
-if(CPLAB_TOOL)
+if(CPLAB_TOOL AND CPLAB_WITH_ENGINE)
   set(usual AUTO)
 endif()
 set(CPLAB_CUDA ${usual} CACHE STRING "Build the CUDA kernels and the nccl transport: ON, OFF, or AUTO if they can be")
@@ -11,7 +11,7 @@ set(CPLAB_WITH_CUDA OFF)
 set(CPLAB_WITH_NCCL OFF)
 set(CPLAB_WITH_MPI OFF)
 
-if(CPLAB_CUDA)
+if(CPLAB_CUDA AND CPLAB_WITH_ENGINE)
   include(CheckLanguage)
   check_language(CUDA)
   if(NOT LibTorch_CUDA_LIBRARY)
@@ -64,7 +64,7 @@ if(CPLAB_WITH_CUDA)
   endif()
 endif()
 
-if(CPLAB_MPI)
+if(CPLAB_MPI AND CPLAB_WITH_ENGINE)
   set(MPI_CXX_SKIP_MPICXX ON)
   if(CPLAB_MPI STREQUAL "AUTO")
     find_package(MPI 3 QUIET COMPONENTS CXX)
@@ -76,4 +76,4 @@ if(CPLAB_MPI)
   endif()
 endif()
 
-message(STATUS "cplab: CUDA ${CPLAB_WITH_CUDA}, NCCL ${CPLAB_WITH_NCCL}, MPI ${CPLAB_WITH_MPI}")
+message(STATUS "cplab: engine ${CPLAB_WITH_ENGINE}, CUDA ${CPLAB_WITH_CUDA}, NCCL ${CPLAB_WITH_NCCL}, MPI ${CPLAB_WITH_MPI}")

@@ -10,6 +10,24 @@ endif()
 # The hot loops are in LibTorch and kernels/simd; elsewhere -O3 buys nothing but build time.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+# Most of a file's compile time goes to the templates that it shares with its neighbours, so files are compiled
+# in batches. Two files of one target therefore cannot both define a name, even in anonymous namespaces.
+option(CPLAB_UNITY "Compile each target's files in batches" ON)
+set(CMAKE_UNITY_BUILD ${CPLAB_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+
+# The engine is a shared library, and this lets calls within it be inlined as they are in a program.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+
+# Without this, CMake pads the search path of libraries with colons so that it can rewrite it at install time.
+# The loader takes each empty entry for the current directory.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# An installed copy keeps its engine, and any libraries that it brings along, in this folder.
+set(CPLAB_PRIVATE_DIR "${CMAKE_INSTALL_LIBDIR}/cplab")
+file(RELATIVE_PATH CPLAB_PRIVATE_FROM_BIN "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/cplab")
+
 add_library(cplab_warnings INTERFACE)
 target_compile_options(cplab_warnings INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 
@@ -19,25 +37,31 @@ target_include_directories(cplab_options INTERFACE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(cplab_options INTERFACE cplab_warnings Threads::Threads nlohmann_json::nlohmann_json)
 
 # PyTorch's wheel carries its own fmt headers, which hide the system's but come without a library.
-if(EXISTS "${LibTorch_INCLUDE_DIR}/fmt" AND EXISTS "${LibTorch_INCLUDE_DIR}/../__init__.py")
+if(SKBUILD OR (EXISTS "${LibTorch_INCLUDE_DIR}/fmt" AND EXISTS "${LibTorch_INCLUDE_DIR}/../__init__.py"))
   target_link_libraries(cplab_options INTERFACE fmt::fmt-header-only)
 else()
   target_link_libraries(cplab_options INTERFACE fmt::fmt)
 endif()
 
-file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/pch.cpp" CONTENT "")
-add_library(cplab_pch OBJECT "${PROJECT_BINARY_DIR}/pch.cpp")
-target_link_libraries(cplab_pch PRIVATE cplab_options LibTorch::cpu)
-target_precompile_headers(cplab_pch PRIVATE "${PROJECT_SOURCE_DIR}/cmake/pch.hpp")
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/empty.cpp" CONTENT "")
+if(CPLAB_WITH_ENGINE)
+  add_library(cplab_pch OBJECT "${PROJECT_BINARY_DIR}/empty.cpp")
+  target_link_libraries(cplab_pch PRIVATE cplab_options LibTorch::cpu)
+  target_precompile_headers(cplab_pch PRIVATE "${PROJECT_SOURCE_DIR}/cmake/pch.hpp")
+endif()
 
-# cplab_library(NAME [TORCH] SOURCES ... [USES ...]) defines cplab_NAME. TORCH links LibTorch and
-# shares the precompiled header.
+# cplab_library(NAME [TORCH] [COLD] SOURCES ... [USES ...]) defines cplab_NAME.
+#   TORCH  links LibTorch, and shares its precompiled header.
+#   COLD   optimises lightly, which halves the compile time. It is for code that no timing or large input goes through.
 function(cplab_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg TORCH "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "TORCH;COLD" "" "SOURCES;USES")
   add_library(cplab_${name} STATIC ${arg_SOURCES})
   target_link_libraries(cplab_${name} PUBLIC cplab_options ${arg_USES})
   if(arg_TORCH)
     target_link_libraries(cplab_${name} PUBLIC LibTorch::cpu)
     target_precompile_headers(cplab_${name} REUSE_FROM cplab_pch)
+  endif()
+  if(arg_COLD)
+    target_compile_options(cplab_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Og>)
   endif()
 endfunction()

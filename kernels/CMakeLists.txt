@@ -1,25 +1,35 @@
-add_subdirectory(simd)
-
 # Installed as it is, and so may use no library.
 add_library(cplab_layout STATIC layout/layout.cpp layout/packing.cpp)
 target_link_libraries(cplab_layout PRIVATE $<BUILD_INTERFACE:cplab_warnings>)
 target_include_directories(cplab_layout PRIVATE "${PROJECT_SOURCE_DIR}")
+
+# Which blocks each rank computes, and which heads it takes. This needs no LibTorch.
+cplab_library(schedules
+  SOURCES
+    attention/bundle.cpp
+    attention/mask.cpp
+    attention/plan.cpp
+    attention/schedule.cpp
+    layout/heads.cpp
+    layout/lengths.cpp
+  USES cplab_layout cplab_support)
+if(NOT CPLAB_WITH_ENGINE)
+  return()
+endif()
+
+add_subdirectory(simd)
 
 cplab_library(kernels TORCH
   SOURCES
     attention/all_gather.cpp
     attention/attention.cpp
     attention/blockwise.cpp
-    attention/bundle.cpp
     attention/flash.cpp
     attention/library.cpp
     attention/lse.cpp
-    attention/mask.cpp
     attention/merge.cpp
-    attention/plan.cpp
     attention/ring.cpp
     attention/rope.cpp
-    attention/schedule.cpp
     autograd.cpp
     collectives.cpp
     gpu/copy.cpp
@@ -36,23 +46,21 @@ cplab_library(kernels TORCH
     hyena/rows.cpp
     layout/batch.cpp
     layout/carry.cpp
-    layout/heads.cpp
-    layout/lengths.cpp
     layout/regroup.cpp
     layout/shard.cpp
     mamba/mamba2.cpp
     mamba/scan.cpp
     moe/moe.cpp
     operators.cpp
-  USES cplab_layout cplab_runtime cplab_simd)
+  USES cplab_schedules cplab_runtime cplab_simd)
 
 if(CPLAB_WITH_CUDA)
-  add_library(cplab_cuda_kernels OBJECT gpu/launch.cu)
+  add_library(cplab_cuda_kernels OBJECT gpu/enqueue.cu)
   target_include_directories(cplab_cuda_kernels PRIVATE "${PROJECT_SOURCE_DIR}")
   target_link_libraries(cplab_cuda_kernels PRIVATE LibTorch::cuda)
   target_compile_options(cplab_cuda_kernels PRIVATE
     --expt-relaxed-constexpr -lineinfo -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
   target_link_libraries(cplab_kernels PRIVATE cplab_cuda_kernels)
 else()
-  target_sources(cplab_kernels PRIVATE gpu/no_launch.cpp)
+  target_sources(cplab_kernels PRIVATE gpu/no_enqueue.cpp)
 endif()

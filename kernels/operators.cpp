@@ -5,7 +5,7 @@
 
 #include "kernels/attention/attention.hpp"
 #include "kernels/hyena/hyena.hpp"
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 #include "support/error.hpp"
 
 namespace cplab {
@@ -34,8 +34,8 @@ void require_filter(const char* name, const at::Tensor& filter, const at::Tensor
 }  // namespace
 
 void run_ranks(int cp, const std::function<void(int, const Group&)>& body) {
-  const auto outcomes = launch(static_cast<int>(check_range("cp", cp, 1, INT32_MAX)), {},
-                               [&](const Rank& rank) { body(rank.world.rank(), rank.world); });
+  const auto outcomes = spawn(static_cast<int>(check_range("cp", cp, 1, INT32_MAX)), {},
+                              [&](const Rank& rank) { body(rank.world.rank(), rank.world); });
   if (const RankOutcome& cause = root_cause(outcomes); cause.status != RankStatus::ok)
     throw std::runtime_error(fmt::format("rank {}: {}", cause.rank, cause.message));
 }

@@ -2,7 +2,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/page.css)
 file(READ html/page.css stylesheet)
 configure_file(html/stylesheet.cpp.in stylesheet.cpp @ONLY)
 
-cplab_library(reports
+cplab_library(reports COLD
   SOURCES
     "${CMAKE_CURRENT_BINARY_DIR}/stylesheet.cpp"
     advice.cpp
@@ -44,6 +44,4 @@ cplab_library(reports
     terminal/layout.cpp
     terminal/terminal.cpp
     trace.cpp
-  USES cplab_layout cplab_support)
-target_precompile_headers(cplab_reports PRIVATE <nlohmann/json.hpp> <fmt/format.h> <fmt/ranges.h>)
-target_compile_options(cplab_reports PRIVATE -Og) # Nothing here is hot, and this builds in half the time.
+  USES cplab_layout cplab_inputs)

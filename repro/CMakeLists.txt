@@ -1,7 +1,6 @@
 # The cases are compiled in, so that the binary runs from anywhere.
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.json)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_files} triage/startup.json)
-file(READ triage/startup.json startup_signatures)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_files})
 foreach(path IN LISTS case_files)
   cmake_path(GET path FILENAME name)
   file(READ "${path}" text)
@@ -9,43 +8,24 @@ foreach(path IN LISTS case_files)
 endforeach()
 configure_file(embedded_cases.cpp.in embedded_cases.cpp @ONLY)
 
-# So is the Python package for subjects, which then have nothing to install.
-set(python_root "${PROJECT_SOURCE_DIR}/scripts/python")
-file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${python_root}" "${python_root}/*.py")
-foreach(name IN LISTS python_files)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${python_root}/${name}")
-  file(READ "${python_root}/${name}" text)
-  string(APPEND python_entries "\n{\"${name}\", R\"cplab_python(${text})cplab_python\"},")
-endforeach()
-configure_file(subjects/embedded_python.cpp.in embedded_python.cpp @ONLY)
-
-include(readers.cmake)
-cplab_library(readers SOURCES ${reader_sources} USES cplab_support re2::re2)
-target_precompile_headers(cplab_readers PRIVATE <nlohmann/json.hpp> <fmt/format.h> <fmt/ranges.h>)
-target_compile_options(cplab_readers PRIVATE -O1)
-
-cplab_library(repro TORCH
+# Reading and listing cases, which needs no LibTorch.
+cplab_library(cases COLD
   SOURCES
     "${CMAKE_CURRENT_BINARY_DIR}/embedded_cases.cpp"
-    "${CMAKE_CURRENT_BINARY_DIR}/embedded_python.cpp"
     case.cpp
     case_file.cpp
     catalogue.cpp
-    check.cpp
-    diff/diff.cpp
-    diff/dump_set.cpp
-    diff/edges.cpp
-    diff/explain.cpp
-    diff/noise.cpp
-    diff/order.cpp
-    diff/pairing.cpp
-    diff/rounding.cpp
-    diff/values.cpp
-    dumps/tensor_file.cpp
-    explore/draw.cpp
-    explore/explore.cpp
-    explore/traits.cpp
     fasta.cpp
+    faults/names.cpp
+    signatures/pattern.cpp
+    signatures/signature.cpp
+  USES cplab_scenario cplab_reports re2::re2)
+if(NOT CPLAB_WITH_ENGINE)
+  return()
+endif()
+
+cplab_library(repro TORCH COLD
+  SOURCES
     faults/backward.cpp
     faults/collating.cpp
     faults/configuration.cpp
@@ -58,23 +38,13 @@ cplab_library(repro TORCH
     faults/merging.cpp
     faults/positions.cpp
     faults/sharding.cpp
-    layout_result.cpp
-    rehearse.cpp
     runner.cpp
-    shrink/moves.cpp
-    shrink/shrink.cpp
-    subjects/examination.cpp
-    subjects/links.cpp
-    subjects/operator_problem.cpp
-    subjects/operators.cpp
-    subjects/shapes.cpp
-    subjects/sharding.cpp
-    subjects/subject.cpp
-    subjects/trial.cpp
-    subjects/verify.cpp
-    subjects/workspace.cpp
+    scenario_run.cpp
+    search/draw.cpp
+    search/explore.cpp
+    search/moves.cpp
+    search/shrink.cpp
+    search/traits.cpp
     symptom.cpp
-    triage/diagnose.cpp
-    triage/rerun.cpp
     trial_json.cpp
-  USES cplab_readers cplab_step cplab_reports)
+  USES cplab_cases cplab_step)

@@ -5,10 +5,11 @@
 #include <algorithm>
 
 #include "repro/faults/faults.hpp"
-#include "repro/triage/signature.hpp"
+#include "repro/signatures/signature.hpp"
 #include "step/scenario_json.hpp"
 #include "step/site.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 
 namespace cplab {
 namespace {
@@ -82,8 +83,7 @@ Json overrides(const Field& file, std::string_view key) {
 }
 
 Scenario scenario_with(const Case& item, const Json& overrides, const std::string& name) {
-  Json merged = item.scenario;
-  for (const auto& [key, value] : overrides.items()) set_key(merged, key, value);
+  const Json merged = item.keys_with(overrides);
   return parse_scenario(Field(merged, overrides.empty() ? "scenario" : name), item.records);
 }
 
@@ -141,6 +141,12 @@ std::pair<std::string, Json> parse_setting(std::string_view setting) {
   return {key, value_from_text(key, trim(setting.substr(equals + 1)))};
 }
 
+Json Case::keys_with(const Json& overrides) const {
+  Json merged = scenario;
+  for (const auto& [key, value] : overrides.items()) set_key(merged, key, value);
+  return merged;
+}
+
 Scenario Case::base_scenario() const {
   return scenario_with(*this, Json::object(), "scenario");
 }
@@ -181,6 +187,12 @@ Case parse_case(const Json& json) {
   }
   validate(item);
   return item;
+}
+
+void require_memory_for(const Case& item) {
+  require_free_memory(
+      item.id, std::max(item.broken_scenario().estimated_bytes(), item.fixed_scenario().estimated_bytes()),
+      "Use shorter lengths, fewer of them at once (micro_batch) or a narrower model (hidden).");
 }
 
 Case changed(Case original, const CaseChanges& changes) {

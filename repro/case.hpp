@@ -40,6 +40,9 @@ struct Case {
   /// Whether anything tells the broken run from the fixed one.
   bool has_two_runs() const { return !faults.empty() || broken != fixed; }
 
+  /// Returns the keys of `scenario` with those of `overrides`, which is `broken` or `fixed`, in their place.
+  Json keys_with(const Json& overrides) const;
+
   Scenario base_scenario() const;
   Scenario broken_scenario() const;
   Scenario fixed_scenario() const;
@@ -51,6 +54,12 @@ Case parse_case(const Json& json);
 /// The file that parses to it, less any records' contents; and that file's "expect".
 std::string case_text(const Case& item);
 Json expectation_of(const Case& item);
+
+/// Returns the case as a report's result, without any runs. `repro --list` prints these.
+Json describe_case(const Case& item);
+
+/// Throws an InputError if either run of the case would not fit in the free memory.
+void require_memory_for(const Case& item);
 
 /// Every `kind` that a case may have.
 Names case_kinds();

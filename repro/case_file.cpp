@@ -46,4 +46,18 @@ std::string case_text(const Case& item) {
   return report_text(file);
 }
 
+Json describe_case(const Case& item) {
+  Json result{{"type", "case"}, {"id", item.id}};
+  result.update(item.notes);
+  result["scenario"] = to_json(item.base_scenario());
+  const Scenario fixed = item.fixed_scenario();
+  result["multiple"] = fixed.padding_multiple(fixed.topology.cp);
+  result["faults"] = item.faults;
+  result["expect"] = expectation_of(item);
+  if (!item.shrunk_from.is_null()) result["shrunk_from"] = item.shrunk_from;
+  result.erase("reported");
+  if (!item.rerun.empty()) result["rerun"] = item.rerun;
+  return result;
+}
+
 }  // namespace cplab

@@ -8,6 +8,7 @@
 
 #include "reports/results.hpp"
 #include "support/error.hpp"
+#include "support/input_file.hpp"
 
 namespace cplab {
 namespace {
@@ -51,7 +52,7 @@ std::vector<Case> select_cases(const std::vector<std::string>& names) {
     if (const auto found = std::ranges::find(catalogue, name, &Case::id); found != catalogue.end()) {
       cases.push_back(*found);
     } else if (name.find_first_of("./") != std::string::npos || std::filesystem::exists(name, ignored)) {
-      cases.push_back(reading(name, [&] { return parse_case(read_json(name)); }));
+      cases.push_back(reading(name, [&] { return parse_case(parse_json(read_text(name))); }));
     } else {
       Names ids;
       for (const Case& item : catalogue) ids.emplace_back(item.id);

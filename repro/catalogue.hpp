@@ -30,8 +30,7 @@ struct CaseFile {
   std::string_view text;
 };
 
-/// Defined in a file that the build writes: repro/cases, and repro/triage/startup.json.
+/// Returns the files of repro/cases. The build writes the source file that defines this.
 std::vector<CaseFile> embedded_case_files();
-std::string_view startup_signatures();
 
 }  // namespace cplab

@@ -5,10 +5,10 @@
 #include <cctype>
 #include <utility>
 
-#include "runtime/machine.hpp"
 #include "support/error.hpp"
 #include "support/fasta.hpp"
 #include "support/limits.hpp"
+#include "support/machine.hpp"
 
 namespace cplab {
 namespace {

@@ -6,16 +6,20 @@
 
 #include "reports/report.hpp"
 #include "repro/case.hpp"
-#include "runtime/launch_options.hpp"
+#include "runtime/spawn_options.hpp"
 #include "support/progress.hpp"
 
 namespace cplab {
 
+struct Trial;
+
 struct CaseOptions {
-  LaunchOptions launch;
+  SpawnOptions spawn_options;
   bool fail_on_skip = false;
   bool quiet = false;
-  bool shrinks = false;  ///< A case whose broken run fails gives way to the smallest one with its symptom.
+
+  /// If set, each case is replaced by what this returns for it. `repro --shrink` sets it to `smallest_case`.
+  std::function<Case(const Case&, const SpawnOptions&, Progress&)> reduce;
 
   /// Is given each case just before it runs, and so after any shrinking.
   std::function<void(const Case&)> keep;
@@ -30,12 +34,12 @@ void run_cases(const std::vector<Case>& cases, const CaseOptions& options, Repor
 void report_case(const Case& item, const CaseOptions& options, Progress& progress, Report& report);
 
 /// Why the processes or the device cannot run a case, if they cannot.
-std::optional<std::string> obstacle_to(const Case& item, const LaunchOptions& options);
+std::optional<std::string> skip_reason(const Case& item, const SpawnOptions& options);
 
-/// Throws an InputError if it would not fit in the free memory.
-void require_room(const Case& item, const LaunchOptions& options);
+/// Throws an InputError if the case would run, and would not fit in the free memory.
+void require_memory_unless_skipped(const Case& item, const SpawnOptions& options);
 
-/// A result without the runs, for listing.
-Json describe_case(const Case& item);
+/// Returns whether the broken run ended with the outcome, the message and the place that the case expects.
+bool meets_expectation(const Case& item, const Trial& broken);
 
 }  // namespace cplab

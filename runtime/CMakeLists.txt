@@ -1,32 +1,34 @@
+# The arithmetic of rank groups and microbatches, which needs no LibTorch.
+cplab_library(topology SOURCES microbatches.cpp processes/launcher.cpp topology.cpp USES cplab_support)
+if(NOT CPLAB_WITH_ENGINE)
+  return()
+endif()
+
 cplab_library(runtime TORCH
   SOURCES
     call_log.cpp
     device.cpp
     group.cpp
-    launch.cpp
-    machine.cpp
     memory.cpp
     message.cpp
-    microbatches.cpp
     nccl/store.cpp
     nccl/wire.cpp
-    parcel.cpp
     placement.cpp
     processes/cluster.cpp
     processes/connection.cpp
-    processes/launch.cpp
-    processes/launcher.cpp
-    processes/post.cpp
     processes/roll_call.cpp
+    processes/router.cpp
+    processes/spawn.cpp
     processes/watchdog.cpp
     rank_thread.cpp
-    solo/launch.cpp
+    serialization.cpp
+    solo/spawn.cpp
+    spawn.cpp
     threads/collectives.cpp
     threads/deadlock.cpp
     threads/hub.cpp
-    threads/launch.cpp
-    topology.cpp
-  USES cplab_support)
+    threads/spawn.cpp
+  USES cplab_topology)
 set_source_files_properties(processes/cluster.cpp PROPERTIES COMPILE_DEFINITIONS CPLAB_VERSION="${PROJECT_VERSION}")
 
 # Only this file needs OpenMP, whose flag would stop the others from sharing the precompiled header.

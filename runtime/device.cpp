@@ -1,7 +1,7 @@
 #include "runtime/device.hpp"
 
-#include "runtime/machine.hpp"
 #include "runtime/memory.hpp"
+#include "support/machine.hpp"
 
 namespace cplab {
 namespace {

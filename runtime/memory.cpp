@@ -11,9 +11,9 @@
 #include <mutex>
 #include <utility>
 
-#include "runtime/machine.hpp"
 #include "support/arithmetic.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 #include "support/text.hpp"
 
 namespace cplab {

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/launch.hpp"
-#include "runtime/parcel.hpp"
 #include "runtime/processes/cluster.hpp"
+#include "runtime/serialization.hpp"
+#include "runtime/spawn.hpp"
 
 namespace cplab {
 
@@ -25,7 +25,7 @@ class Parts {
   /// After the launch: calls `decide` with all the parts, in the order of the outcomes. In a cluster only the
   /// first process does, and every one gets its answer.
   template <class Decide>
-  auto conclude(const LaunchOptions& options, const std::string& purpose, const Decide& decide) {
+  auto conclude(const SpawnOptions& options, const std::string& purpose, const Decide& decide) {
     const auto decide_in_order = [&] {
       std::vector<Part> all;
       for (auto& entry : parts_) all.push_back(std::move(entry.second));
@@ -33,13 +33,14 @@ class Parts {
       return decide(all);
     };
     if (options.cluster == nullptr) return decide_in_order();
-    const std::string own = options.cluster->leads() ? "" : seal(std::exchange(parts_, {}));
-    const std::string answer = options.cluster->meet(purpose, own, [&](std::vector<std::string>& sealed) {
-      for (size_t i = 1; i < sealed.size(); ++i)
-        parts_.merge(unseal(std::exchange(sealed[i], {})).template get<std::map<size_t, Part>>());
-      return seal(decide_in_order());
-    });
-    return unseal(answer).template get<decltype(decide_in_order())>();
+    const std::string own = options.cluster->leads() ? "" : serialize(std::exchange(parts_, {}));
+    const std::string answer =
+        options.cluster->rendezvous(purpose, own, [&](std::vector<std::string>& encoded) {
+          for (size_t i = 1; i < encoded.size(); ++i)
+            parts_.merge(deserialize(std::exchange(encoded[i], {})).template get<std::map<size_t, Part>>());
+          return serialize(decide_in_order());
+        });
+    return deserialize(answer).template get<decltype(decide_in_order())>();
   }
 
  private:

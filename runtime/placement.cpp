@@ -13,7 +13,7 @@
 namespace cplab {
 namespace {
 
-std::optional<std::string> obstacle(int ranks, int processes, std::optional<int> tp) {
+std::optional<std::string> skip_reason(int ranks, int processes, std::optional<int> tp) {
   const std::string launched = fmt::format("the launch has {}", counted(processes, "process"));
   if (!tp)
     return ranks <= processes ? std::nullopt
@@ -25,9 +25,9 @@ std::optional<std::string> obstacle(int ranks, int processes, std::optional<int>
 
 }  // namespace
 
-std::optional<std::string> placement_obstacle(int ranks, const LaunchOptions& options) {
+std::optional<std::string> placement_skip_reason(int ranks, const SpawnOptions& options) {
   return options.cluster == nullptr ? std::nullopt
-                                    : obstacle(ranks, options.cluster->size(), options.copies_with_tp);
+                                    : skip_reason(ranks, options.cluster->size(), options.copies_with_tp);
 }
 
 std::vector<std::vector<int>> cp_groups(int processes, int tp, int cp) {
@@ -37,7 +37,7 @@ std::vector<std::vector<int>> cp_groups(int processes, int tp, int cp) {
 std::vector<int> place_ranks(const std::vector<int>& world_ranks, int processes,
                              std::optional<int> copies_with_tp) {
   const auto ranks = static_cast<int>(world_ranks.size());
-  if (const auto reason = obstacle(ranks, processes, copies_with_tp))
+  if (const auto reason = skip_reason(ranks, processes, copies_with_tp))
     throw MachineError("cannot launch: " + *reason);
   std::vector<int> hosts;
   if (copies_with_tp) {

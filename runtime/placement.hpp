@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "runtime/launch_options.hpp"
+#include "runtime/spawn_options.hpp"
 
 /// Which process of a cluster runs which rank.
 namespace cplab {
 
 /// Why a launch of this many ranks does not fit the cluster, if it has one and does not.
-std::optional<std::string> placement_obstacle(int ranks, const LaunchOptions& options);
+std::optional<std::string> placement_skip_reason(int ranks, const SpawnOptions& options);
 
 /// Megatron's CP groups in a world of `processes`.
 std::vector<std::vector<int>> cp_groups(int processes, int tp, int cp);

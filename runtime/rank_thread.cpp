@@ -5,12 +5,12 @@
 
 #include <deque>
 
-#include "runtime/machine.hpp"
 #include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "runtime/trace.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 
 namespace cplab {
 namespace {
@@ -21,12 +21,12 @@ std::deque<c10::ThreadPool>& lasting_threads() {
   return *threads;
 }
 
-void prepare_thread(const Rank& rank, int seat, const LaunchOptions& options) {
+void prepare_thread(const Rank& rank, int local_rank, const SpawnOptions& options) {
   // A GPU's rank only queues work, beside its libraries' own threads, which would inherit the pinning.
   if (options.pin && rank.device->is_cpu()) {
     const std::vector<int>& usable = usable_cores();
     std::vector<int> cores(options.threads_per_rank);
-    size_t next = seat * cores.size();
+    size_t next = local_rank * cores.size();
     for (int& core : cores) core = usable[next++ % usable.size()];
     pin_this_thread(cores);
   }
@@ -54,7 +54,7 @@ void run_within_budget(const Rank& rank, const std::function<void(const Rank&)>&
 
 }  // namespace
 
-Rank make_rank(const Group& world, std::shared_ptr<CallLog> log, size_t index, const LaunchOptions& options) {
+Rank make_rank(const Group& world, std::shared_ptr<CallLog> log, size_t index, const SpawnOptions& options) {
   return {.world = world,
           .everyone = world,
           .index = index,
@@ -83,7 +83,7 @@ RankThreads::~RankThreads() {
   for (size_t i = 0; i < borrowed_; ++i) lasting_threads()[i].waitWorkComplete();
 }
 
-std::exception_ptr run_rank(const Rank& rank, int seat, const LaunchOptions& options,
+std::exception_ptr run_rank(const Rank& rank, int local_rank, const SpawnOptions& options,
                             const std::function<void(const Rank&)>& body, RankOutcome& outcome) {
   const auto fail = [&](RankStatus status, const std::exception& error) {
     outcome.status = status;
@@ -93,7 +93,7 @@ std::exception_ptr run_rank(const Rank& rank, int seat, const LaunchOptions& opt
   const Trace trace(("rank " + std::to_string(outcome.rank)).c_str());
   const double start = wall_seconds();
   try {
-    prepare_thread(rank, seat, options);
+    prepare_thread(rank, local_rank, options);
     run_within_budget(rank, body);
   } catch (const MachineError&) {
     return std::current_exception();

@@ -3,7 +3,7 @@
 #include <exception>
 #include <thread>
 
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 
 namespace cplab {
 
@@ -26,11 +26,11 @@ class RankThreads {
 };
 
 /// A rank with a fresh meter, whose `world` writes to `log`.
-Rank make_rank(const Group& world, std::shared_ptr<CallLog> log, size_t index, const LaunchOptions& options);
+Rank make_rank(const Group& world, std::shared_ptr<CallLog> log, size_t index, const SpawnOptions& options);
 
 /// Makes the calling thread a rank's, and runs `body` on it. Of the ranks that share its cores, it is number
 /// `seat`. Returns the exception if it was the machine's failure rather than the rank's.
-std::exception_ptr run_rank(const Rank& rank, int seat, const LaunchOptions& options,
+std::exception_ptr run_rank(const Rank& rank, int local_rank, const SpawnOptions& options,
                             const std::function<void(const Rank&)>& body, RankOutcome& outcome);
 
 }  // namespace cplab

@@ -1,6 +1,20 @@
+# Scenarios as values, which need no LibTorch.
+cplab_library(scenario COLD
+  SOURCES
+    layout_result.cpp
+    scenario.cpp
+    scenario_json.cpp
+    scenario_keys.cpp
+    site.cpp
+  USES cplab_schedules cplab_topology)
+if(NOT CPLAB_WITH_ENGINE)
+  return()
+endif()
+
 cplab_library(step TORCH
   SOURCES
     dataset.cpp
+    hooks.cpp
     invariants.cpp
     judge.cpp
     location.cpp
@@ -12,12 +26,7 @@ cplab_library(step TORCH
     recorder.cpp
     reference/operators.cpp
     reference/run.cpp
-    scenario.cpp
-    scenario_json.cpp
-    scenario_keys.cpp
-    site.cpp
-    slots.cpp
     step.cpp
     tolerance.cpp
     trial.cpp
-  USES cplab_kernels)
+  USES cplab_scenario cplab_kernels)

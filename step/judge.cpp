@@ -63,11 +63,11 @@ void Judge::compute_expectations(const NamedTensors& choices) {
   const auto& [scenario, dataset, parameters] = *job_;
   const NamedTensors exact =
       reference::run(scenario, dataset, parameters, at::device(device_->torch()).dtype(at::kDouble), choices);
-  const NamedTensors stock =
+  const NamedTensors plain =
       reference::run(scenario, dataset, parameters,
                      at::device(device_->torch()).dtype(scalar_type(scenario.dtype)), choices);
   for (const auto& [name, value] : exact)
-    expected_[name] = expectation(value, stock.at(name), scenario.dtype);
+    expected_[name] = expectation(value, plain.at(name), scenario.dtype);
 }
 
 Judgement Judge::operator()(const std::vector<Observation>& ranks) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 #include "step/judge.hpp"
 
 namespace cplab {

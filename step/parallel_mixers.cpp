@@ -7,7 +7,7 @@ namespace cplab {
 
 at::Tensor ParallelMixers::attention(const Qkv& inputs) {
   const Rope rope(index_tensor(plan_->positions, inputs.q), inputs.q.size(2), kRopeBase);
-  return slots_->attend({rope(inputs.q), rope(inputs.k), inputs.v}, *plan_, *place_, slots_->attention);
+  return hooks_->attend({rope(inputs.q), rope(inputs.k), inputs.v}, *plan_, *place_, hooks_->attention);
 }
 
 at::Tensor ParallelMixers::hyena(const Gated& inputs, const HyenaWeights& weights) {
@@ -22,7 +22,7 @@ at::Tensor ParallelMixers::hyena(const Gated& inputs, const HyenaWeights& weight
   if (const auto halo = plan_->halos.find(taps.size(1)); halo != plan_->halos.end()) {
     return fir_by_halo(inputs, taps, plan_->chunks, halo->second, place_->cp);
   }
-  return on_whole_documents(inputs, slots_->convolve(taps));
+  return on_whole_documents(inputs, hooks_->convolve(taps));
 }
 
 at::Tensor ParallelMixers::on_whole_documents(const Gated& inputs, const WholeConvolution& convolve) const {
@@ -34,7 +34,7 @@ at::Tensor ParallelMixers::on_whole_documents(const Gated& inputs, const WholeCo
 at::Tensor ParallelMixers::mamba(const Mamba2Inputs& inputs, const Mamba2Weights& weights) {
   if (plan_->mixers == MixerStrategy::local) {
     return mamba2_by_state(inputs, weights, plan_->layout, plan_->halos.at(kMambaTaps), place_->cp,
-                           slots_->enter_states);
+                           hooks_->enter_states);
   }
   const auto way = plan_->mixers == MixerStrategy::all_gather ? mamba2_by_all_gather : mamba2_by_all_to_all;
   return way(inputs, weights, plan_->layout, plan_->scanned, place_->cp);

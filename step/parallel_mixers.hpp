@@ -1,15 +1,15 @@
 #pragma once
 
+#include "step/hooks.hpp"
 #include "step/model/mixers.hpp"
-#include "step/slots.hpp"
 
 namespace cplab {
 
 /// The CP kernels, carrying out one rank's plan.
 class ParallelMixers final : public Mixers {
  public:
-  ParallelMixers(const Plan& plan, const Place& place, const Slots& slots)
-      : plan_(&plan), place_(&place), slots_(&slots) {}
+  ParallelMixers(const Plan& plan, const Place& place, const Hooks& hooks)
+      : plan_(&plan), place_(&place), hooks_(&hooks) {}
 
   at::Tensor attention(const Qkv& inputs) override;
   at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights) override;
@@ -21,7 +21,7 @@ class ParallelMixers final : public Mixers {
 
   const Plan* plan_;
   const Place* place_;
-  const Slots* slots_;
+  const Hooks* hooks_;
 };
 
 }  // namespace cplab

@@ -69,10 +69,10 @@ std::vector<int> Scenario::computing_ranks() const {
   return topology.grid().group(rank, {Axis::cp, Axis::dp, Axis::pp});
 }
 
-std::optional<std::string> Scenario::obstacle(bool on_gpu) const {
+std::optional<std::string> Scenario::skip_reason(bool on_gpu) const {
   if (std::ranges::count(shape.layers, LayerKind::attention) == 0) return std::nullopt;
-  return kernel_obstacle(attention_kernel, {on_gpu, dtype != DType::float32, shape.head_dim,
-                                            shape.mask.kind == MaskKind::window});
+  return kernel_skip_reason(attention_kernel, {on_gpu, dtype != DType::float32, shape.head_dim,
+                                               shape.mask.kind == MaskKind::window});
 }
 
 void Scenario::validate() const {

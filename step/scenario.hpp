@@ -119,7 +119,7 @@ struct Scenario {
   std::vector<int> computing_ranks() const;
 
   /// Why it cannot run on this kind of device, if it cannot.
-  std::optional<std::string> obstacle(bool on_gpu) const;
+  std::optional<std::string> skip_reason(bool on_gpu) const;
 
   /// Throws an InputError that names the key to change.
   void validate() const;

@@ -19,12 +19,12 @@ void require_aligned(const Scenario& scenario, const at::Tensor& tokens) {
 
 class Step {
  public:
-  Step(const Job& job, const Slots& slots, const Rank& rank, Observation* observation)
+  Step(const Job& job, const Hooks& hooks, const Rank& rank, Observation* observation)
       : job_(&job),
-        slots_(&slots),
+        hooks_(&hooks),
         record_(observation),
         device_(rank.device->torch()),
-        place_(slots.configure(job.scenario), slots.connect(rank.world)),
+        place_(hooks.configure(job.scenario), hooks.connect(rank.world)),
         shape_(job.scenario.local_shape()),
         training_(job.scenario.task == Task::train),
         parameters_(copy_parameters(job.parameters,
@@ -36,7 +36,7 @@ class Step {
     record_.enter({Stage::batching});
     MicrobatchRegistry registry;
     registry.initialise(job_->scenario.calculator(place_.dp.size()));
-    for (const Range samples : slots_->deal(slots_->count_microbatches(registry), job_->scenario, place_)) {
+    for (const Range samples : hooks_->deal(hooks_->count_microbatches(registry), job_->scenario, place_)) {
       record_.enter({Stage::collate});
       run_microbatch(job_->dataset.samples(samples));
     }
@@ -45,9 +45,9 @@ class Step {
 
  private:
   Batch shard_of(std::span<const Document> documents) const {
-    const Batch whole = slots_->collate(documents, job_->scenario, place_).to(device_);
+    const Batch whole = hooks_->collate(documents, job_->scenario, place_).to(device_);
     record_.enter({Stage::shard});
-    Batch shard = slots_->shard(whole, job_->scenario, place_);
+    Batch shard = hooks_->shard(whole, job_->scenario, place_);
     const at::Tensor& tokens = shard.at("tokens");
     // The kernels take the boundaries on trust.
     TORCH_CHECK(tokens.numel() * place_.cp.size() == shard.packing.slots(), "cu_seqlens ends at ",
@@ -61,11 +61,11 @@ class Step {
     const Trace trace("microbatch");
     const Batch shard = shard_of(documents);
     Plan plan = make_plan(job_->scenario, place_, shard.packing, job_->dataset);
-    slots_->edit_plan(plan, place_);
+    hooks_->edit_plan(plan, place_);
     const at::Tensor ids = shard.at("token_ids").flatten();
     record_.microbatch(ids, shard.packing);
 
-    ParallelMixers mixers(plan, place_, *slots_);
+    ParallelMixers mixers(plan, place_, *hooks_);
     Model model(shape_, parameters_, mixers, record_.taps(ids));
     const at::Tensor input = place_.first_stage()
                                  ? model.embed(shard.at("tokens").flatten())
@@ -90,14 +90,14 @@ class Step {
   at::Tensor token_loss(const Model& model, const at::Tensor& hidden, const Batch& shard, const Plan& plan) {
     const at::Tensor log_probs = model.score(hidden, shard.at("labels").flatten());
     record_.enter({Stage::loss});
-    const Loss loss = slots_->loss(log_probs, shard, plan, place_);
+    const Loss loss = hooks_->loss(log_probs, shard, plan, place_);
     losses_[0] += loss.logged.detach();
     return loss.objective;
   }
 
   void predict(const Prediction& prediction, std::span<const Document> documents) {
     record_.enter({Stage::gather});
-    const at::Tensor log_probs = slots_->gather(prediction);
+    const at::Tensor log_probs = hooks_->gather(prediction);
     record_.rows("log_probs", log_probs, at::arange(documents.front().ids.begin, documents.back().ids.end()));
     if (place_.cp.rank() == 0) losses_[0] -= log_probs.sum() * prediction.plan->loss_weight;
   }
@@ -142,7 +142,7 @@ class Step {
   }
 
   const Job* job_;
-  const Slots* slots_;
+  const Hooks* hooks_;
   Recorder record_;
   at::Device device_;
   Place place_;
@@ -161,8 +161,8 @@ Job::Job(const Scenario& given)
       dataset(given),
       parameters(make_parameters(given.local_shape(), scalar_type(given.dtype), given.seed)) {}
 
-void run_step(const Job& job, const Slots& slots, const Rank& rank, Observation* observation) {
-  Step(job, slots, rank, observation).run();
+void run_step(const Job& job, const Hooks& hooks, const Rank& rank, Observation* observation) {
+  Step(job, hooks, rank, observation).run();
 }
 
 }  // namespace cplab

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
+#include "step/hooks.hpp"
 #include "step/observation.hpp"
-#include "step/slots.hpp"
 
 namespace cplab {
 
@@ -17,6 +17,6 @@ struct Job {
 
 /// One rank's part of one step: its microbatches through its pipeline stage, and then the sum of losses and
 /// gradients over all ranks. Fills in `observation`, if there is one, as it goes.
-void run_step(const Job& job, const Slots& slots, const Rank& rank, Observation* observation);
+void run_step(const Job& job, const Hooks& hooks, const Rank& rank, Observation* observation);
 
 }  // namespace cplab

@@ -21,11 +21,11 @@ double magnitude(const at::Tensor& tensor) {
   return tensor.numel() == 0 ? 0 : tensor.abs().max().item<double>();
 }
 
-Expectation expectation(const at::Tensor& reference, const at::Tensor& stock, DType dtype,
+Expectation expectation(const at::Tensor& reference, const at::Tensor& plain, DType dtype,
                         std::optional<double> scale) {
-  // A stock run that overflowed must not excuse everything.
-  const double stock_error = magnitude((stock.to(at::kDouble) - reference).nan_to_num(0, 0, 0));
-  return {reference, 4 * stock_error + floor_per_scale(dtype) * (scale ? *scale : magnitude(reference))};
+  // A plain run that overflowed must not excuse everything.
+  const double plain_error = magnitude((plain.to(at::kDouble) - reference).nan_to_num(0, 0, 0));
+  return {reference, 4 * plain_error + floor_per_scale(dtype) * (scale ? *scale : magnitude(reference))};
 }
 
 void TensorCheck::add(const Fragment& fragment, int from_rank, const at::Tensor& reference) {

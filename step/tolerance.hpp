@@ -19,10 +19,10 @@ struct Expectation {
   double tolerance = 0;
 };
 
-/// The tolerance is 4 x the error of `stock`, the single-rank run in the tested dtype, plus a floor of
+/// The tolerance is 4 x the error of `plain`, the single-rank run in the tested dtype, plus a floor of
 /// 32 eps x `scale` in float32 and 4 eps x `scale` in 16-bit types. The scale is by default the reference's
 /// magnitude.
-Expectation expectation(const at::Tensor& reference, const at::Tensor& stock, DType dtype,
+Expectation expectation(const at::Tensor& reference, const at::Tensor& plain, DType dtype,
                         std::optional<double> scale = std::nullopt);
 
 /// How one tensor compared, over all the ranks that had a part of it.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/parts.hpp"
-#include "step/parcels.hpp"
+#include "step/serialization.hpp"
 
 namespace cplab {
 namespace {
@@ -32,7 +32,7 @@ Judgement judge_copies(Judge& judge, const std::vector<Observation>& all, int64_
   return judgement;
 }
 
-Trial run(const Job& job, const Slots& slots, LaunchOptions options, Judge* judge,
+Trial run(const Job& job, const Hooks& hooks, SpawnOptions options, Judge* judge,
           const StageListener& stage) {
   const std::vector<int> world_ranks = job.scenario.computing_ranks();
   options.memory_budget = job.scenario.memory_budget;
@@ -41,7 +41,7 @@ Trial run(const Job& job, const Slots& slots, LaunchOptions options, Judge* judg
   Parts<Observation> observed;
   Trial trial;
   trial.ranks =
-      launch(world_ranks, options, [&](const Rank& rank) { run_step(job, slots, rank, &observed.of(rank)); });
+      spawn(world_ranks, options, [&](const Rank& rank) { run_step(job, hooks, rank, &observed.of(rank)); });
 
   const RankOutcome& cause = root_cause(trial.ranks);
   const bool judged = cause.status == RankStatus::ok && judge != nullptr;
@@ -70,13 +70,13 @@ int64_t Trial::peak_bytes() const {
   return std::ranges::max_element(ranks, {}, &RankOutcome::peak_bytes)->peak_bytes;
 }
 
-Trial run_trial(const Job& job, const Slots& slots, const LaunchOptions& options, Judge& judge,
+Trial run_trial(const Job& job, const Hooks& hooks, const SpawnOptions& options, Judge& judge,
                 const StageListener& stage) {
-  return run(job, slots, options, &judge, stage);
+  return run(job, hooks, options, &judge, stage);
 }
 
-Trial run_unjudged(const Job& job, const Slots& slots, const LaunchOptions& options) {
-  return run(job, slots, options, nullptr, nullptr);
+Trial run_unjudged(const Job& job, const Hooks& hooks, const SpawnOptions& options) {
+  return run(job, hooks, options, nullptr, nullptr);
 }
 
 }  // namespace cplab

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 #include "step/judge.hpp"
 #include "step/location.hpp"
 #include "step/outcome.hpp"
@@ -27,10 +27,10 @@ struct Trial {
 using StageListener = std::function<void(const std::string&)>;
 
 /// Launches the job's ranks under its memory budget, and judges them if they all finish.
-Trial run_trial(const Job& job, const Slots& slots, const LaunchOptions& options, Judge& judge,
+Trial run_trial(const Job& job, const Hooks& hooks, const SpawnOptions& options, Judge& judge,
                 const StageListener& stage = nullptr);
 
 /// The same with no judge, and so no reference to compute: it passes if every rank finishes.
-Trial run_unjudged(const Job& job, const Slots& slots, const LaunchOptions& options);
+Trial run_unjudged(const Job& job, const Hooks& hooks, const SpawnOptions& options);
 
 }  // namespace cplab

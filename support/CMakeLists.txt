@@ -1,7 +1,12 @@
 cplab_library(support
-  SOURCES child_process.cpp expression.cpp fasta.cpp input_file.cpp json_fields.cpp json_text.cpp jsonl.cpp
-    length_list.cpp progress.cpp text.cpp
-  USES ZLIB::ZLIB)
+  SOURCES
+    child_process.cpp
+    expression.cpp
+    json_fields.cpp
+    json_text.cpp
+    machine.cpp
+    progress.cpp
+    text.cpp)
 
 if(indicators_FOUND)
   target_sources(cplab_support PRIVATE progress_bar.cpp)
@@ -10,7 +15,9 @@ else()
   target_sources(cplab_support PRIVATE no_progress_bar.cpp)
 endif()
 
+# The readers of users' files. They are apart so that a project that only links the kernels needs none of their libraries.
 if(CPLAB_TOOL)
-  # Its target has had a namespace only since version 0.8.
-  cplab_library(yaml SOURCES yaml.cpp USES cplab_support $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+  cplab_library(inputs
+    SOURCES fasta.cpp input_file.cpp jsonl.cpp length_list.cpp yaml.cpp
+    USES cplab_support cplab::compression cplab::yaml)
 endif()

@@ -28,6 +28,13 @@ class MachineError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The engine, which is the part of cplab that runs ranks, is not installed or does not fit the installed
+/// PyTorch. The message is one line that ends with the remedy.
+class MissingEngine : public MachineError {
+ public:
+  using MachineError::MachineError;
+};
+
 /// Calls `read`, and puts `source` (a file, a flag) in front of any InputError that it throws.
 template <class Read>
 auto reading(const std::string& source, Read&& read) {

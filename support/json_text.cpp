@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "support/error.hpp"
-#include "support/input_file.hpp"
 #include "support/limits.hpp"
 #include "support/text.hpp"
 
@@ -83,10 +82,6 @@ Json parse_json(std::string_view text) {
     throw InputError(fmt::format("not valid JSON: {}.", what.substr(what.find("] ") + 2, 300)),
                      "Look there for a stray comma, a missing bracket or a quote that is not \".");
   }
-}
-
-Json read_json(const std::filesystem::path& path) {
-  return parse_json(read_text(path));
 }
 
 std::string one_line(const Json& value) {

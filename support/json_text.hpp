@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <filesystem>
 #include <optional>
 #include <string_view>
 
@@ -18,9 +17,6 @@ Json or_null(const std::optional<Value>& value) {
 
 /// Parses a user's JSON. Comments are allowed; a repeated key or nesting past the limit is an InputError.
 Json parse_json(std::string_view text);
-
-/// The same for a file, which may not be past the size limit.
-Json read_json(const std::filesystem::path& path);
 
 /// The limits on any format that is read into a Json. `keys` counts those of an object, this one included.
 void require_shallow(int64_t levels);

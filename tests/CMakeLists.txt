@@ -18,6 +18,8 @@ add_executable(cplab_tests
   bench/link_test.cpp
   bench/operators_test.cpp
   bench/sweep_test.cpp
+  diagnose/preflight_test.cpp
+  diagnose/triage_test.cpp
   gpu/emulated_attention.cpp
   gpu/emulated_gpu.cpp
   gpu/gpu_test.cpp
@@ -31,9 +33,7 @@ add_executable(cplab_tests
   repro/case_test.cpp
   repro/faults_test.cpp
   repro/places_test.cpp
-  repro/preflight_test.cpp
   repro/search_test.cpp
-  repro/triage_test.cpp
   runtime/conformance_test.cpp
   runtime/memory_test.cpp
   runtime/microbatches_test.cpp
@@ -47,7 +47,7 @@ add_executable(cplab_tests
   support/expression_test.cpp
   support/files_test.cpp
   support/text_test.cpp)
-target_link_libraries(cplab_tests PRIVATE cplab_repro cplab_bench cplab_walk_grid GTest::gmock rapidcheck)
+target_link_libraries(cplab_tests PRIVATE cplab_logs cplab_subjects cplab_bench cplab_walk_grid GTest::gmock rapidcheck)
 target_compile_definitions(cplab_tests PRIVATE CPLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(cplab_tests PRIVATE -O0) # Their time goes to the libraries.
 target_precompile_headers(cplab_tests PRIVATE

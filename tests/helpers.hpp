@@ -9,10 +9,11 @@
 #include <vector>
 
 #include "kernels/tensors.hpp"
-#include "runtime/launch.hpp"
+#include "runtime/spawn.hpp"
 #include "step/scenario_json.hpp"
 #include "step/trial.hpp"
 #include "support/error.hpp"
+#include "support/input_file.hpp"
 
 namespace cplab {
 
@@ -25,7 +26,7 @@ using testing::HasSubstr;
 inline std::vector<Json> golden(const std::string& file, const std::string& key = "",
                                 const std::string& value = "") {
   std::vector<Json> cases;
-  const Json all = read_json(std::string(CPLAB_SOURCE_DIR) + "/tests/golden/" + file + ".json");
+  const Json all = parse_json(read_text(std::string(CPLAB_SOURCE_DIR) + "/tests/golden/" + file + ".json"));
   for (const Json& item : all.at("cases")) {
     if (key.empty() || item.value(key, "") == value) cases.push_back(item);
   }
@@ -45,8 +46,8 @@ inline double distance(const at::Tensor& a, const at::Tensor& b) {
 
 /// Runs `body` on thread ranks, none of which may fail.
 inline std::vector<RankOutcome> on_ranks(int count, const std::function<void(const Rank&)>& body,
-                                         const LaunchOptions& options = {}) {
-  auto outcomes = launch(count, options, body);
+                                         const SpawnOptions& options = {}) {
+  auto outcomes = spawn(count, options, body);
   EXPECT_EQ(root_cause(outcomes).status, RankStatus::ok) << root_cause(outcomes).message;
   return outcomes;
 }
@@ -65,10 +66,10 @@ inline Scenario scenario_from(const Json& keys) {
   return parse_scenario(Field(keys, "scenario"));
 }
 
-inline Trial trial_of(const Json& keys, const Slots& slots = {}, const LaunchOptions& options = {}) {
+inline Trial trial_of(const Json& keys, const Hooks& hooks = {}, const SpawnOptions& options = {}) {
   const Job job(scenario_from(keys));
   Judge judge(job, *options.device);
-  return run_trial(job, slots, options, judge);
+  return run_trial(job, hooks, options, judge);
 }
 
 /// From `low` to `high` inclusive, however far the property has got.

@@ -58,7 +58,7 @@ bool fits_after(const Bundle& bundle, const OpenBundle& grown, const Block& bloc
 
 }  // namespace
 
-std::optional<std::string> kernel_obstacle(AttentionKernel kernel, const KernelDemand& demand) {
+std::optional<std::string> kernel_skip_reason(AttentionKernel kernel, const KernelDemand& demand) {
   const std::string name = fmt::format("the {} attention kernel", name_of(kernel));
   if (kernel == AttentionKernel::automatic || (kernel == AttentionKernel::flash && !demand.on_gpu))
     return std::nullopt;
@@ -72,11 +72,11 @@ std::optional<std::string> kernel_obstacle(AttentionKernel kernel, const KernelD
 }
 
 AttentionKernel resolve_kernel(AttentionKernel kernel, const KernelDemand& demand) {
-  if (const auto obstacle = kernel_obstacle(kernel, demand)) throw std::invalid_argument(*obstacle);
+  if (const auto skip_reason = kernel_skip_reason(kernel, demand)) throw std::invalid_argument(*skip_reason);
   if (!demand.on_gpu) return AttentionKernel::automatic;
   if (kernel != AttentionKernel::automatic) return kernel;
-  return kernel_obstacle(AttentionKernel::flash, demand) ? AttentionKernel::efficient
-                                                         : AttentionKernel::flash;
+  return kernel_skip_reason(AttentionKernel::flash, demand) ? AttentionKernel::efficient
+                                                            : AttentionKernel::flash;
 }
 
 bool is_native(const Block& block, AttentionKernel kernel) {

@@ -24,7 +24,7 @@ struct KernelDemand {
 };
 
 /// Why `kernel` cannot be used, if it cannot.
-std::optional<std::string> kernel_obstacle(AttentionKernel kernel, const KernelDemand& demand);
+std::optional<std::string> kernel_skip_reason(AttentionKernel kernel, const KernelDemand& demand);
 
 /// On a GPU, never `automatic`.
 AttentionKernel resolve_kernel(AttentionKernel kernel, const KernelDemand& demand);

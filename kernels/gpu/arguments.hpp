@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "kernels/gpu/launch.hpp"
+#include "kernels/gpu/enqueue.hpp"
 #include "kernels/hyena/gated.hpp"
 #include "kernels/layout/layout.hpp"
 
@@ -18,8 +18,8 @@ class Queue {
  public:
   explicit Queue(const at::Device& device) : device_(device), guard_(device) {}
 
-  void launch(const AnyKernel& kernel) const {
-    (device_.is_cuda() ? launch_on_cuda : launch_on_other_device)(kernel);
+  void enqueue(const AnyKernel& kernel) const {
+    (device_.is_cuda() ? enqueue_on_cuda : enqueue_on_other_device)(kernel);
   }
 
   at::Tensor empty(at::IntArrayRef shape, at::ScalarType dtype) const {

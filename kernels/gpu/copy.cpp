@@ -26,17 +26,17 @@ void copy_in_units(const at::Tensor& whole, const at::Tensor& part, Geometry byt
   for (CopySpan& span : bytes.spans)
     span = {0, span.part / kSize, span.whole / kSize, span.count / kSize, span.gap / kSize};
   Queue queue(whole.device());
-  queue.launch(CopyKernel<Unit>{.spans = queue.table(std::move(bytes.spans),
-                                                     [](const CopySpan& span) {
-                                                       return ceil_div(span.count, CopyKernel<Unit>::kTile);
-                                                     }),
-                                .whole = static_cast<Unit*>(whole.data_ptr()),
-                                .part = static_cast<Unit*>(part.data_ptr()),
-                                .rows = bytes.rows,
-                                .whole_row = bytes.whole_row / kSize,
-                                .part_row = bytes.part_row / kSize,
-                                .slot = bytes.slot / kSize,
-                                .takes = takes});
+  queue.enqueue(CopyKernel<Unit>{.spans = queue.table(std::move(bytes.spans),
+                                                      [](const CopySpan& span) {
+                                                        return ceil_div(span.count, CopyKernel<Unit>::kTile);
+                                                      }),
+                                 .whole = static_cast<Unit*>(whole.data_ptr()),
+                                 .part = static_cast<Unit*>(part.data_ptr()),
+                                 .rows = bytes.rows,
+                                 .whole_row = bytes.whole_row / kSize,
+                                 .part_row = bytes.part_row / kSize,
+                                 .slot = bytes.slot / kSize,
+                                 .takes = takes});
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::v
   const Problem problem(inputs, taps, chunks, halo);
   at::Tensor out = empty_rows(inputs.v);
   with_dtype(out, [&]<class T>() {
-    problem.queue.launch(FirForwardKernel<T>{problem.arguments<T>(), problem.queue.rows<T>(out)});
+    problem.queue.enqueue(FirForwardKernel<T>{problem.arguments<T>(), problem.queue.rows<T>(out)});
   });
   return out;
 }
@@ -56,9 +56,9 @@ FirGrads fir_backward(const Gated& inputs, const at::Tensor& taps, const std::ve
   const at::Tensor by_tile = queue.empty({taps.size(0), problem.table.tiles, taps.size(1)}, at::kDouble);
   FirGrads grads{.inputs = empty_rows(inputs), .halo = empty_rows(halo.values)};
   with_dtype(given, [&]<class T>() {
-    queue.launch(FirBackwardKernel<T>{problem.arguments<T>(), queue.rows<const T>(given),
-                                      queue.rows<T>(grads.inputs), queue.rows<float>(grads.halo),
-                                      queue.data<double>(by_tile)});
+    queue.enqueue(FirBackwardKernel<T>{problem.arguments<T>(), queue.rows<const T>(given),
+                                       queue.rows<T>(grads.inputs), queue.rows<float>(grads.halo),
+                                       queue.data<double>(by_tile)});
   });
   grads.taps = by_tile.sum(1).to(at::kFloat);
   return grads;

@@ -16,13 +16,13 @@ void merge_block(const Partial& running, const Partial& block) {
   const Queue queue(running.out.device());
   const at::Tensor values = block.out.stride(2) == 1 ? block.out : block.out.contiguous();
   with_dtype(values, [&]<class T>() {
-    queue.launch(MergeKernel<T>{.out = by_head<float>(queue, running.out),
-                                .lse = by_head<float>(queue, running.lse),
-                                .block_out = by_head<const T>(queue, values),
-                                .block_lse = by_head<const float>(queue, block.lse),
-                                .tokens = values.size(0),
-                                .heads = values.size(1),
-                                .dim = static_cast<int>(values.size(2))});
+    queue.enqueue(MergeKernel<T>{.out = by_head<float>(queue, running.out),
+                                 .lse = by_head<float>(queue, running.lse),
+                                 .block_out = by_head<const T>(queue, values),
+                                 .block_lse = by_head<const float>(queue, block.lse),
+                                 .tokens = values.size(0),
+                                 .heads = values.size(1),
+                                 .dim = static_cast<int>(values.size(2))});
   });
 }
 

@@ -39,8 +39,8 @@ class Scan {
     const Carried carried = states(entering);
     at::Tensor out = empty_rows(inputs_.v);
     with_dtype(out, [&]<class T>() {
-      queue_.launch(ModalForwardKernel<T>{tiles_, queue_.rows<const T>(inputs_),
-                                          queue_.data<double>(carried.into_tiles), queue_.rows<T>(out)});
+      queue_.enqueue(ModalForwardKernel<T>{tiles_, queue_.rows<const T>(inputs_),
+                                           queue_.data<double>(carried.into_tiles), queue_.rows<T>(out)});
     });
     return out;
   }
@@ -53,7 +53,7 @@ class Scan {
     const Gated grads = empty_rows(inputs_);
     const at::Tensor by_tile = queue_.empty({tiles_.channels, tiles_.chunks.tiles, kModeGrads}, at::kDouble);
     with_dtype(inputs_.v, [&]<class T>() {
-      queue_.launch(ModalBackwardKernel<T>{
+      queue_.enqueue(ModalBackwardKernel<T>{
           tiles_, queue_.rows<const T>(inputs_), queue_.rows<const T>(grad_out),
           queue_.data<double>(forwards.into_tiles), queue_.data<double>(backwards.into_tiles),
           queue_.rows<T>(grads), queue_.data<double>(by_tile)});
@@ -70,14 +70,14 @@ class Scan {
                 bool backwards) const {
     const at::Tensor passed = queue_.empty({tiles_.channels, tiles_.chunks.tiles, kModes}, at::kDouble);
     with_dtype(inputs_.v, [&]<class T>() {
-      queue_.launch(ModalSummaryKernel<T>{tiles_, queue_.rows<const T>(gate), queue_.rows<const T>(values),
-                                          backwards, queue_.data<double>(passed)});
+      queue_.enqueue(ModalSummaryKernel<T>{tiles_, queue_.rows<const T>(gate), queue_.rows<const T>(values),
+                                           backwards, queue_.data<double>(passed)});
     });
     Carried carried{at::empty_like(passed),
                     queue_.empty({tiles_.chunks.size, tiles_.channels, tiles_.modes.order}, at::kDouble)};
-    queue_.launch(ModalCarryKernel{tiles_, backwards, queue_.data<double>(passed),
-                                   queue_.data<double>(initial), queue_.data<double>(carried.into_tiles),
-                                   queue_.data<double>(carried.out_of_chunks)});
+    queue_.enqueue(ModalCarryKernel{tiles_, backwards, queue_.data<double>(passed),
+                                    queue_.data<double>(initial), queue_.data<double>(carried.into_tiles),
+                                    queue_.data<double>(carried.out_of_chunks)});
     return carried;
   }
 

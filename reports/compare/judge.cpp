@@ -101,7 +101,7 @@ Comparisons Judge::conditions() const {
   return found;
 }
 
-std::optional<std::string> Judge::obstacle_to_timing(const Json& before, const Json& after) const {
+std::optional<std::string> Judge::timing_skip_reason(const Json& before, const Json& after) const {
   if (differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup))
     return "other hardware or set-up";
   if (before.at("timing") == after.at("timing")) return std::nullopt;

@@ -17,7 +17,7 @@ class Judge {
   Comparisons results(const Json& before, const Json& after) const;
 
   /// Why two rows' times say nothing of the code, if they do not.
-  std::optional<std::string> obstacle_to_timing(const Json& before, const Json& after) const;
+  std::optional<std::string> timing_skip_reason(const Json& before, const Json& after) const;
 
  private:
   bool differs_in(Difference::Kind kind) const;

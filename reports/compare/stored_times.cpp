@@ -68,9 +68,9 @@ Comparisons compare_times(const std::vector<std::pair<const Json*, const Json*>>
     const int64_t processes = std::min(processes_of(*before), processes_of(*after));
     fewest = std::min(fewest, processes);
     judge_row(found[i], processes, rows.size() >= kEnoughRows ? std::optional(drift) : std::nullopt, gate);
-    if (const auto obstacle = judge.obstacle_to_timing(*before, *after)) {
-      doubt(found[i], *obstacle);
-      doubt(all, *obstacle);
+    if (const auto skip_reason = judge.timing_skip_reason(*before, *after)) {
+      doubt(found[i], *skip_reason);
+      doubt(all, *skip_reason);
     }
   }
   weigh_evidence(all, drift, fewest, gate);

@@ -4,11 +4,10 @@
 #include "repro/faults/fault.hpp"
 
 namespace cplab::faults {
-namespace {
 
 /// Every step of the backward pass reads the keys and values that were saved at the first.
-void reuse_first_keys_in_backward(Slots& slots) {
-  slots.attend = [attend = slots.attend](const Qkv& inputs, const Plan& plan, const Place& place,
+void reuse_first_keys_in_backward(Hooks& hooks) {
+  hooks.attend = [attend = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                          BlockKernels kernels) {
     kernels.step_backward = [inner = kernels.step_backward, saved = std::make_shared<Qkv>()](
                                 const Qkv& grads, const Qkv& visiting, const RingStep& step,
@@ -22,8 +21,8 @@ void reuse_first_keys_in_backward(Slots& slots) {
 
 /// A causal zigzag step yields gradients for half of the keys or half of the queries. The backward pass adds
 /// them there even without a causal mask, where they are for all.
-void add_half_gradients(Slots& slots) {
-  slots.attend = [attend = slots.attend](const Qkv& inputs, const Plan& plan, const Place& place,
+void add_half_gradients(Hooks& hooks) {
+  hooks.attend = [attend = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                          BlockKernels kernels) {
     if (plan.attention_spec.mask.kind != MaskKind::full || plan.layout.kind() != LayoutKind::zigzag)
       return attend(inputs, plan, place, kernels);
@@ -42,8 +41,8 @@ void add_half_gradients(Slots& slots) {
 }
 
 /// The adjoint of an all-gather keeps this rank's slice of its own gradient, and drops what the others found.
-void slice_gather_gradient(Slots& slots) {
-  slots.connect = [inner = slots.connect](const Group& world) {
+void slice_gather_gradient(Hooks& hooks) {
+  hooks.connect = [inner = hooks.connect](const Group& world) {
     return inner(world).intercepted([](Call call, Transport& transport) -> std::function<void()> {
       if (call.operation != Operation::reduce_scatter) return transport.start(std::move(call));
       call.receives.front().data.copy_(call.sends.front().data[call.caller]);
@@ -53,8 +52,8 @@ void slice_gather_gradient(Slots& slots) {
 }
 
 /// A state's gradient is carried back across chunks with the first head's decays, whatever its own head.
-void carry_back_with_first_head(Slots& slots) {
-  slots.enter_states = [inner = slots.enter_states](const at::Tensor& left_states,
+void carry_back_with_first_head(Hooks& hooks) {
+  hooks.enter_states = [inner = hooks.enter_states](const at::Tensor& left_states,
                                                     const at::Tensor& log_decays, const Layout& layout,
                                                     int rank) {
     const at::Tensor of_first_head = log_decays + (log_decays.narrow(2, 0, 1) - log_decays).detach();
@@ -62,15 +61,6 @@ void carry_back_with_first_head(Slots& slots) {
                            {inner(left_states, of_first_head, layout, rank)},
                            [](const at::Tensor& grad) { return Tensors{grad}; });
   };
-}
-
-}  // namespace
-
-Faults in_backward_passes() {
-  return {{"add-half-gradients", add_half_gradients},
-          {"carry-back-with-first-head", carry_back_with_first_head},
-          {"reuse-first-keys-in-backward", reuse_first_keys_in_backward},
-          {"slice-gather-gradient", slice_gather_gradient}};
 }
 
 }  // namespace cplab::faults

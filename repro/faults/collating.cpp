@@ -4,12 +4,11 @@
 #include "repro/faults/fault.hpp"
 
 namespace cplab::faults {
-namespace {
 
 /// Packing a pack again renumbers its positions. Boundaries are read from where positions return to zero, so
 /// one document remains.
-void erase_document_boundaries(Slots& slots) {
-  slots.collate = [inner = slots.collate](std::span<const Document> documents, const Scenario& scenario,
+void erase_document_boundaries(Hooks& hooks) {
+  hooks.collate = [inner = hooks.collate](std::span<const Document> documents, const Scenario& scenario,
                                           const Place& place) {
     Batch batch = inner(documents, scenario, place);
     if (batch.packed) batch.packing = Packing::of_documents({batch.packing.slots()}, /*multiple=*/1);
@@ -18,8 +17,8 @@ void erase_document_boundaries(Slots& slots) {
 }
 
 /// The whole sequence is padded to the multiple that sequence parallelism and FP8 ask of each rank's share.
-void pad_before_the_split(Slots& slots) {
-  slots.collate = [](std::span<const Document> documents, const Scenario& scenario, const Place& place) {
+void pad_before_the_split(Hooks& hooks) {
+  hooks.collate = [](std::span<const Document> documents, const Scenario& scenario, const Place& place) {
     const int64_t multiple =
         std::lcm(chunks_per_document(scenario.layout, place.cp.size()), scenario.shard_multiple());
     return collate(documents, scenario, std::lcm(multiple, scenario.pad_multiple));
@@ -27,8 +26,8 @@ void pad_before_the_split(Slots& slots) {
 }
 
 /// The batch has a causal mask over the whole sequence, which is cut by rows only once it exists.
-void build_dense_mask(Slots& slots) {
-  slots.shard = [inner = slots.shard](Batch batch, const Scenario& scenario, const Place& place) {
+void build_dense_mask(Hooks& hooks) {
+  hooks.shard = [inner = hooks.shard](Batch batch, const Scenario& scenario, const Place& place) {
     const at::Tensor tokens = batch.at("tokens");
     const int64_t length = tokens.size(1);
     batch.fields.push_back(
@@ -39,8 +38,8 @@ void build_dense_mask(Slots& slots) {
 
 /// Each rank makes its labels by shifting its own inputs, so its last slot has none and is ignored. A
 /// document's last label is not among the inputs, and stays.
-void shift_labels_after_sharding(Slots& slots) {
-  slots.shard = [inner = slots.shard](Batch batch, const Scenario& scenario, const Place& place) {
+void shift_labels_after_sharding(Hooks& hooks) {
+  hooks.shard = [inner = hooks.shard](Batch batch, const Scenario& scenario, const Place& place) {
     const Packing& packing = batch.packing;
     std::vector<int64_t> lasts;
     for (int64_t document = 0; document < packing.documents(); ++document) {
@@ -56,15 +55,6 @@ void shift_labels_after_sharding(Slots& slots) {
     shard.at("loss_mask").slice(1, -1).logical_and_(shard.at("ends").slice(1, -1));
     return shard;
   };
-}
-
-}  // namespace
-
-Faults in_collating() {
-  return {{"build-dense-mask", build_dense_mask},
-          {"erase-document-boundaries", erase_document_boundaries},
-          {"pad-before-the-split", pad_before_the_split},
-          {"shift-labels-after-sharding", shift_labels_after_sharding}};
 }
 
 }  // namespace cplab::faults

@@ -7,11 +7,10 @@
 #include "repro/faults/fault.hpp"
 
 namespace cplab::faults {
-namespace {
 
 /// Settings are copied onto a checkpoint's configuration from a list that lacks the CP size.
-void drop_cp_setting(Slots& slots) {
-  slots.configure = [inner = slots.configure](const Scenario& scenario) {
+void drop_cp_setting(Hooks& hooks) {
+  hooks.configure = [inner = hooks.configure](const Scenario& scenario) {
     const Topology asked = inner(scenario);
     return Topology{
         .world_size = asked.world_size, .tp = asked.tp, .pp = asked.pp, .ep = asked.ep, .order = asked.order};
@@ -19,8 +18,8 @@ void drop_cp_setting(Slots& slots) {
 }
 
 /// Group set-up has a guard from before expert groups could span CP ranks.
-void refuse_ep_with_cp(Slots& slots) {
-  slots.configure = [inner = slots.configure](const Scenario& scenario) {
+void refuse_ep_with_cp(Hooks& hooks) {
+  hooks.configure = [inner = hooks.configure](const Scenario& scenario) {
     const Topology topology = inner(scenario);
     if (topology.ep > 1 && topology.cp > 1) {
       throw std::runtime_error(
@@ -31,21 +30,21 @@ void refuse_ep_with_cp(Slots& slots) {
 }
 
 /// Two libraries each have a registry. Set-up initialises one, and the training loop imports the other.
-void read_other_calculator(Slots& slots) {
-  slots.count_microbatches = [inner = slots.count_microbatches, other = MicrobatchRegistry()](
+void read_other_calculator(Hooks& hooks) {
+  hooks.count_microbatches = [inner = hooks.count_microbatches, other = MicrobatchRegistry()](
                                  const MicrobatchRegistry& /*initialised*/) { return inner(other); };
 }
 
 /// The batch size is worked out from the whole world, as if CP ranks each had samples of their own.
-void count_cp_ranks_as_replicas(Slots& slots) {
-  slots.deal = [inner = slots.deal](int64_t count, const Scenario& scenario, const Place& place) {
+void count_cp_ranks_as_replicas(Hooks& hooks) {
+  hooks.deal = [inner = hooks.deal](int64_t count, const Scenario& scenario, const Place& place) {
     return inner(std::max<int64_t>(count / place.cp.size(), 1), scenario, place);
   };
 }
 
 /// One CP rank decides by itself to warm up, and runs its first microbatch once more than the others.
-void warm_up_on_one_rank(Slots& slots) {
-  slots.deal = [inner = slots.deal](int64_t count, const Scenario& scenario, const Place& place) {
+void warm_up_on_one_rank(Hooks& hooks) {
+  hooks.deal = [inner = hooks.deal](int64_t count, const Scenario& scenario, const Place& place) {
     std::vector<Range> microbatches = inner(count, scenario, place);
     if (place.cp.size() > 1 && place.cp.rank() == place.cp.size() - 1)
       microbatches.insert(microbatches.begin(), Range(microbatches.at(0)));
@@ -54,20 +53,9 @@ void warm_up_on_one_rank(Slots& slots) {
 }
 
 /// The shape that a pipeline stage expects is worked out from the sequence's length, without the CP size.
-void receive_unsplit_shape(Slots& slots) {
-  edit_plans(slots,
+void receive_unsplit_shape(Hooks& hooks) {
+  edit_plans(hooks,
              [](Plan& plan, const Place& /*place*/) { plan.received_slots = plan.layout.packing().slots(); });
-}
-
-}  // namespace
-
-Faults in_configuration() {
-  return {{"count-cp-ranks-as-replicas", count_cp_ranks_as_replicas},
-          {"drop-cp-setting", drop_cp_setting},
-          {"read-other-calculator", read_other_calculator},
-          {"receive-unsplit-shape", receive_unsplit_shape},
-          {"refuse-ep-with-cp", refuse_ep_with_cp},
-          {"warm-up-on-one-rank", warm_up_on_one_rank}};
 }
 
 }  // namespace cplab::faults

@@ -4,21 +4,6 @@
 namespace cplab::faults {
 namespace {
 
-/// Each chunk is convolved as if its document began there.
-void drop_halos(Slots& slots) {
-  edit_plans(slots, [](Plan& plan, const Place& /*place*/) {
-    for (auto& entry : plan.halos) entry.second = {};
-  });
-}
-
-/// Once the sequence is whole again, it is convolved and scanned without its document boundaries.
-void scan_across_documents(Slots& slots) {
-  edit_plans(slots, [](Plan& plan, const Place& place) {
-    if (plan.packed && place.cp.size() > 1)
-      plan.scanned = Layout::of_documents(plan.layout.kind(), 1, {plan.layout.packing().slots()}).chunks(0);
-  });
-}
-
 /// z: [channels, length]; filter: [channels, lags].
 at::Tensor convolve_at_twice_the_length(const at::Tensor& z, const at::Tensor& filter) {
   if (z.numel() == 0) return z;
@@ -26,10 +11,27 @@ at::Tensor convolve_at_twice_the_length(const at::Tensor& z, const at::Tensor& f
   return at::fft_irfft(at::fft_rfft(z, size) * at::fft_rfft(filter, size), size).narrow(1, 0, z.size(1));
 }
 
+}  // namespace
+
+/// Each chunk is convolved as if its document began there.
+void drop_halos(Hooks& hooks) {
+  edit_plans(hooks, [](Plan& plan, const Place& /*place*/) {
+    for (auto& entry : plan.halos) entry.second = {};
+  });
+}
+
+/// Once the sequence is whole again, it is convolved and scanned without its document boundaries.
+void scan_across_documents(Hooks& hooks) {
+  edit_plans(hooks, [](Plan& plan, const Place& place) {
+    if (plan.packed && place.cp.size() > 1)
+      plan.scanned = Layout::of_documents(plan.layout.kind(), 1, {plan.layout.packing().slots()}).chunks(0);
+  });
+}
+
 /// The medium filter goes through an FFT of twice the sequence, however many taps it has. Those past the
 /// sequence's length wrap round, and bring later tokens to earlier ones.
-void size_fft_by_sequence(Slots& slots) {
-  slots.convolve = [inner = slots.convolve](const at::Tensor& taps) -> WholeConvolution {
+void size_fft_by_sequence(Hooks& hooks) {
+  hooks.convolve = [inner = hooks.convolve](const at::Tensor& taps) -> WholeConvolution {
     if (taps.size(1) != kMediumTaps) return inner(taps);
     return [taps](const Gated& inputs, Range channels, const std::vector<Chunk>& documents) {
       const at::Tensor z = widened(inputs.input());
@@ -40,14 +42,6 @@ void size_fft_by_sequence(Slots& slots) {
       return inputs.gate(at::cat(pieces, 1).to(inputs.v.scalar_type()));
     };
   };
-}
-
-}  // namespace
-
-Faults in_convolutions() {
-  return {{"drop-halos", drop_halos},
-          {"scan-across-documents", scan_across_documents},
-          {"size-fft-by-sequence", size_fft_by_sequence}};
 }
 
 }  // namespace cplab::faults

@@ -7,12 +7,12 @@
 
 namespace cplab {
 
-struct Slots;
+struct Hooks;
 
 /// The names that a case's `faults` may hold, in alphabetical order.
 Names fault_names();
 
-/// The correct slots, with each named fault applied in turn.
-Slots slots_with(const std::vector<std::string>& faults);
+/// Returns the correct hooks with each named fault applied in turn. Only the engine has this function.
+Hooks hooks_with(const std::vector<std::string>& faults);
 
 }  // namespace cplab

@@ -5,12 +5,11 @@
 #include "repro/faults/fault.hpp"
 
 namespace cplab::faults {
-namespace {
 
 /// Logits and tokens are gathered rank after rank, and only then shifted by one to pair each logit with the
 /// next token. At every seam between chunks, the next in that order is not the next in the sequence.
-void gather_logits_in_rank_order(Slots& slots) {
-  slots.gather = [](const Prediction& prediction) {
+void gather_logits_in_rank_order(Hooks& hooks) {
+  hooks.gather = [](const Prediction& prediction) {
     const auto& [model, hidden, shard, plan, place] = prediction;
     if (hidden.numel() == 0) return at::empty({0}, hidden.device());
     const auto gathered = [&](const at::Tensor& rows) {
@@ -30,8 +29,8 @@ void gather_logits_in_rank_order(Slots& slots) {
 }
 
 /// The gather along the sequence runs on the TP group, of which one rank computes.
-void gather_over_tp_group(Slots& slots) {
-  slots.gather = [](const Prediction& prediction) {
+void gather_over_tp_group(Hooks& hooks) {
+  hooks.gather = [](const Prediction& prediction) {
     const auto& [model, hidden, shard, plan, place] = prediction;
     const at::Tensor own = model->log_probs(hidden, shard->at("labels").flatten());
     const at::Tensor gathered = gather_parts(own, place->all.subgroup("tp", {place->rank()})).flatten();
@@ -41,8 +40,8 @@ void gather_over_tp_group(Slots& slots) {
 
 /// Every rank rebuilds the logits of the whole sequence, and only then picks each label's. The numbers are
 /// right.
-void gather_dense_logits(Slots& slots) {
-  slots.gather = [](const Prediction& prediction) {
+void gather_dense_logits(Hooks& hooks) {
+  hooks.gather = [](const Prediction& prediction) {
     const Layout& layout = prediction.plan->layout;
     const auto whole = [&](const at::Tensor& own) {
       return gather_sequence(own, 0, layout, prediction.place->cp);
@@ -51,14 +50,6 @@ void gather_dense_logits(Slots& slots) {
     return trim(label_log_probs(logits, whole(prediction.shard->at("labels").flatten())), 0,
                 layout.packing());
   };
-}
-
-}  // namespace
-
-Faults in_gathering() {
-  return {{"gather-dense-logits", gather_dense_logits},
-          {"gather-logits-in-rank-order", gather_logits_in_rank_order},
-          {"gather-over-tp-group", gather_over_tp_group}};
 }
 
 }  // namespace cplab::faults

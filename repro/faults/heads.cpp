@@ -2,11 +2,10 @@
 #include "repro/faults/fault.hpp"
 
 namespace cplab::faults {
-namespace {
 
 /// Query heads and KV heads are each padded with zeros to a multiple of the group, which changes their ratio.
-void pad_heads_separately(Slots& slots) {
-  slots.attend = [inner = slots.attend](const Qkv& inputs, Plan plan, const Place& place,
+void pad_heads_separately(Hooks& hooks) {
+  hooks.attend = [inner = hooks.attend](const Qkv& inputs, Plan plan, const Place& place,
                                         const BlockKernels& kernels) {
     const int64_t members = std::ssize(plan.attention.inner_ranks);
     const auto padded = [&](const at::Tensor& x) {
@@ -27,8 +26,8 @@ void pad_heads_separately(Slots& slots) {
 
 /// Activations are [sequence, batch, heads, dim], and what comes back from the all-to-all is given the shape
 /// that the batch-first exchange has on its way out. Its first axis is then taken for the batch.
-void reshape_as_batch_first(Slots& slots) {
-  slots.attend = [inner = slots.attend](const Qkv& inputs, const Plan& plan, const Place& place,
+void reshape_as_batch_first(Hooks& hooks) {
+  hooks.attend = [inner = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                         const BlockKernels& kernels) {
     at::Tensor out = inner(inputs, plan, place, kernels);
     const int64_t members = std::ssize(plan.attention.inner_ranks);
@@ -40,12 +39,6 @@ void reshape_as_batch_first(Slots& slots) {
         .reshape({rows, members * members * length, out.size(1) / members / members, out.size(2)})
         .reshape_as(out);
   };
-}
-
-}  // namespace
-
-Faults in_heads() {
-  return {{"pad-heads-separately", pad_heads_separately}, {"reshape-as-batch-first", reshape_as_batch_first}};
 }
 
 }  // namespace cplab::faults

@@ -5,9 +5,9 @@ namespace cplab::faults {
 namespace {
 
 /// Has `edit` change each rank's loss. It is given the log-probabilities and the mask, both flat.
-void edit_losses(Slots& slots,
+void edit_losses(Hooks& hooks,
                  void (*edit)(Loss&, const at::Tensor&, const at::Tensor&, const Plan&, const Place&)) {
-  slots.loss = [inner = slots.loss, edit](const at::Tensor& log_probs, const Batch& shard, const Plan& plan,
+  hooks.loss = [inner = hooks.loss, edit](const at::Tensor& log_probs, const Batch& shard, const Plan& plan,
                                           const Place& place) {
     Loss loss = inner(log_probs, shard, plan, place);
     edit(loss, log_probs, shard.at("loss_mask").flatten(), plan, place);
@@ -23,17 +23,19 @@ at::Tensor equal_share(const at::Tensor& mask, const Plan& plan, const Place& pl
   return targets * (plan.loss_weight / place.cp.size());
 }
 
+}  // namespace
+
 /// The loss is multiplied by the CP size, to cancel an average of gradients over CP that is not taken.
-void scale_loss_by_cp(Slots& slots) {
+void scale_loss_by_cp(Hooks& hooks) {
   edit_losses(
-      slots, [](Loss& loss, const at::Tensor& /*log_probs*/, const at::Tensor& /*mask*/, const Plan& /*plan*/,
+      hooks, [](Loss& loss, const at::Tensor& /*log_probs*/, const at::Tensor& /*mask*/, const Plan& /*plan*/,
                 const Place& place) { loss.objective = loss.objective * place.cp.size(); });
 }
 
 /// Each rank divides by its own count of targets, at least 1, and gradients are averaged. The logged loss is
 /// right.
-void train_on_shard_means(Slots& slots) {
-  edit_losses(slots, [](Loss& loss, const at::Tensor& log_probs, const at::Tensor& mask, const Plan& plan,
+void train_on_shard_means(Hooks& hooks) {
+  edit_losses(hooks, [](Loss& loss, const at::Tensor& log_probs, const at::Tensor& mask, const Plan& plan,
                         const Place& place) {
     loss.objective =
         -log_probs.masked_select(mask).sum() / mask.sum().clamp_min(1) * equal_share(mask, plan, place);
@@ -41,36 +43,26 @@ void train_on_shard_means(Slots& slots) {
 }
 
 /// The logged loss is the average of each rank's mean, and the mean of no targets is NaN.
-void log_shard_means(Slots& slots) {
-  edit_losses(slots, [](Loss& loss, const at::Tensor& log_probs, const at::Tensor& mask, const Plan& plan,
+void log_shard_means(Hooks& hooks) {
+  edit_losses(hooks, [](Loss& loss, const at::Tensor& log_probs, const at::Tensor& mask, const Plan& plan,
                         const Place& place) {
     loss.logged = -log_probs.masked_select(mask).mean() * equal_share(mask, plan, place);
   });
 }
 
 /// Padding is taken out by multiplying by zero, which leaves a NaN a NaN.
-void multiply_by_loss_mask(Slots& slots) {
-  edit_losses(slots, [](Loss& loss, const at::Tensor& log_probs, const at::Tensor& mask, const Plan& plan,
+void multiply_by_loss_mask(Hooks& hooks) {
+  edit_losses(hooks, [](Loss& loss, const at::Tensor& log_probs, const at::Tensor& mask, const Plan& plan,
                         const Place& /*place*/) {
     loss.logged = loss.objective = (log_probs * mask).sum() * -plan.loss_weight;
   });
 }
 
 /// Under CP the experts' balancing loss is a sum over tokens, and the division by their count never comes.
-void leave_balancing_loss_undivided(Slots& slots) {
-  edit_plans(slots, [](Plan& plan, const Place& place) {
+void leave_balancing_loss_undivided(Hooks& hooks) {
+  edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (place.cp.size() > 1) plan.balancing_weight = kBalancingWeight;
   });
-}
-
-}  // namespace
-
-Faults in_losses() {
-  return {{"leave-balancing-loss-undivided", leave_balancing_loss_undivided},
-          {"log-shard-means", log_shard_means},
-          {"multiply-by-loss-mask", multiply_by_loss_mask},
-          {"scale-loss-by-cp", scale_loss_by_cp},
-          {"train-on-shard-means", train_on_shard_means}};
 }
 
 }  // namespace cplab::faults

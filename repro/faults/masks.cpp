@@ -18,9 +18,11 @@ struct Ring {
   int source_of(const RingStep& step) const { return (rank - step.hop + layout.cp()) % layout.cp(); }
 };
 
+}  // namespace
+
 /// Switching CP on discards each layer's mask, and attention is plainly causal.
-void force_causal_mask(Slots& slots) {
-  edit_plans(slots, [](Plan& plan, const Place& place) {
+void force_causal_mask(Hooks& hooks) {
+  edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (place.cp.size() == 1) return;
     plan.attention_spec.mask = {MaskKind::causal};
     plan.attention = plan_attention(plan.attention_spec, plan.layout, place.cp.rank());
@@ -28,8 +30,8 @@ void force_causal_mask(Slots& slots) {
 }
 
 /// The model calls the plain kernel and not the CP one, so no keys are exchanged.
-void attend_own_shard_only(Slots& slots) {
-  edit_plans(slots, [](Plan& plan, const Place& place) {
+void attend_own_shard_only(Hooks& hooks) {
+  edit_plans(hooks, [](Plan& plan, const Place& place) {
     plan.attention_spec.strategy = AttentionStrategy::ring;
     plan.attention = plan_attention(plan.attention_spec, plan.layout, place.cp.rank());
     plan.attention.steps.resize(1);
@@ -37,8 +39,8 @@ void attend_own_shard_only(Slots& slots) {
 }
 
 /// The ring takes no cu_seqlens, so a query also sees every earlier document of its pack.
-void attend_across_documents(Slots& slots) {
-  edit_plans(slots, [](Plan& plan, const Place& place) {
+void attend_across_documents(Hooks& hooks) {
+  edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (!plan.packed || place.cp.size() == 1 || plan.attention.steps.front().blocks.empty()) return;
     const Ring ring(plan, place);
     for (RingStep& step : plan.attention.steps) {
@@ -54,8 +56,8 @@ void attend_across_documents(Slots& slots) {
 
 /// Every rank is taken to hold 1 / CP of a document's real tokens, which is so only without padding. The real
 /// tokens past that count are neither queries nor keys.
-void assume_even_real_tokens(Slots& slots) {
-  edit_plans(slots, [](Plan& plan, const Place& place) {
+void assume_even_real_tokens(Hooks& hooks) {
+  edit_plans(hooks, [](Plan& plan, const Place& place) {
     const Ring ring(plan, place);
     const Packing& packing = ring.layout.packing();
     const std::vector<int64_t>& starts = packing.cu_seqlens_padded;
@@ -75,23 +77,13 @@ void assume_even_real_tokens(Slots& slots) {
 }
 
 /// A query that sees no key, as at padding, has its zero sum divided by a zero softmax denominator.
-void divide_by_zero_at_padding(Slots& slots) {
-  slots.attend = [inner = slots.attend](const Qkv& inputs, const Plan& plan, const Place& place,
+void divide_by_zero_at_padding(Hooks& hooks) {
+  hooks.attend = [inner = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                         const BlockKernels& kernels) {
     const at::Tensor sees_a_key = at::zeros({inputs.q.size(0), 1, 1}, inputs.q.options());
     for (const Chunk& chunk : plan.chunks) sees_a_key.narrow(0, chunk.offset, chunk.tokens).fill_(1);
     return inner(inputs, plan, place, kernels) / sees_a_key;
   };
-}
-
-}  // namespace
-
-Faults in_masks() {
-  return {{"assume-even-real-tokens", assume_even_real_tokens},
-          {"attend-across-documents", attend_across_documents},
-          {"attend-own-shard-only", attend_own_shard_only},
-          {"divide-by-zero-at-padding", divide_by_zero_at_padding},
-          {"force-causal-mask", force_causal_mask}};
 }
 
 }  // namespace cplab::faults

@@ -28,25 +28,27 @@ void merge_eagerly(const Partial& running, const Partial& block) {
   running.lse.copy_(merged.squeeze(0).t());
 }
 
+}  // namespace
+
 /// Memory-efficient attention kernels round their LSE up to a multiple of 32 tokens. It is passed on as it
 /// is.
-void unsliced_padded_lse(Slots& slots) {
-  slots.attention.forward = [inner = slots.attention.forward](const Qkv& inputs, const Bundle& bundle) {
+void unsliced_padded_lse(Hooks& hooks) {
+  hooks.attention.forward = [inner = hooks.attention.forward](const Qkv& inputs, const Bundle& bundle) {
     const auto [out, lse] = inner(inputs, bundle);
     return Partial{out,
                    at::constant_pad_nd(lse, {0, 0, 0, round_up(lse.size(0), kLseAlignment) - lse.size(0)})};
   };
-  slots.attention.merge = merge_eagerly<log_add_safely>;
+  hooks.attention.merge = merge_eagerly<log_add_safely>;
 }
 
 /// The two denominators are formed and added, and past an LSE of 709 float64 cannot hold them.
-void merge_through_exp(Slots& slots) {
-  slots.attention.merge = merge_eagerly<log_add_directly>;
+void merge_through_exp(Hooks& hooks) {
+  hooks.attention.merge = merge_eagerly<log_add_directly>;
 }
 
 /// A step with no keys is merged like any other, with the LSE of +inf that CUDA's flash kernel gives it.
-void merge_infinite_lse(Slots& slots) {
-  slots.attention.step_forward = [inner = slots.attention.step_forward](Partial& running, const Qkv& inputs,
+void merge_infinite_lse(Hooks& hooks) {
+  hooks.attention.step_forward = [inner = hooks.attention.step_forward](Partial& running, const Qkv& inputs,
                                                                         const RingStep& step,
                                                                         const BlockKernels& kernels) {
     inner(running, inputs, step, kernels);
@@ -55,14 +57,6 @@ void merge_infinite_lse(Slots& slots) {
     without_keys.lse.fill_(std::numeric_limits<float>::infinity());
     merge_eagerly<log_add_safely>(running, without_keys);
   };
-}
-
-}  // namespace
-
-Faults in_merging() {
-  return {{"merge-infinite-lse", merge_infinite_lse},
-          {"merge-through-exp", merge_through_exp},
-          {"unsliced-padded-lse", unsliced_padded_lse}};
 }
 
 }  // namespace cplab::faults

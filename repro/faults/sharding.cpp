@@ -21,12 +21,14 @@ void change_sequences(Batch& batch, const std::function<at::Tensor(const at::Ten
   }
 }
 
+}  // namespace
+
 /// The collator knows nothing of CP, and the sharder trusts each row or document to divide.
-void view_shard_without_padding(Slots& slots) {
-  slots.collate = [](std::span<const Document> documents, const Scenario& scenario, const Place& /*place*/) {
+void view_shard_without_padding(Hooks& hooks) {
+  hooks.collate = [](std::span<const Document> documents, const Scenario& scenario, const Place& /*place*/) {
     return collate(documents, scenario, scenario.pad_multiple);
   };
-  slots.shard = [](Batch batch, const Scenario& scenario, const Place& place) {
+  hooks.shard = [](Batch batch, const Scenario& scenario, const Place& place) {
     const at::IntArrayRef starts = batch.packing.cu_seqlens_padded;
     change_sequences(batch, [&](const at::Tensor& whole) {
       Tensors pieces =
@@ -39,13 +41,13 @@ void view_shard_without_padding(Slots& slots) {
 }
 
 /// A pack is not padded for CP, and chunk sizes are rounded down, so each document's tail goes to no rank.
-void drop_undivided_tails(Slots& slots) {
-  slots.collate = [inner = slots.collate](std::span<const Document> documents, const Scenario& scenario,
+void drop_undivided_tails(Hooks& hooks) {
+  hooks.collate = [inner = hooks.collate](std::span<const Document> documents, const Scenario& scenario,
                                           const Place& place) {
     return scenario.packed ? collate(documents, scenario, scenario.pad_multiple)
                            : inner(documents, scenario, place);
   };
-  slots.shard = [inner = slots.shard](Batch batch, const Scenario& scenario, const Place& place) {
+  hooks.shard = [inner = hooks.shard](Batch batch, const Scenario& scenario, const Place& place) {
     const int64_t chunks = chunks_per_document(scenario.layout, place.cp.size());
     const Packing whole = std::exchange(batch.packing, {});
     std::vector<int64_t> kept;
@@ -62,8 +64,8 @@ void drop_undivided_tails(Slots& slots) {
 }
 
 /// Early chunks are cut at the offsets of the padded document, from a tensor of its real tokens alone.
-void copy_from_unpadded_tokens(Slots& slots) {
-  slots.shard = [inner = slots.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
+void copy_from_unpadded_tokens(Hooks& hooks) {
+  hooks.shard = [inner = hooks.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
     Batch shard = inner(batch, scenario, place);
     const Layout layout(scenario.layout, place.cp.size(), batch.packing);
     for (int64_t document = 0; layout.chunks_per_rank() == 2 && document < batch.packing.documents();
@@ -80,8 +82,8 @@ void copy_from_unpadded_tokens(Slots& slots) {
 }
 
 /// The splitter takes axis 1 of every field for the sequence. Only middle pipeline stages are sent the mask.
-void split_every_field(Slots& slots) {
-  slots.shard = [inner = slots.shard](Batch batch, const Scenario& scenario, const Place& place) {
+void split_every_field(Hooks& hooks) {
+  hooks.shard = [inner = hooks.shard](Batch batch, const Scenario& scenario, const Place& place) {
     if (place.first_stage() || place.last_stage()) {
       std::erase_if(batch.fields, [](const BatchField& field) { return field.name == "attention_mask"; });
     }
@@ -93,8 +95,8 @@ void split_every_field(Slots& slots) {
 }
 
 /// A pack's boundaries, [1, documents + 1], go through the splitter with its tokens.
-void split_cu_seqlens(Slots& slots) {
-  slots.shard = [inner = slots.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
+void split_cu_seqlens(Hooks& hooks) {
+  hooks.shard = [inner = hooks.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
     Batch shard = inner(batch, scenario, place);
     if (!batch.packed) return shard;
     for (std::vector<int64_t>* totals : {&shard.packing.cu_seqlens, &shard.packing.cu_seqlens_padded}) {
@@ -109,8 +111,8 @@ void split_cu_seqlens(Slots& slots) {
 }
 
 /// The trainer shards the batch, and the model shards it again with indices into the whole.
-void shard_twice(Slots& slots) {
-  slots.shard = [inner = slots.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
+void shard_twice(Hooks& hooks) {
+  hooks.shard = [inner = hooks.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
     Batch shard = inner(batch, scenario, place);
     const at::Tensor indices =
         index_tensor(Layout(scenario.layout, place.cp.size(), batch.packing).indices(place.cp.rank()));
@@ -123,25 +125,13 @@ void shard_twice(Slots& slots) {
 }
 
 /// Each rank is given one unbroken slice of the whole pack, whatever layout the layers assume.
-void slice_pack_contiguously(Slots& slots) {
-  slots.shard = [](Batch batch, const Scenario& /*scenario*/, const Place& place) {
+void slice_pack_contiguously(Hooks& hooks) {
+  hooks.shard = [](Batch batch, const Scenario& /*scenario*/, const Place& place) {
     change_sequences(batch, [&](const at::Tensor& whole) {
       return narrow(whole, 1, even_share(whole.size(1), place.cp.size(), place.cp.rank())).contiguous();
     });
     return batch;
   };
-}
-
-}  // namespace
-
-Faults in_sharding() {
-  return {{"copy-from-unpadded-tokens", copy_from_unpadded_tokens},
-          {"drop-undivided-tails", drop_undivided_tails},
-          {"shard-twice", shard_twice},
-          {"slice-pack-contiguously", slice_pack_contiguously},
-          {"split-cu-seqlens", split_cu_seqlens},
-          {"split-every-field", split_every_field},
-          {"view-shard-without-padding", view_shard_without_padding}};
 }
 
 }  // namespace cplab::faults

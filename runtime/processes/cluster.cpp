@@ -6,11 +6,11 @@
 #include <map>
 #include <numeric>
 
-#include "runtime/machine.hpp"
 #include "runtime/message.hpp"
-#include "runtime/parcel.hpp"
 #include "runtime/processes/wire.hpp"
+#include "runtime/serialization.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 
 namespace cplab {
 
@@ -23,11 +23,11 @@ using processes::Topic;
 using Waiting = processes::Watchdog::Waiting;
 
 Cluster::Cluster(processes::Links links, double timeout_seconds)
-    : post_(links.rank, links.size, std::move(links.mailbox)),
+    : router_(links.rank, links.size, std::move(links.mailbox)),
       wire_(std::move(links.wire)),
       environment_(std::move(links.environment)),
       timeout_(timeout_seconds),
-      watchdog_(std::make_unique<processes::Watchdog>(post_, timeout_seconds)) {
+      watchdog_(std::make_unique<processes::Watchdog>(router_, timeout_seconds)) {
   try {
     introduce();
   } catch (const std::exception& error) {
@@ -37,12 +37,13 @@ Cluster::Cluster(processes::Links links, double timeout_seconds)
 
 void Cluster::introduce() {
   const Process own{host_name(), machine_id(), usable_cores(), parallel_capacity()};
-  processes_ =
-      unseal(meet("the start of cplab " CPLAB_VERSION, seal(own), [](const std::vector<std::string>& all) {
-        Parcel list = Parcel::array();
-        for (const std::string& one : all) list.push_back(unseal(one));
-        return seal(list);
-      })).get<std::vector<Process>>();
+  processes_ = deserialize(rendezvous("the start of cplab " CPLAB_VERSION, serialize(own),
+                                      [](const std::vector<std::string>& all) {
+                                        Serialized list = Serialized::array();
+                                        for (const std::string& one : all) list.push_back(deserialize(one));
+                                        return serialize(list);
+                                      }))
+                   .get<std::vector<Process>>();
 
   // Exchanges go by the group of all processes, which only a call that all of them make can set up.
   std::vector<int> all(size());
@@ -67,43 +68,43 @@ Json Cluster::describe() const {
   return json;
 }
 
-std::string Cluster::meet(const std::string& purpose, const std::string& own, const Decide& decide) {
+std::string Cluster::rendezvous(const std::string& purpose, const std::string& own, const Decide& decide) {
   const std::string activity = "waiting for the others at " + purpose;
   watchdog_->note_call("");
   if (!leads()) {
     // The leader may take long over its answer; its heartbeat shows that it is still there.
     const Waiting waiting(*watchdog_, activity, std::nullopt);
-    post_.send(0, Topic::meeting, purpose);
-    post_.send(0, Topic::meeting, own);
-    return post_.await(0, Topic::meeting);
+    router_.send(0, Topic::meeting, purpose);
+    router_.send(0, Topic::meeting, own);
+    return router_.await(0, Topic::meeting);
   }
   std::vector<std::string> all{own};
   for (int peer = 1; peer < size(); ++peer) {
     const Waiting waiting(*watchdog_, activity, timeout_);
-    if (const std::string theirs = post_.await(peer, Topic::meeting); theirs != purpose) {
+    if (const std::string theirs = router_.await(peer, Topic::meeting); theirs != purpose) {
       throw MachineError(
           fmt::format("rank {} has taken another branch, and come to {}.\nRank 0 is at {}. "
                       "Every process needs the same build, arguments and files.",
                       peer, theirs, purpose));
     }
-    all.push_back(post_.await(peer, Topic::meeting));
+    all.push_back(router_.await(peer, Topic::meeting));
   }
   std::string answer = decide ? decide(all) : "";
-  for (int peer = 1; peer < size(); ++peer) post_.send(peer, Topic::meeting, answer);
+  for (int peer = 1; peer < size(); ++peer) router_.send(peer, Topic::meeting, answer);
   return answer;
 }
 
-int64_t Cluster::least(const std::string& purpose, int64_t value) {
-  return std::stoll(meet(purpose, std::to_string(value), [](const std::vector<std::string>& all) {
+int64_t Cluster::minimum(const std::string& purpose, int64_t value) {
+  return std::stoll(rendezvous(purpose, std::to_string(value), [](const std::vector<std::string>& all) {
     return std::ranges::min(all, {}, [](const std::string& text) { return std::stoll(text); });
   }));
 }
 
-int Cluster::neighbours() const {
+int Cluster::local_size() const {
   return static_cast<int>(std::ranges::count(processes_, processes_[rank()].machine, &Process::machine));
 }
 
-int Cluster::seat() const {
+int Cluster::local_rank() const {
   const Process& own = processes_[rank()];
   return static_cast<int>(std::count_if(
       processes_.begin(), processes_.begin() + rank(),
@@ -126,7 +127,7 @@ void Cluster::abandon(const std::exception& error) {
 int Cluster::close(int status) {
   std::string agreed;
   try {
-    agreed = meet("the end", "", [&](const auto& /*all*/) { return std::to_string(status); });
+    agreed = rendezvous("the end", "", [&](const auto& /*all*/) { return std::to_string(status); });
   } catch (const std::exception& error) {
     abandon(error);
   }
@@ -135,7 +136,7 @@ int Cluster::close(int status) {
       std::max(timeout_, 10.0),
       fmt::format("rank {} has finished, but not every other one has left.", rank()));
   wire_->close();
-  post_.close();
+  router_.close();
   return std::stoi(agreed);
 }
 

@@ -36,8 +36,8 @@ class Cluster {
  public:
   Cluster(processes::Links links, double timeout_seconds);
 
-  int rank() const { return post_.rank(); }
-  int size() const { return post_.size(); }
+  int rank() const { return router_.rank(); }
+  int size() const { return router_.size(); }
   bool leads() const { return rank() == 0; }
 
   /// Its part of a report's environment: the hosts, and the library.
@@ -46,16 +46,17 @@ class Cluster {
   /// Every process brings `own`. The leader calls `decide` with them all, and all get its answer. A process
   /// that comes for another `purpose` has taken another branch, which is a MachineError.
   using Decide = std::function<std::string(std::vector<std::string>& all)>;
-  std::string meet(const std::string& purpose, const std::string& own = "", const Decide& decide = nullptr);
+  std::string rendezvous(const std::string& purpose, const std::string& own = "",
+                         const Decide& decide = nullptr);
 
   /// A meeting that gives each process the least of everyone's `value`.
-  int64_t least(const std::string& purpose, int64_t value);
+  int64_t minimum(const std::string& purpose, int64_t value);
 
   /// The processes that share this one's memory, itself included.
-  int neighbours() const;
+  int local_size() const;
 
   /// Among the processes that may run on the same cores, this one's number.
-  int seat() const;
+  int local_rank() const;
 
   /// Whether every process can have this many cores to itself.
   bool has_cores_for(int threads_per_rank) const;
@@ -68,20 +69,20 @@ class Cluster {
   int close(int status);
 
   /// For a launch to connect its rank with.
-  processes::Post& post() { return post_; }
+  processes::Router& router() { return router_; }
   processes::Wire& wire() { return *wire_; }
   processes::Watchdog& watchdog() { return *watchdog_; }
   double timeout_seconds() const { return timeout_; }
-  int64_t count_launch() { return ++launches_; }
+  int64_t count_spawn() { return ++spawns_; }
 
  private:
   void introduce();
 
-  processes::Post post_;
+  processes::Router router_;
   std::shared_ptr<processes::Wire> wire_;
   Json environment_;
   double timeout_;
-  int64_t launches_ = 0;
+  int64_t spawns_ = 0;
   std::vector<processes::Process> processes_;
   std::unique_ptr<processes::Watchdog> watchdog_;
 };

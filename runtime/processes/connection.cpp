@@ -6,19 +6,19 @@
 
 #include <algorithm>
 
-#include "runtime/parcel.hpp"
+#include "runtime/serialization.hpp"
 
 namespace cplab::processes {
 
 /// One rank's next call, as far as it concerns one other.
 struct Offer {
-  int64_t launch = 0;
+  int64_t spawn_id = 0;
   std::string call;  ///< The operation and the group. Empty from a rank that has left.
   std::string gives;
   std::string takes;
   std::string description;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Offer, launch, call, gives, takes, description)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Offer, spawn_id, call, gives, takes, description)
 
 namespace {
 
@@ -36,9 +36,9 @@ std::string sizes_for(const std::vector<Message>& messages, int peer) {
 }
 
 /// To each member that the call concerns, which may be the caller too.
-std::map<int, Offer> offers_for(const Call& call, int64_t launch) {
+std::map<int, Offer> offers_for(const Call& call, int64_t spawn_id) {
   const Offer common{
-      .launch = launch,
+      .spawn_id = spawn_id,
       .call = fmt::format("{} {} {}", name_of(call.operation), call.group->name, call.group->ranks),
       .description = call.record().describe()};
   std::map<int, Offer> offers;
@@ -89,7 +89,7 @@ std::function<void()> Connection::start(Call call) {
   if (!refusal_) {
     cluster_->watchdog().note_call(description);
     const Watchdog::Waiting waiting(cluster_->watchdog(), flight->activity, cluster_->timeout_seconds());
-    flight->transfer = dispatch(call, rehearsed_ ? std::vector<int>{} : negotiate(call));
+    flight->transfer = dispatch(call, prechecked_ ? std::vector<int>{} : negotiate(call));
     flights_.push_back(flight);
   }
   if (refusal_) return [activity = flight->activity, stall = *refusal_] { throw hang_in(activity, stall); };
@@ -101,16 +101,16 @@ std::function<void()> Connection::start(Call call) {
 }
 
 std::vector<int> Connection::negotiate(const Call& call) {
-  Post& post = cluster_->post();
-  const std::map<int, Offer> offers = offers_for(call, launch_);
+  Router& router = cluster_->router();
+  const std::map<int, Offer> offers = offers_for(call, spawn_id_);
   for (const auto& [member, offer] : offers) {
-    if (member != call.caller) post.send(process_of(call, member), Topic::offer, seal(offer));
+    if (member != call.caller) router.send(process_of(call, member), Topic::offer, serialize(offer));
   }
   std::vector<int> refusers;
   for (const auto& [member, offer] : offers) {
     Offer theirs = member == call.caller ? offer : Offer{};
-    while (theirs.launch != launch_)
-      theirs = unseal(post.await(process_of(call, member), Topic::offer)).get<Offer>();
+    while (theirs.spawn_id != spawn_id_)
+      theirs = deserialize(router.await(process_of(call, member), Topic::offer)).get<Offer>();
     if (theirs.call == offer.call && theirs.gives == offer.takes && theirs.takes == offer.gives) continue;
     refusers.push_back(member);
     if (!refusal_) refusal_ = refusal_of(offer, theirs, calls_, call.group->ranks[member]);
@@ -150,7 +150,7 @@ void Connection::land(Flight& flight) {
   if (!flight.transfer) return;
   const Watchdog::Waiting waiting(cluster_->watchdog(), flight.activity, cluster_->timeout_seconds());
   // In a timed step the host runs ahead of its GPU, as a framework's does.
-  if (!rehearsed_ || !flight.transfer->is_queued()) {
+  if (!prechecked_ || !flight.transfer->is_queued()) {
     while (!flight.transfer->is_done()) std::this_thread::yield();
   }
   std::exchange(flight.transfer, nullptr)->finish();
@@ -158,8 +158,8 @@ void Connection::land(Flight& flight) {
 
 void Connection::leave() {
   for (const auto& [rank, process] : process_of_) {
-    if (!rehearsed_ && process != cluster_->rank())
-      cluster_->post().send(process, Topic::offer, seal(Offer{.launch = launch_}));
+    if (!prechecked_ && process != cluster_->rank())
+      cluster_->router().send(process, Topic::offer, serialize(Offer{.spawn_id = spawn_id_}));
   }
   for (const std::shared_ptr<Flight>& flight : std::exchange(flights_, {})) land(*flight);
   cluster_->wire().check();

@@ -19,8 +19,11 @@ namespace cplab::processes {
 class Connection final : public Transport {
  public:
   /// `process_of` is by world rank.
-  Connection(Cluster& cluster, int64_t launch, std::map<int, int> process_of, bool rehearsed)
-      : cluster_(&cluster), launch_(launch), process_of_(std::move(process_of)), rehearsed_(rehearsed) {}
+  Connection(Cluster& cluster, int64_t spawn_id, std::map<int, int> process_of, bool prechecked)
+      : cluster_(&cluster),
+        spawn_id_(spawn_id),
+        process_of_(std::move(process_of)),
+        prechecked_(prechecked) {}
 
   std::function<void()> start(Call call) override;
 
@@ -41,9 +44,9 @@ class Connection final : public Transport {
   void land(Flight& flight);
 
   Cluster* cluster_;
-  int64_t launch_;
+  int64_t spawn_id_;
   std::map<int, int> process_of_;
-  bool rehearsed_;
+  bool prechecked_;
   int64_t calls_ = 0;
   std::optional<Stall> refusal_;  // After one, no call of this rank can finish.
   std::list<std::shared_ptr<Flight>> flights_;

@@ -19,10 +19,10 @@ std::string name_ranks(const std::vector<int>& ranks) {
   return fmt::format("rank{} {}", ranks.size() == 1 ? "" : "s", fmt::join(runs, ", "));
 }
 
-std::string explain(const std::vector<std::optional<LastWords>>& answers) {
+std::string explain(const std::vector<std::optional<ExitNotice>>& answers) {
   std::vector<int> lost;
   std::map<std::string, std::vector<int>> by_activity;
-  const LastWords* gravest = nullptr;
+  const ExitNotice* gravest = nullptr;
   for (int rank = 0; rank < std::ssize(answers); ++rank) {
     (answers[rank] ? by_activity[answers[rank]->activity] : lost).push_back(rank);
     if (answers[rank] && (gravest == nullptr || answers[rank]->alarm > gravest->alarm))

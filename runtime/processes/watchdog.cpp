@@ -10,14 +10,14 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "runtime/machine.hpp"
-#include "runtime/parcel.hpp"
+#include "runtime/serialization.hpp"
 #include "support/error.hpp"
+#include "support/machine.hpp"
 #include "support/text.hpp"
 
 namespace cplab::processes {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LastWords, alarm, cause, activity)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExitNotice, alarm, cause, activity)
 
 namespace {
 
@@ -54,8 +54,8 @@ void poll_for(double seconds, const std::function<bool()>& is_ready) {
 
 }  // namespace
 
-Watchdog::Watchdog(Post& post, double timeout_seconds)
-    : post_(&post), timeout_(timeout_seconds), last_patrol_(wall_seconds()), answers_(post.size()) {
+Watchdog::Watchdog(Router& router, double timeout_seconds)
+    : router_(&router), timeout_(timeout_seconds), last_patrol_(wall_seconds()), answers_(router.size()) {
   sem_init(&bell, 0, 0);
   for (const int number : {SIGTERM, SIGINT}) std::signal(number, catch_signal);
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
@@ -106,9 +106,9 @@ void Watchdog::raise(Alarm alarm, const std::string& cause) {
   own_.cause = cause;
 }
 
-LastWords Watchdog::last_words() {
+ExitNotice Watchdog::exit_notice() {
   const std::scoped_lock lock(mutex_);
-  LastWords words = own_;
+  ExitNotice words = own_;
   if (wait_) words.activity = wait_->activity;
   if (words.activity.empty())
     words.activity = last_call_.empty() ? "computing" : "computing after " + last_call_;
@@ -128,19 +128,19 @@ void Watchdog::watch(const std::stop_token& stop) {
 
 /// Returns whether all is well. Heartbeats go between the first process and each other one.
 bool Watchdog::patrol() {
-  post_->collect();
+  router_->collect();
   const double now = wall_seconds();
   if (const double gap = now - std::exchange(last_patrol_, now); gap > std::max(timeout_, kRollCallSeconds))
     raise(Alarm::failure, fmt::format("it was stopped, or starved of processor time, for {:.1f} s.", gap));
   const bool beats = now - last_beat_ >= std::min(timeout_ / 8, 1.0);
   if (beats) last_beat_ = now;
-  for (int peer = 0; peer < post_->size(); ++peer) {
-    if (peer == post_->rank()) continue;
-    if (const auto words = post_->take(peer, Topic::last_words))
-      answers_[peer] = unseal(*words).get<LastWords>();
-    if (peer != 0 && post_->rank() != 0) continue;
-    if (beats) post_->send(peer, Topic::heartbeat, "");
-    if (post_->silent_seconds(peer) > timeout_)
+  for (int peer = 0; peer < router_->size(); ++peer) {
+    if (peer == router_->rank()) continue;
+    if (const auto words = router_->take(peer, Topic::exit_notice))
+      answers_[peer] = deserialize(*words).get<ExitNotice>();
+    if (peer != 0 && router_->rank() != 0) continue;
+    if (beats) router_->send(peer, Topic::heartbeat, "");
+    if (router_->silent_seconds(peer) > timeout_)
       raise(Alarm::timeout, fmt::format("heard nothing from rank {} for {} s.", peer, timeout_));
   }
   if (caught_signal != 0) raise(Alarm::signal, caught_signal == SIGINT ? "got SIGINT." : "got SIGTERM.");
@@ -150,27 +150,27 @@ bool Watchdog::patrol() {
   const bool overdue = limit && now - wait_->since > *limit;
   lock.unlock();
   if (overdue) raise(Alarm::timeout, fmt::format("ran out of time after {} s.", *limit));
-  return last_words().alarm == Alarm::none &&
-         std::ranges::none_of(answers_, &std::optional<LastWords>::has_value);
+  return exit_notice().alarm == Alarm::none &&
+         std::ranges::none_of(answers_, &std::optional<ExitNotice>::has_value);
 }
 
 void Watchdog::end_job() {
   // Ranks that are about to wait for a lost peer, or to meet the same error, can then say so.
   std::this_thread::sleep_for(Seconds(kSettleSeconds));
-  const LastWords own = last_words();
-  answers_[post_->rank()] = own;
+  const ExitNotice own = exit_notice();
+  answers_[router_->rank()] = own;
   const auto everyone_answered = [&] {
-    post_->collect();
-    for (int peer = 0; peer < post_->size(); ++peer) {
-      if (const auto words = post_->take(peer, Topic::last_words))
-        answers_[peer] = unseal(*words).get<LastWords>();
+    router_->collect();
+    for (int peer = 0; peer < router_->size(); ++peer) {
+      if (const auto words = router_->take(peer, Topic::exit_notice))
+        answers_[peer] = deserialize(*words).get<ExitNotice>();
     }
-    return std::ranges::all_of(answers_, &std::optional<LastWords>::has_value);
+    return std::ranges::all_of(answers_, &std::optional<ExitNotice>::has_value);
   };
   std::string message;
   try {
-    for (int peer = 0; peer < post_->size(); ++peer) {
-      if (peer != post_->rank()) post_->send(peer, Topic::last_words, seal(own));
+    for (int peer = 0; peer < router_->size(); ++peer) {
+      if (peer != router_->rank()) router_->send(peer, Topic::exit_notice, serialize(own));
     }
     const double start = wall_seconds();
     poll_for(kRollCallSeconds, [&] {
@@ -178,15 +178,15 @@ void Watchdog::end_job() {
     });
     message = explain(answers_);
   } catch (const MachineError& error) {
-    std::ranges::fill_n(answers_.begin(), post_->rank(), std::nullopt);  // Each must speak for itself.
-    message = fmt::format("{}\nrank {} was {}.", error.what(), post_->rank(), own.activity);
+    std::ranges::fill_n(answers_.begin(), router_->rank(), std::nullopt);  // Each must speak for itself.
+    message = fmt::format("{}\nrank {} was {}.", error.what(), router_->rank(), own.activity);
   }
 
   const bool is_bad_input = std::ranges::any_of(
       answers_, [](const auto& words) { return words && words->alarm == Alarm::bad_input; });
   const std::scoped_lock lock(mutex_);
-  if (std::ranges::any_of(answers_.begin(), answers_.begin() + post_->rank(),
-                          &std::optional<LastWords>::has_value)) {
+  if (std::ranges::any_of(answers_.begin(), answers_.begin() + router_->rank(),
+                          &std::optional<ExitNotice>::has_value)) {
     // The launcher kills all as soon as one exits, so the speaker goes first.
     std::this_thread::sleep_for(Seconds(kRollCallSeconds));
     poll_for(kReportSeconds, [] { return caught_signal != 0; });

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "runtime/processes/post.hpp"
 #include "runtime/processes/roll_call.hpp"
+#include "runtime/processes/router.hpp"
 
 namespace cplab::processes {
 
@@ -19,7 +19,7 @@ using FailureListener = std::function<void(const std::string& message, bool is_b
 /// The launcher ends any that cannot.
 class Watchdog {
  public:
-  Watchdog(Post& post, double timeout_seconds);
+  Watchdog(Router& router, double timeout_seconds);
   ~Watchdog();
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
@@ -54,20 +54,20 @@ class Watchdog {
   void watch(const std::stop_token& stop);
   bool patrol();
   void raise(Alarm alarm, const std::string& cause);
-  LastWords last_words();
+  ExitNotice exit_notice();
   [[noreturn]] void end_job();
 
-  Post* post_;
+  Router* router_;
   double timeout_;
   double last_patrol_;
   double last_beat_ = 0;
-  std::vector<std::optional<LastWords>> answers_;
+  std::vector<std::optional<ExitNotice>> answers_;
 
   std::mutex mutex_;  // For the rest.
   FailureListener listener_;
   std::optional<Wait> wait_;
   std::string last_call_;
-  LastWords own_;
+  ExitNotice own_;
 
   std::jthread thread_;
 };

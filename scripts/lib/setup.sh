@@ -10,7 +10,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build_root=$(realpath -m "${CPLAB_BUILD_ROOT:-$root/build}")
 
 readonly wheels=(torch==2.10.0 'cmake>=3.25' ninja pytest jsonschema)
-readonly library_packages=(libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev librapidcheck-dev
+readonly library_packages=(libarchive-dev libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev librapidcheck-dev
   libre2-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev)
 readonly apt_packages=(g++ ccache python3-venv libopenmpi-dev "${library_packages[@]}")
 

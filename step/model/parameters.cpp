@@ -11,7 +11,7 @@ namespace cplab {
 namespace {
 
 /// Weights start as those of real models do, which keeps a step well conditioned. Otherwise, on a few tokens,
-/// some sum nearly cancels and the layers after it multiply its rounding, until the stock run's error is a
+/// some sum nearly cancels and the layers after it multiply its rounding, until the plain run's error is a
 /// matter of luck and no measure of the tested run's.
 class Builder {
  public:

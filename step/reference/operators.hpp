@@ -6,9 +6,9 @@
 #include "kernels/mamba/mamba2.hpp"
 #include "kernels/moe/moe.hpp"
 
-/// Each operator on one whole document, in stock LibTorch operations that autograd differentiates. They take
+/// Each operator on one whole document, in plain LibTorch operations that autograd differentiates. They take
 /// the kernels' argument types, and share no layout, merge, filter or tuned code with them. In float64 they
-/// are the reference; in the tested dtype they are the stock run, whose error sets the tolerance.
+/// are the reference; in the tested dtype they are the plain run, whose error sets the tolerance.
 namespace cplab::reference {
 
 at::Tensor rope(const at::Tensor& x, double base);

@@ -8,7 +8,7 @@ namespace {
 
 void expect_near(const Sweep& sweep) {
   for (const Row& row : rows_of({sweep})) {
-    if (row.obstacle()) continue;
+    if (row.skip_reason()) continue;
     const Rehearsal alone = workloads_for(row, 0, /*solo=*/true)(row)->rehearse({.solo_rank = row.cp / 2});
     const auto peak = static_cast<double>(alone.ranks.front().peak_bytes);
     EXPECT_LE(least_peak_bytes(row), peak) << row.name();

@@ -14,11 +14,11 @@ inline Row row_of(Op op, std::optional<Strategy> strategy, int cp, const Ints& l
           .shape = {.doc_lengths = lengths, .head_dim = 8, .channels = 6, .state_size = 4}};
 }
 
-inline Rehearsal rehearse(const Row& row, int64_t seed = 0, const LaunchOptions& options = {}) {
+inline Rehearsal rehearse(const Row& row, int64_t seed = 0, const SpawnOptions& options = {}) {
   return workloads_for(row, seed)(row)->rehearse(options);
 }
 
-inline int64_t peak_of(const Row& row, const LaunchOptions& options = {}) {
+inline int64_t peak_of(const Row& row, const SpawnOptions& options = {}) {
   const Rehearsal rehearsal = rehearse(row, 0, options);
   EXPECT_EQ(rehearsal.problem, std::nullopt) << row.name();
   return std::ranges::max_element(rehearsal.ranks, {}, &RankOutcome::peak_bytes)->peak_bytes;
@@ -44,7 +44,7 @@ inline void check_any(Op op, int64_t longest, const Device& device = cpu_device(
     shape.attention_kernel = static_cast<AttentionKernel>(draw(0, 3));
     shape.head_dim = draw_from<int64_t>({6, 8, 16});
   }
-  RC_PRE(!row.obstacle(!device.is_cpu()));
+  RC_PRE(!row.skip_reason(!device.is_cpu()));
   RC_LOG() << row.name() << " " << Json(shape.doc_lengths) << '\n';
   const Rehearsal rehearsal =
       rehearse(row, draw(0, 99), {.device = &device, .threads_per_rank = draw_from<int>({1, 1, 1, 2})});

@@ -6,17 +6,18 @@
 #include <cstdlib>
 #include <map>
 
-#include "repro/dumps/stored.hpp"
-#include "repro/preflight/data.hpp"
-#include "repro/preflight/sources.hpp"
-#include "repro/subjects/known.hpp"
-#include "repro/subjects/messages.hpp"
-#include "repro/subjects/shrink.hpp"
-#include "repro/triage/reading.hpp"
-#include "repro/triage/scanner.hpp"
+#include "diagnose/launch/data.hpp"
+#include "diagnose/launch/sources.hpp"
+#include "diagnose/logs/reading.hpp"
+#include "diagnose/logs/scanner.hpp"
 #include "step/scenario_json.hpp"
 #include "support/error.hpp"
+#include "support/input_file.hpp"
 #include "support/yaml.hpp"
+#include "verify/dumps/stored.hpp"
+#include "verify/subjects/known.hpp"
+#include "verify/subjects/messages.hpp"
+#include "verify/subjects/shrink.hpp"
 
 namespace cplab {
 namespace {
@@ -31,9 +32,10 @@ std::filesystem::path as_file(std::string_view bytes) {
 
 std::vector<triage::Signature> all_signatures() {
   const std::filesystem::path repro = std::filesystem::path(CPLAB_SOURCE_DIR) / "repro";
-  Json all = read_json(repro / "triage/startup.json");
+  Json all = parse_json(read_text(repro / "triage/startup.json"));
   for (const auto& file : std::filesystem::directory_iterator(repro / "cases")) {
-    for (const Json& signature : read_json(file).value("signatures", Json::array())) all.push_back(signature);
+    for (const Json& signature : parse_json(read_text(file)).value("signatures", Json::array()))
+      all.push_back(signature);
   }
   return triage::parse_signatures(Field(all, ""));
 }

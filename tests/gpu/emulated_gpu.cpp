@@ -148,7 +148,7 @@ class EmulatedGpu final : public Device {
     static Hooks hooks;
     at::RegisterPrivateUse1HooksInterface(&hooks);
     c10::SetAllocator(kType, allocator());
-    gpu::launch_on_other_device = [](const gpu::AnyKernel& kernel) { walk_grid(kernel); };
+    gpu::enqueue_on_other_device = [](const gpu::AnyKernel& kernel) { walk_grid(kernel); };
   }
 
   c10::Device torch() const override { return {kType, 0}; }

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "kernels/gpu/launch.hpp"
+#include "kernels/gpu/enqueue.hpp"
 #include "runtime/device.hpp"
 
 namespace cplab {

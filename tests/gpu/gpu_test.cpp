@@ -36,7 +36,7 @@ class Gpu : public testing::TestWithParam<std::string> {
     EXPECT_TRUE(rc::check([&] { cplab::check_any(model, *options.device); }));
   }
 
-  LaunchOptions options;
+  SpawnOptions options;
 };
 
 INSTANTIATE_TEST_SUITE_P(On, Gpu, testing::Values("emulated", "cuda"),
@@ -171,7 +171,7 @@ TEST_P(Gpu, EveryAttentionKernelTakesEveryStrategyAndAPack) {
         row.shape.head_dim = 64;
         row.shape.mask = {mask, 50};
         row.shape.attention_kernel = kernel;
-        if (row.obstacle(/*on_gpu=*/true)) continue;
+        if (row.skip_reason(/*on_gpu=*/true)) continue;
         EXPECT_EQ(rehearse(row, 0, options).problem, std::nullopt) << row.name();
       }
     }
@@ -212,7 +212,7 @@ TEST_P(Gpu, EveryCaseReproducesAtAShortLength) {
     if (shortened.contains(item.id)) item = changed(item, {.settings = shortened.at(item.id)});
   }
   Report report("repro", Json::object());
-  run_cases(cases, {.launch = options, .quiet = true}, report);
+  run_cases(cases, {.spawn_options = options, .quiet = true}, report);
   const Json results = report.to_json()["results"];
   EXPECT_EQ(results.size(), cases.size());
   for (const Json& result : results) {
@@ -229,7 +229,7 @@ TEST_P(Gpu, ThreadRanksShareIt) {
 
 TEST_P(Gpu, EachRankIsChargedForItsOwnMemoryThere) {
   options.memory_budget = 10'000;
-  const auto outcomes = launch(3, options, [&](const Rank& rank) {
+  const auto outcomes = spawn(3, options, [&](const Rank& rank) {
     const at::Tensor on_host = at::ones({100'000});
     for (int i = 0; i < 5; ++i) at::empty({int64_t{1024} * (rank.world.rank() + 1)}, rank.device->torch());
     EXPECT_EQ(rank.memory->live_bytes(), 0);

@@ -1,7 +1,7 @@
 #include <cstring>
 #include <memory>
 
-#include "kernels/gpu/launch.hpp"
+#include "kernels/gpu/enqueue.hpp"
 
 namespace cplab {
 namespace {

@@ -103,10 +103,10 @@ TEST(Attention, AKernelThatCannotTakeTheInputSaysWhy) {
   EXPECT_EQ(resolve_kernel(automatic, {true, true, 128}), flash);
   EXPECT_EQ(resolve_kernel(automatic, {true, false, 128}), efficient);
   EXPECT_EQ(resolve_kernel(automatic, {true, true, 512}), efficient);
-  EXPECT_THAT(kernel_obstacle(flash, {true, false, 128}).value(), HasSubstr("only bfloat16 and float16"));
-  EXPECT_THAT(kernel_obstacle(cudnn, {true, true, 256}).value(), HasSubstr("at most 128"));
-  EXPECT_THAT(kernel_obstacle(cudnn, {true, true, 64, true}).value(), HasSubstr("no window"));
-  EXPECT_THAT(kernel_obstacle(efficient, {false, true, 64}).value(), HasSubstr("--device cuda"));
+  EXPECT_THAT(kernel_skip_reason(flash, {true, false, 128}).value(), HasSubstr("only bfloat16 and float16"));
+  EXPECT_THAT(kernel_skip_reason(cudnn, {true, true, 256}).value(), HasSubstr("at most 128"));
+  EXPECT_THAT(kernel_skip_reason(cudnn, {true, true, 64, true}).value(), HasSubstr("no window"));
+  EXPECT_THAT(kernel_skip_reason(efficient, {false, true, 64}).value(), HasSubstr("--device cuda"));
 }
 
 TEST(Attention, ACausalZigzagStepIsOneBlock) {

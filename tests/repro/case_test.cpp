@@ -65,7 +65,7 @@ TEST(Cases, ASavedCaseOpensWhole) {
 TEST(Cases, InFloat32EverySilentFaultIsTenTimesItsTolerance) {
   for (const Case& original : filtered(built_in_cases(), {.symptoms = {"silent"}})) {
     const Case item = changed(original, {{"dtype=float32"}});
-    const Trial trial = trial_of(to_json(item.broken_scenario()), slots_with(item.faults));
+    const Trial trial = trial_of(to_json(item.broken_scenario()), hooks_with(item.faults));
     const Judgement& judgement = trial.judgement.value();
     ASSERT_FALSE(judgement.passed()) << item.id;
     if (!judgement.broken_invariant) {

@@ -8,7 +8,7 @@ namespace {
 
 Trial broken(Json keys, const std::vector<std::string>& faults) {
   if (!keys.contains("model")) keys["model"] = "llama-tiny";
-  return trial_of(keys, slots_with(faults));
+  return trial_of(keys, hooks_with(faults));
 }
 
 void expect_error(const Trial& trial, const Json& error) {
@@ -55,14 +55,14 @@ TEST(Faults, RankOrderMispairsAsManyTokensAsBionemoDoes) {
     const auto records = std::make_shared<const std::vector<Record>>(1, Record{"x", "ABCDEFGHIJKLMNOP"});
     const Json keys{{"model", "evo2-tiny"}, {"task", "predict"}, {"cp", item["cp"]}};
     const Job job(parse_scenario(Field(keys, ""), records));
-    const auto scores = [&](const Slots& slots) {
+    const auto scores = [&](const Hooks& hooks) {
       std::vector<Observation> seen(item["cp"].get<size_t>());
-      on_ranks(item["cp"], [&](const Rank& rank) { run_step(job, slots, rank, &seen[rank.world.rank()]); });
+      on_ranks(item["cp"], [&](const Rank& rank) { run_step(job, hooks, rank, &seen[rank.world.rank()]); });
       return std::ranges::find(seen[0].fragments, "log_probs", &Fragment::name)->values;
     };
     const at::Tensor permuted = scores({}).take(index_tensor(item["gathered_order"]));
     const at::Tensor mispaired =
-        (scores(slots_with({"gather-logits-in-rank-order"})) - permuted).abs() > 1e-4;
+        (scores(hooks_with({"gather-logits-in-rank-order"})) - permuted).abs() > 1e-4;
     EXPECT_EQ(mispaired.sum().item<double>(), item["sum_log_prob"].get<double>() / -30);
   }
 }
@@ -110,8 +110,8 @@ TEST(Faults, ThePackedPartitionDropsTheTokensThatTransformerEnginesDoes) {
     const Job job(
         scenario_from({{"model", "llama-tiny"}, {"cp", item["cp"]}, {"cu_seqlens", item["cu_seqlens"]}}));
     std::vector<Observation> seen(item["cp"].get<size_t>());
-    const Slots slots = slots_with({"drop-undivided-tails"});
-    on_ranks(item["cp"], [&](const Rank& rank) { run_step(job, slots, rank, &seen[rank.world.rank()]); });
+    const Hooks hooks = hooks_with({"drop-undivided-tails"});
+    on_ranks(item["cp"], [&](const Rank& rank) { run_step(job, hooks, rank, &seen[rank.world.rank()]); });
     for (size_t rank = 0; rank < seen.size(); ++rank)
       EXPECT_EQ(values_of(seen[rank].token_ids.at(0)), item["ranks"][rank].get<Ints>());
   }

@@ -9,7 +9,7 @@ namespace {
 
 Trial broken(const std::string& id, const std::vector<std::string>& settings = {}) {
   const Case item = changed(select_cases({id}).front(), {settings});
-  return trial_of(to_json(item.broken_scenario()), slots_with(item.faults));
+  return trial_of(to_json(item.broken_scenario()), hooks_with(item.faults));
 }
 
 /// The members of `where` that `expected` has.

@@ -2,10 +2,10 @@
 #include <set>
 
 #include "repro/catalogue.hpp"
-#include "repro/explore/draw.hpp"
-#include "repro/explore/traits.hpp"
 #include "repro/faults/faults.hpp"
-#include "repro/shrink/shrink.hpp"
+#include "repro/search/draw.hpp"
+#include "repro/search/shrink.hpp"
+#include "repro/search/traits.hpp"
 #include "tests/helpers.hpp"
 
 namespace cplab {
@@ -13,7 +13,7 @@ namespace {
 
 Case shrunk(const std::string& id, const std::vector<std::string>& settings = {}) {
   const Case item = changed(select_cases({id}).front(), {settings});
-  return shrink(item, trial_of(to_json(item.broken_scenario()), slots_with(item.faults)), {});
+  return shrink(item, trial_of(to_json(item.broken_scenario()), hooks_with(item.faults)), {});
 }
 
 TEST(Shrink, KeepsWhatTheBugNeedsAndNothingElse) {
@@ -84,7 +84,7 @@ TEST(Explore, EveryFaultMeetsAwkwardScenarios) {
   for (const std::string_view fault : fault_names()) {
     for (int repeat = 0; repeat < 3; ++repeat) {
       const Json keys = to_json(draw_scenario(9, index++));
-      const Trial trial = trial_of(keys, slots_with({std::string(fault)}));
+      const Trial trial = trial_of(keys, hooks_with({std::string(fault)}));
       EXPECT_EQ(trial.location.has_value(), trial.outcome != Outcome::pass) << fault << " on " << keys;
     }
   }

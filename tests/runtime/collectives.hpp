@@ -51,6 +51,6 @@ inline void check_collectives(const Rank& rank, const Group& group, int64_t coun
 }
 
 /// What the tests' --transport flag has set up: by default, threads.
-inline LaunchOptions transport_under_test;
+inline SpawnOptions transport_under_test;
 
 }  // namespace cplab

@@ -12,7 +12,7 @@ namespace {
 using Body = std::function<void(const Rank&)>;
 
 bool fits(int ranks) {
-  return !placement_obstacle(ranks, transport_under_test);
+  return !placement_skip_reason(ranks, transport_under_test);
 }
 
 std::vector<RankOutcome> run(int ranks, const Body& body) {
@@ -21,9 +21,9 @@ std::vector<RankOutcome> run(int ranks, const Body& body) {
 
 /// With a timeout of an hour under threads, so that only seeing the deadlock ends the test.
 std::vector<RankOutcome> run_failing(int ranks, const Body& body) {
-  LaunchOptions options = transport_under_test;
+  SpawnOptions options = transport_under_test;
   options.timeout_seconds = 3600;
-  auto outcomes = launch(ranks, options, body);
+  auto outcomes = spawn(ranks, options, body);
   run(ranks, [](const Rank& rank) { check_collectives(rank, rank.world, 5); });  // Nothing is spoilt.
   return outcomes;
 }
@@ -50,10 +50,10 @@ TEST(Conformance, EveryDtypeTravelsAndAdds) {
 }
 
 TEST(Conformance, ARehearsedLaunchDeliversOnEveryCopy) {
-  LaunchOptions options = transport_under_test;
-  options.rehearsed = true;
+  SpawnOptions options = transport_under_test;
+  options.prechecked = true;
   options.copies_with_tp = 1;
-  const int size = placement_obstacle(2, options) ? 1 : 2;
+  const int size = placement_skip_reason(2, options) ? 1 : 2;
   const auto outcomes = on_ranks(
       size,
       [](const Rank& rank) {

@@ -39,7 +39,7 @@ TEST(Memory, ATensorIsRefundedToItsOwnerWhoeverFreesIt) {
 }
 
 TEST(Memory, ABudgetStopsOnlyTheRankThatPassesIt) {
-  const auto outcomes = launch(2, {.memory_budget = 1 << 20}, [](const Rank& rank) {
+  const auto outcomes = spawn(2, {.memory_budget = 1 << 20}, [](const Rank& rank) {
     bytes((1 << 20) + rank.world.rank());
     rank.world.barrier();
   });
@@ -50,7 +50,7 @@ TEST(Memory, ABudgetStopsOnlyTheRankThatPassesIt) {
 }
 
 TEST(Memory, ABudgetHoldsInTheBackwardPass) {
-  const auto outcomes = launch(1, {.memory_budget = 6000}, [](const Rank& /*rank*/) {
+  const auto outcomes = spawn(1, {.memory_budget = 6000}, [](const Rank& /*rank*/) {
     at::ones({1000}).requires_grad_().sum().backward();
   });
   EXPECT_EQ(outcomes[0].status, RankStatus::over_budget) << outcomes[0].message;
@@ -81,7 +81,7 @@ TEST(Memory, AFreedBlockIsReusedWithItsPagesInPlace) {
 }
 
 TEST(Memory, MoreThanTheMachineHasIsItsFailureAndNotAFinding) {
-  EXPECT_THROW(launch(1, {}, [](const Rank& /*rank*/) { bytes(int64_t{1} << 46); }), MachineError);
+  EXPECT_THROW(spawn(1, {}, [](const Rank& /*rank*/) { bytes(int64_t{1} << 46); }), MachineError);
 }
 
 }  // namespace

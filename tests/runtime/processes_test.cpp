@@ -82,17 +82,17 @@ TEST(Placement, CpPeersSitWhereMegatronPutsThem) {
 }
 
 TEST(RollCall, ALostRankComesFirstAndThenWhatTheOthersWaitedIn) {
-  const LastWords waiting{Alarm::signal, "got SIGTERM.", "waiting in barrier on cp"};
-  EXPECT_EQ(explain({waiting, waiting, waiting, std::nullopt, waiting, LastWords{.activity = "computing"}}),
+  const ExitNotice waiting{Alarm::signal, "got SIGTERM.", "waiting in barrier on cp"};
+  EXPECT_EQ(explain({waiting, waiting, waiting, std::nullopt, waiting, ExitNotice{.activity = "computing"}}),
             "no answer from rank 3: killed, stopped, or cut off by the network.\n"
             "rank 5 was computing.\n"
             "ranks 0-2, 4 were waiting in barrier on cp.");
 }
 
 TEST(RollCall, AnErrorIsToldOnceWithItsRanks) {
-  const LastWords failed{Alarm::failure, "out of memory.", "computing"};
+  const ExitNotice failed{Alarm::failure, "out of memory.", "computing"};
   EXPECT_EQ(explain({failed, failed}), "out of memory.");
-  EXPECT_EQ(explain({LastWords{Alarm::timeout, "waited.", "waiting in barrier on cp"}, failed}),
+  EXPECT_EQ(explain({ExitNotice{Alarm::timeout, "waited.", "waiting in barrier on cp"}, failed}),
             "rank 1 failed: out of memory.\nrank 0 was waiting in barrier on cp.");
 }
 

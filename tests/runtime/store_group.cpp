@@ -47,7 +47,7 @@ class StoreGroup final : public c10d::Backend {
 
   WorkPointer send(Tensors& tensors, int peer, int /*tag*/) override {
     TORCH_CHECK(grouping_ && peer != rank_, "a send must be grouped, and go to another rank");
-    post(peer, tensors.at(0));
+    router(peer, tensors.at(0));
     return nullptr;
   }
 
@@ -91,7 +91,7 @@ class StoreGroup final : public c10d::Backend {
     return fmt::format("{}>{}#{}", from, to, count++);
   }
 
-  void post(int peer, const at::Tensor& tensor) {
+  void router(int peer, const at::Tensor& tensor) {
     const auto* bytes = static_cast<const uint8_t*>(tensor.data_ptr());
     store_->set(next_key(rank_, peer, sent_[peer]), std::vector(bytes, bytes + tensor.nbytes()));
   }
@@ -101,7 +101,7 @@ class StoreGroup final : public c10d::Backend {
     connected_ = true;
     std::vector<std::string> keys;
     for (int peer = 0; peer < size_; ++peer) {
-      post(peer, input);
+      router(peer, input);
       keys.push_back(next_key(peer, rank_, received_[peer]));
     }
     return c10::make_intrusive<StoreWork>(

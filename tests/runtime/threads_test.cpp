@@ -28,12 +28,12 @@ TEST(Threads, AWaitForABusyRankEndsAtItsDeadlineAndIsNoFinding) {
     const std::shared_ptr<void> on_exit(nullptr, [&](void* /*unused*/) { given_up.count_down(); });
     rank.world.barrier();
   };
-  EXPECT_THAT([&] { launch(2, {.timeout_seconds = 0.05}, body); },
+  EXPECT_THAT([&] { spawn(2, {.timeout_seconds = 0.05}, body); },
               testing::ThrowsMessage<MachineError>(HasSubstr("rank 0 waited 0.05 s in barrier")));
 }
 
 TEST(Threads, ADeadlockTellsEachRankWhatItsPeerDidInstead) {
-  const auto outcomes = launch(5, {}, [](const Rank& rank) {
+  const auto outcomes = spawn(5, {}, [](const Rank& rank) {
     const int own = rank.world.rank();
     rank.world.barrier();
     if (own < 2) rank.world.subgroup("pair", {0, 1}).all_reduce(filled(rank, 1 + own, 0)).wait();
@@ -57,7 +57,7 @@ TEST(Threads, TheLimitOfRanksRunsAndOneMoreIsRefused) {
     rank.world.all_reduce(count).wait();
     EXPECT_EQ(count.item<float>(), 1024);
   });
-  EXPECT_THAT(refusal([] { launch(1025, {}, nullptr); }), HasSubstr("limit of 1,024"));
+  EXPECT_THAT(refusal([] { spawn(1025, {}, nullptr); }), HasSubstr("limit of 1,024"));
 }
 
 }  // namespace

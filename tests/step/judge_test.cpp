@@ -4,10 +4,10 @@
 namespace cplab {
 namespace {
 
-Trial with_slots(const std::function<void(Slots&)>& change, const char* model = "llama-tiny") {
-  Slots slots;
-  change(slots);
-  return trial_of({{"model", model}, {"cp", 3}, {"lengths", {60}}, {"global_batch", 2}}, slots);
+Trial with_slots(const std::function<void(Hooks&)>& change, const char* model = "llama-tiny") {
+  Hooks hooks;
+  change(hooks);
+  return trial_of({{"model", model}, {"cp", 3}, {"lengths", {60}}, {"global_batch", 2}}, hooks);
 }
 
 void expect_outcome(const Trial& trial, Outcome outcome, const std::string& message) {
@@ -15,7 +15,7 @@ void expect_outcome(const Trial& trial, Outcome outcome, const std::string& mess
   EXPECT_THAT(trial.message, HasSubstr(message));
 }
 
-TEST(Judge, TheToleranceIsFourStockErrorsPlusAFloor) {
+TEST(Judge, TheToleranceIsFourPlainErrorsPlusAFloor) {
   const at::Tensor reference = at::tensor({2.0, -8.0}, at::kDouble);
   EXPECT_EQ(expectation(reference, reference + 0.25, DType::float32).tolerance, 1 + 32 * 8 * 0x1p-23);
   EXPECT_EQ(expectation(reference, reference, DType::bfloat16).tolerance, 4 * 8 * 0x1p-7);
@@ -32,8 +32,8 @@ TEST(Judge, NanNeverMatches) {
 }
 
 TEST(Judge, OneWrongPositionIsFoundAtItsLayerRankAndToken) {
-  const Trial trial = with_slots([](Slots& slots) {
-    slots.edit_plan = [](Plan& plan, const Place& place) {
+  const Trial trial = with_slots([](Hooks& hooks) {
+    hooks.edit_plan = [](Plan& plan, const Place& place) {
       plan.positions.back() += place.cp.rank() == 0 ? 1 : 0;
     };
   });
@@ -44,8 +44,8 @@ TEST(Judge, OneWrongPositionIsFoundAtItsLayerRankAndToken) {
 }
 
 TEST(Judge, AFaultInTheBackwardPassAloneShowsInAGradient) {
-  expect_outcome(with_slots([](Slots& slots) {
-                   slots.attention.backward = [](const Qkv& inputs, const Bundle& bundle,
+  expect_outcome(with_slots([](Hooks& hooks) {
+                   hooks.attention.backward = [](const Qkv& inputs, const Bundle& bundle,
                                                  const Partial& result, const at::Tensor& grad) {
                      return flash_backward(inputs, bundle, result, grad * 1.001);
                    };
@@ -54,15 +54,15 @@ TEST(Judge, AFaultInTheBackwardPassAloneShowsInAGradient) {
 }
 
 TEST(Judge, ALocalTokenCountShowsInTheLoss) {
-  expect_outcome(with_slots([](Slots& slots) {
-                   slots.edit_plan = [](Plan& plan, const Place& /*place*/) { plan.loss_weight *= 3; };
+  expect_outcome(with_slots([](Hooks& hooks) {
+                   hooks.edit_plan = [](Plan& plan, const Place& /*place*/) { plan.loss_weight *= 3; };
                  }),
                  Outcome::mismatch, "loss is off by");
 }
 
 TEST(Judge, ANanIsItsOwnOutcome) {
-  expect_outcome(with_slots([](Slots& slots) {
-                   slots.attention.merge = [](const Partial& running, const Partial& /*block*/) {
+  expect_outcome(with_slots([](Hooks& hooks) {
+                   hooks.attention.merge = [](const Partial& running, const Partial& /*block*/) {
                      running.out.fill_(NAN);
                    };
                  }),
@@ -70,15 +70,15 @@ TEST(Judge, ANanIsItsOwnOutcome) {
 }
 
 TEST(Judge, AMissingMicrobatchBreaksAnInvariant) {
-  expect_outcome(with_slots([](Slots& slots) {
-                   slots.count_microbatches = [](const MicrobatchRegistry& /*registry*/) { return 1; };
+  expect_outcome(with_slots([](Hooks& hooks) {
+                   hooks.count_microbatches = [](const MicrobatchRegistry& /*registry*/) { return 1; };
                  }),
                  Outcome::mismatch, "consumed 1 of its 2 samples");
 }
 
 TEST(Judge, ATokenHeldTwiceBreaksAnInvariant) {
-  expect_outcome(with_slots([](Slots& slots) {
-                   slots.shard = [](const Batch& batch, const Scenario& scenario, const Place& place) {
+  expect_outcome(with_slots([](Hooks& hooks) {
+                   hooks.shard = [](const Batch& batch, const Scenario& scenario, const Place& place) {
                      return shard_batch(batch, scenario.layout, 3, place.cp.rank() % 2);
                    };
                  }),
@@ -86,15 +86,15 @@ TEST(Judge, ATokenHeldTwiceBreaksAnInvariant) {
 }
 
 TEST(Judge, ALayerThatNeverRanBreaksAnInvariant) {
-  expect_outcome(with_slots([](Slots& slots) {
-                   slots.edit_plan = [](Plan& plan, const Place& /*place*/) { plan.layers.count = 1; };
+  expect_outcome(with_slots([](Hooks& hooks) {
+                   hooks.edit_plan = [](Plan& plan, const Place& /*place*/) { plan.layers.count = 1; };
                  }),
                  Outcome::mismatch, "layer1.mixer was not computed");
 }
 
 TEST(Judge, ARankThatSkipsARingStepHangs) {
-  expect_outcome(with_slots([](Slots& slots) {
-                   slots.edit_plan = [](Plan& plan, const Place& place) {
+  expect_outcome(with_slots([](Hooks& hooks) {
+                   hooks.edit_plan = [](Plan& plan, const Place& place) {
                      plan.attention.steps.resize(place.cp.rank() == 1 ? 2 : 3);
                    };
                  }),

@@ -53,7 +53,7 @@ TEST(Step, Evo2UsesHalosForShortFiltersAndAllToAllForTheRest) {
             "all_reduce ");
 }
 
-/// A lone token's sums may nearly cancel, and then only a stock run that rounds in the same places is a fair
+/// A lone token's sums may nearly cancel, and then only a plain run that rounds in the same places is a fair
 /// measure.
 TEST(Step, AFewTokensInBfloat16RaiseNoFalseAlarm) {
   const Names mixers = names_of(MixerStrategy{});

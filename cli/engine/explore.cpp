@@ -1,0 +1,56 @@
+#include "repro/search/explore.hpp"
+
+#include <filesystem>
+
+#include "cli/engine/commands.hpp"
+#include "cli/flags.hpp"
+#include "reports/output_file.hpp"
+#include "repro/faults/faults.hpp"
+#include "support/limits.hpp"
+
+namespace cplab::cli {
+
+Action explore_command(CLI::App& app, Common& common, Ranks& ranks) {
+  struct Flags {
+    Exploration exploration;
+    std::optional<std::filesystem::path> folder;
+  };
+  const auto flags = std::make_shared<Flags>();
+  app.option_defaults()->group("Scenarios");
+  add_number(app, "--count", flags->exploration.draws.count, {1, limits::kDraws},
+             "How many to try (default: 100). --seed chooses them");
+  add_number(app, "--first", flags->exploration.draws.begin, {0, INT32_MAX},
+             "The index of the first (default: 0)");
+  add_flag_list(app, "--fault", "NAME", "Apply faults, and map the shapes that expose them",
+                [flags](const std::string& list) {
+                  const Names names = fault_names();
+                  for (const std::string_view name : split(list, ','))
+                    flags->exploration.faults.emplace_back(names[parse_choice("--fault", trim(name), names)]);
+                });
+  add_settings(app, flags->exploration.settings, "Hold a scenario key still, as in --set dtype=bfloat16");
+  add_flag_value(app, "--save", "DIR", "Write each shrunk failure there as a case",
+                 [flags](const std::string& path) { flags->folder = path; });
+
+  return [flags, &ranks, &rank_flags = common.ranks, &output = common.output](Report& report) {
+    rank_flags.refuse_solo();
+    Exploration& exploration = flags->exploration;
+    exploration.seed = rank_flags.seed.value_or(0);
+    exploration.rerun = [&](int64_t index) {
+      std::vector<std::string> words{"explore", "--first", std::to_string(index), "--count", "1"};
+      for (const std::string& fault : exploration.faults) words.insert(words.end(), {"--fault", fault});
+      for (const std::string& setting : exploration.settings) words.insert(words.end(), {"--set", setting});
+      return rank_flags.command_for(words);
+    };
+    CaseOptions options{ranks.spawn_options, rank_flags.fail_on_skip, output.quiet};
+    if (flags->folder && !output.is_silenced()) {
+      require_writable(*flags->folder / "explore.json");
+      options.keep = [&](const Case& item) {
+        output.save(*flags->folder / (item.id + ".json"), case_text(item));
+      };
+    }
+    ranks.describe(report);
+    explore(exploration, options, report);
+  };
+}
+
+}  // namespace cplab::cli

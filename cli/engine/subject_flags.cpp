@@ -1,0 +1,52 @@
+#include "cli/engine/subject_flags.hpp"
+
+#include "cli/flags.hpp"
+#include "support/error.hpp"
+
+namespace cplab::cli {
+
+void SubjectFlags::declare(CLI::App& app, std::vector<std::string>& inputs) {
+  app.option_defaults()->group("Subject");
+  auto* name = add_flag_value(
+      app, "--subject", "NAME",
+      fmt::format("{}, or a Python file of your own", fmt::join(subjects::adapter_names(), ", ")),
+      [this, &inputs](const std::string& text) {
+        name_ = text;
+        if (text.ends_with(".py")) inputs.push_back(text);
+      });
+  auto* command = add_flag_value(app, "--subject-command", "COMMAND",
+                                 "Any program that speaks the protocol, as sh -c takes it",
+                                 [this](const std::string& text) { command_ = text; });
+  command->excludes(name);
+  add_flag_value(app, "--python", "PATH", "The interpreter for --subject (default: python3)",
+                 [this](const std::string& path) { python_ = path; })
+      ->needs(name);
+  add_flag_list(app, "--offer", "NAME,...", "Only these of its functions", [this](const std::string& list) {
+    for (const std::string_view one : split(list, ',')) offers.emplace_back(trim(one));
+  });
+  add_flag_value(app, "--start-timeout", "SECONDS",
+                 "The longest that it may take to start (default: twice --timeout, and at least 30)",
+                 [this](const std::string& text) { options.start_seconds = parse_timeout(text); });
+  app.add_flag("--show-output", options.shows_output, "Pass on what it prints, tracebacks included");
+}
+
+subjects::SubjectOptions SubjectFlags::complete() const {
+  if (!is_given() || trim(name_.value_or(command_.value_or(""))).empty()) {
+    throw InputError("there is no subject to run.",
+                     fmt::format("Give --subject one of {} or a Python file, or give --subject-command.",
+                                 fmt::join(subjects::adapter_names(), ", ")));
+  }
+  subjects::SubjectOptions whole = options;
+  whole.command = name_ ? subjects::python_command(python_.value_or("python3"), *name_)
+                        : std::vector<std::string>{"/bin/sh", "-c", *command_};
+  return whole;
+}
+
+std::vector<std::string> SubjectFlags::words() const {
+  std::vector<std::string> all{name_ ? "--subject" : "--subject-command",
+                               name_.value_or(command_.value_or(""))};
+  if (python_) all.insert(all.end(), {"--python", *python_});
+  return all;
+}
+
+}  // namespace cplab::cli

@@ -1,0 +1,251 @@
+#include "diagnose/logs/scanner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+
+#include "diagnose/logs/errors.hpp"
+#include "diagnose/logs/lines.hpp"
+#include "diagnose/logs/log_settings.hpp"
+#include "support/digits.hpp"
+#include "support/error.hpp"
+
+namespace cplab::triage {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostStreams = 8192;
+constexpr int64_t kMostHits = 16;  // With different numbers, of one signature.
+constexpr int64_t kAlwaysRead =
+    20'000;                           // Lines with settings. Of later ones, only those that end in a new way.
+constexpr int64_t kNearbyLines = 40;  // Count as a traceback, where its first line was not pasted.
+constexpr int64_t kMessageLines = 3;  // An error's message may go on for this many.
+
+/// What every line is searched for. The signatures' own patterns follow.
+enum Common : size_t { kSettings, kTraceback, kError, kFrame, kCp, kPacking, kCommon };
+
+constexpr const char* kCpExpression =
+    R"((?i)(?:^|[^a-z])cp_(?:rank|size|group|comm)|_cp(?:[^a-z]|$)|context.?parallel|ring_?att|zigzag|ulysses)";
+constexpr const char* kPackingExpression = R"((?i)cu_seqlens|packed_|_packed|(?:^|[^a-z])thd(?:[^a-z]|$))";
+
+/// A word counts only near the end of a traceback: further up, any job under CP is likely to have it.
+struct Mention {
+  Line line;
+  int64_t last_frame = 0;
+};
+
+/// One rank's latest traceback.
+struct Stream {
+  std::optional<int64_t> started;
+  std::optional<LoggedError> ended;
+  bool is_handled = false;
+  int64_t frames = 0;                  // Less PyTorch's own, in which the user's operation ends.
+  std::map<size_t, Mention> mentions;  // By pattern.
+};
+
+/// Of a frame's line, what follows its folders, which may be called anything.
+std::string_view after_folders(std::string_view frame) {
+  const size_t slash = frame.rfind('/', frame.find("\", line"));
+  return slash == std::string_view::npos ? frame : frame.substr(slash);
+}
+
+class Scanner {
+ public:
+  explicit Scanner(const std::vector<Signature>& signatures)
+      : signatures_(&signatures), hits_of_(signatures.size()), patterns_(expressions()) {}
+
+  void scan(const fs::path& path) {
+    file_ = path.string();
+    streams_.clear();
+    int64_t reached = 0;
+    try {
+      InputFile file(path);
+      log.lines += scan_lines(file, [&](int64_t line, std::string_view text) { take(reached = line, text); });
+    } catch (const InputError& error) {
+      if (reached == 0) throw InputError(fmt::format("{}: {}", file_, error.problem()), error.remedy());
+      note(
+          fmt::format("{}: {} It was read as far as line {}.", file_, error.problem(), with_commas(reached)));
+      log.lines += reached;
+    }
+  }
+
+  Log log;
+
+ private:
+  static size_t line_pattern(size_t signature) { return kCommon + 2 * signature; }
+  static size_t context_pattern(size_t signature) { return line_pattern(signature) + 1; }
+
+  std::vector<std::string> expressions() const {
+    std::vector<std::string> all{
+        settings_expression(), R"(Traceback \(most recent call last\)|Exception ignored)",
+        kErrorExpression,      "File \"",
+        kCpExpression,         kPackingExpression};
+    const auto of = [](const std::optional<Pattern>& pattern) {
+      return pattern ? pattern->expression() : R"([^\s\S])";
+    };
+    for (const Signature& signature : *signatures_)
+      all.insert(all.end(), {of(signature.line), of(signature.context)});
+    return all;
+  }
+
+  void take(int64_t number, std::string_view text) {
+    const std::vector<std::string> lines = unflattened(text);
+    if (lines.empty() && !patterns_.search(text, found_)) return;
+    if (streams_.size() > kMostStreams) streams_.clear();
+    Stream& stream = streams_[std::string(stream_of(text).substr(0, 20))];
+    if (lines.empty()) read(number, text, stream);
+    for (const std::string& line : lines) {
+      if (patterns_.search(line, found_)) read(number, line, stream);
+    }
+  }
+
+  /// A line in which something was found.
+  void read(int64_t number, std::string_view text, Stream& stream) {
+    const bool has_settings =
+        found_[kSettings] && (!is_new(text) || read_settings(text, {file_, number}, log));
+    const auto error = found_[kError] ? find_error(text) : std::nullopt;
+    if (stream.ended && (error || number > stream.ended->line.number + kMessageLines)) stream = {};
+    if (found_[kTraceback]) start_traceback(number, text, stream);
+    if (found_[kFrame] && text.find("/torch/") == std::string_view::npos) ++stream.frames;
+    if (!has_settings || error) note_mentions(number, text, stream);
+    if (error) {
+      const bool is_handled = stream.started ? stream.is_handled : error->is_in_warning;
+      stream.ended = {{file_, number, excerpt(text.substr(error->place), 0)},
+                      is_handled ? Weight::handled : error->weight};
+      if (!log.root || stream.ended->weight > log.root->weight) log.root = stream.ended;
+    }
+    for (size_t signature = 0; signature < signatures_->size(); ++signature) {
+      if (found_[line_pattern(signature)] && hits_of_[signature] < kMostHits)
+        add_hit(signature, number, text, stream);
+    }
+  }
+
+  void note_mentions(int64_t number, std::string_view text, Stream& stream) {
+    if (std::find(found_.begin() + kCp, found_.end(), true) == found_.end()) return;
+    const bool is_frame = found_[kFrame];
+    std::vector<bool> found = found_;
+    if (is_frame && !patterns_.search(after_folders(text), found)) return;
+    for (size_t pattern = kCp; pattern < found.size(); ++pattern) {
+      const bool is_context = pattern < kCommon || (pattern - kCommon) % 2 == 1;
+      if (!is_context || !found[pattern]) continue;
+      // A function that is named for CP may leave the cutting to a helper.
+      const int64_t reach = pattern == kPacking ? 2 : pattern == kCp && is_frame ? 1 : 0;
+      Mention& mention = stream.mentions[pattern];
+      if (stream.frames + reach >= mention.last_frame)
+        mention = {{file_, number, excerpt(text, 0)}, stream.frames + reach};
+    }
+  }
+
+  /// A job may log its batch size at every step.
+  bool is_new(std::string_view text) {
+    if (++settings_lines_ <= kAlwaysRead) return true;
+    if (endings_.size() > kAlwaysRead) endings_.clear();
+    std::string ending(text.substr(text.size() - std::min<size_t>(text.size(), 200)));
+    if (text.find("parallel") == std::string_view::npos)
+      std::erase_if(ending, [](char c) { return c >= '0' && c <= '9'; });
+    return endings_.insert(std::hash<std::string>()(ending)).second;
+  }
+
+  static void start_traceback(int64_t number, std::string_view text, Stream& stream) {
+    const size_t place = text.find("Traceback");
+    // "Exception ignored in" is on the line before.
+    const bool was_announced = stream.is_handled && !stream.ended && stream.started == number - 1;
+    stream = {.started = number, .is_handled = was_announced || says_handled(text.substr(0, place))};
+  }
+
+  void add_hit(size_t signature, int64_t number, std::string_view text, const Stream& stream) {
+    const auto match = (*signatures_)[signature].line->find(text);
+    if (!match) return;
+    const auto mention = [&](size_t pattern) -> std::optional<Line> {
+      const auto found = stream.mentions.find(pattern);
+      if (found == stream.mentions.end() || found->second.last_frame < stream.frames) return std::nullopt;
+      const Line& line = found->second.line;
+      return stream.started || line.number + kNearbyLines >= number ? std::optional(line) : std::nullopt;
+    };
+    Hit hit{.signature = signature,
+            .line = {file_, number, excerpt(text, match->text.data() - text.data())},
+            .weight = stream.ended ? std::optional(stream.ended->weight) : std::nullopt,
+            .has_traceback = stream.started.has_value(),
+            .cp = mention(kCp),
+            .packing = mention(kPacking),
+            .context = mention(context_pattern(signature))};
+    for (const auto& [name, digits] : match->groups) {
+      if (const auto value = whole_number(digits)) hit.numbers[name] = *value;
+    }
+    keep(std::move(hit));
+  }
+
+  /// Every rank may say the same, and where their lines are mixed up, one may have a traceback that is whole.
+  void keep(Hit hit) {
+    const auto worth = [](const Hit& one) {
+      return std::tuple(one.weight, one.cp.has_value() + one.context.has_value() + one.packing.has_value());
+    };
+    const auto same = std::ranges::find_if(log.hits, [&](const Hit& other) {
+      return other.signature == hit.signature && other.numbers == hit.numbers;
+    });
+    if (same != log.hits.end()) {
+      if (worth(hit) > worth(*same)) *same = std::move(hit);
+      return;
+    }
+    // Warnings that only look like it must leave room for the error.
+    if (hit.weight >= Weight::secondary || hits_of_[hit.signature] < kMostHits / 2) {
+      ++hits_of_[hit.signature];
+      log.hits.push_back(std::move(hit));
+    }
+  }
+
+  const std::vector<Signature>* signatures_;
+  std::vector<int64_t> hits_of_;
+  PatternSet patterns_;
+  std::vector<bool> found_;
+  std::string file_;
+  std::map<std::string, Stream> streams_;
+  int64_t settings_lines_ = 0;
+  std::unordered_set<size_t> endings_;
+};
+
+bool may_be_log(const fs::directory_entry& entry) {
+  constexpr auto kOthers =
+      std::to_array<std::string_view>({".pt", ".pth", ".bin", ".ckpt", ".distcp", ".safetensors", ".nemo",
+                                       ".npy", ".pkl", ".py", ".pyc", ".so", ".tar", ".zip"});
+  const std::string name = entry.path().filename().string();
+  std::error_code ignored;
+  return entry.is_regular_file(ignored) && !name.starts_with('.') &&
+         !name.starts_with("events.out.tfevents") &&
+         std::ranges::count(kOthers, folded(entry.path().extension().string())) == 0;
+}
+
+}  // namespace
+
+std::vector<fs::path> log_files(const std::vector<std::string>& paths) {
+  std::vector<fs::path> files;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (path == "-" || !fs::is_directory(path, error)) {
+      files.emplace_back(path);
+      continue;
+    }
+    std::vector<fs::path> within;
+    for (const auto& entry :
+         fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied, error)) {
+      if (may_be_log(entry)) within.push_back(entry.path());
+    }
+    if (within.empty())
+      throw InputError(fmt::format("{}: the folder holds no log.", path),
+                       "Give a log, a folder of them, or - for stdin.");
+    std::ranges::sort(within);
+    files.insert(files.end(), within.begin(), within.end());
+  }
+  return files;
+}
+
+Log scan_logs(const std::vector<fs::path>& files, const std::vector<Signature>& signatures) {
+  Scanner scanner(signatures);
+  for (const fs::path& file : files) scanner.scan(file);
+  return std::move(scanner.log);
+}
+
+}  // namespace cplab::triage

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <c10/util/BFloat16.h>
+#include <c10/util/Half.h>
+
+#include <variant>
+
+#include "kernels/gpu/copy_kernel.hpp"
+#include "kernels/gpu/fir_kernel.hpp"
+#include "kernels/gpu/merge_kernel.hpp"
+#include "kernels/gpu/modal_kernel.hpp"
+
+namespace cplab::gpu {
+
+template <template <class> class... ByDtype>
+using KernelsWith = std::variant<CopyKernel<uint8_t>, CopyKernel<uint16_t>, CopyKernel<uint32_t>,
+                                 CopyKernel<uint64_t>, CopyKernel<Pack<uint32_t>>, ModalCarryKernel,
+                                 ByDtype<float>..., ByDtype<c10::BFloat16>..., ByDtype<c10::Half>...>;
+
+using AnyKernel = KernelsWith<MergeKernel, FirForwardKernel, FirBackwardKernel, ModalSummaryKernel,
+                              ModalForwardKernel, ModalBackwardKernel>;
+
+/// Queues a kernel on the current stream of CUDA's current device, and checks the launch.
+void enqueue_on_cuda(const AnyKernel& kernel);
+
+/// Does the same on a device that is neither the CPU nor CUDA's, such as the tests' emulated GPU.
+inline void (*enqueue_on_other_device)(const AnyKernel& kernel) = nullptr;
+
+}  // namespace cplab::gpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/spawn.hpp"
+
+namespace cplab::threads {
+
+/// `cplab::spawn` for ranks that are threads of this process.
+std::vector<RankOutcome> spawn(const std::vector<int>& world_ranks, const SpawnOptions& options,
+                               const std::function<void(const Rank&)>& body);
+
+}  // namespace cplab::threads

@@ -1,0 +1,58 @@
+# The parsers of dumps and of subjects' answers. They need no LibTorch, so tests/fuzz can build them with clang.
+cplab_library(verify_parsers COLD
+  SOURCES
+    diff/placement.cpp
+    dumps/npy.cpp
+    dumps/pickle.cpp
+    dumps/safetensors.cpp
+    dumps/stored.cpp
+    dumps/torch_pickle.cpp
+    subjects/known.cpp
+    subjects/messages.cpp
+    subjects/outcome.cpp
+    subjects/shrink.cpp
+    subjects/trial_spec.cpp
+  USES cplab_schedules cplab_inputs)
+set_target_properties(cplab_verify_parsers PROPERTIES EXCLUDE_FROM_ALL ON)
+if(NOT CPLAB_WITH_ENGINE)
+  return()
+endif()
+
+# The Python package is compiled in, so that subjects have nothing to install.
+set(python_root "${PROJECT_SOURCE_DIR}/scripts/python")
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${python_root}" "${python_root}/*.py")
+foreach(name IN LISTS python_files)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${python_root}/${name}")
+  file(READ "${python_root}/${name}" text)
+  string(APPEND python_entries "\n{\"${name}\", R\"cplab_python(${text})cplab_python\"},")
+endforeach()
+configure_file(subjects/embedded_python.cpp.in embedded_python.cpp @ONLY)
+
+cplab_library(diff TORCH COLD
+  SOURCES
+    diff/diff.cpp
+    diff/dump_set.cpp
+    diff/edges.cpp
+    diff/explain.cpp
+    diff/noise.cpp
+    diff/order.cpp
+    diff/pairing.cpp
+    diff/rounding.cpp
+    diff/values.cpp
+    dumps/tensor_file.cpp
+  USES cplab_verify_parsers cplab_kernels cplab_reports)
+
+cplab_library(subjects TORCH COLD
+  SOURCES
+    "${CMAKE_CURRENT_BINARY_DIR}/embedded_python.cpp"
+    subjects/examination.cpp
+    subjects/links.cpp
+    subjects/operator_problem.cpp
+    subjects/operators.cpp
+    subjects/shapes.cpp
+    subjects/sharding.cpp
+    subjects/subject.cpp
+    subjects/trial.cpp
+    subjects/verify.cpp
+    subjects/workspace.cpp
+  USES cplab_diff cplab_repro)

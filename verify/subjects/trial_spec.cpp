@@ -1,0 +1,144 @@
+#include "verify/subjects/trial_spec.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "support/error.hpp"
+#include "support/limits.hpp"
+
+namespace cplab::subjects {
+namespace {
+
+Packing packing_of(const TrialSpec& spec, const Offer& offer, int64_t multiple) {
+  if (!spec.packed) return Packing::of_rows(spec.lengths, multiple);
+  if (!offer.scheme.cuts_whole_pack) return Packing::of_documents(spec.lengths, multiple);
+  Packing packing = Packing::of_documents(spec.lengths, 1);
+  packing.cu_seqlens_padded.back() = round_up(packing.slots(), multiple);
+  return packing;
+}
+
+Names keys_of(Operation operation) {
+  if (operation == Operation::shard) return {"cp", "rows", "pack", "padded", "attention_mask"};
+  if (operation == Operation::convolution) return {"cp", "rows", "pack", "channels", "taps", "dtype", "pass"};
+  return {"cp", "rows", "pack", "heads", "kv_heads", "head_dim", "mask", "window", "dtype", "pass"};
+}
+
+void set_key(TrialSpec& spec, std::string_view key, std::string_view value) {
+  const auto number = [&](int64_t most) { return check_range(key, parse_size(key, value), 1, most); };
+  if (key == "cp") spec.cp = static_cast<int>(number(limits::kThreadRanks));
+  if (key == "rows" || key == "pack") {
+    spec.packed = key == "pack";
+    // Not as a list of sizes, where 300,212 would be taken for one number with a comma.
+    for (const std::string_view length : split(value, ',')) spec.lengths.push_back(parse_size(key, length));
+  }
+  if (key == "padded") spec.padded = value.empty() || parse_choice(key, value, {"false", "true"}) == 1;
+  if (key == "attention_mask") spec.mask_field = parse_name<MaskField>(key, value);
+  if (key == "dtype") spec.dtype = parse_name<DType>(key, value);
+  if (key == "pass") spec.backward = parse_choice(key, value, {"fwd", "fwd+bwd"}) == 1;
+  if (key == "heads") spec.heads = number(limits::kWidth);
+  if (key == "kv_heads") spec.kv_heads = number(limits::kWidth);
+  if (key == "head_dim") spec.head_dim = number(limits::kWidth);
+  if (key == "mask") spec.mask.kind = static_cast<MaskKind>(parse_choice(key, value, {"causal", "full"}));
+  if (key == "window") spec.mask = {MaskKind::window, number(limits::kSequenceTokens)};
+  if (key == "channels") spec.channels = number(limits::kWidth);
+  if (key == "taps") spec.taps = number(limits::kSequenceTokens);
+}
+
+}  // namespace
+
+std::string TrialSpec::text(Operation operation) const {
+  std::string all = fmt::format("cp:{}/{}:{}", cp, packed ? "pack" : "rows", fmt::join(lengths, ","));
+  if (operation == Operation::shard) {
+    if (padded) all += "/padded";
+    return mask_field == MaskField::none ? all : all + "/attention_mask:" + name_of(mask_field);
+  }
+  if (operation == Operation::convolution) {
+    all += fmt::format("/channels:{}/taps:{}", channels, taps);
+  } else {
+    all += fmt::format("/heads:{}", heads);
+    if (kv_heads != heads) all += fmt::format("/kv_heads:{}", kv_heads);
+    if (head_dim != TrialSpec().head_dim) all += fmt::format("/head_dim:{}", head_dim);
+    if (mask.kind == MaskKind::full) all += "/mask:full";
+    if (mask.kind == MaskKind::window) all += fmt::format("/window:{}", mask.window);
+  }
+  if (dtype != DType::float32) all += "/dtype:" + name_of(dtype);
+  return backward ? all : all + "/pass:fwd";
+}
+
+int64_t TrialSpec::tokens() const {
+  return std::reduce(lengths.begin(), lengths.end());
+}
+
+Packing TrialSpec::packing(const Offer& offer) const {
+  const bool pads = padded || offer.operation != Operation::shard;
+  return packing_of(*this, offer, pads ? chunks_per_document(offer.scheme.kind, cp) : 1);
+}
+
+bool TrialSpec::divides(const Offer& offer) const {
+  return packing_of(*this, offer, 1) == packing_of(*this, offer, chunks_per_document(offer.scheme.kind, cp));
+}
+
+std::optional<Feature> TrialSpec::lacking_feature(const Offer& offer) const {
+  std::vector<Feature> needed;
+  if (packed) needed.push_back(Feature::packs);
+  if (!packed && lengths.size() > 1) needed.push_back(Feature::rows);
+  if (offer.operation == Operation::shard && mask_field != MaskField::none)
+    needed.push_back(Feature::attention_mask);
+  if (offer.operation == Operation::attention) {
+    if (mask.kind != MaskKind::causal)
+      needed.push_back(mask.kind == MaskKind::full ? Feature::full : Feature::window);
+    if (kv_heads != heads) needed.push_back(Feature::grouped_heads);
+    // Padding follows its document, so only a mask that looks ahead can see it.
+    if (mask.kind == MaskKind::full && packing(offer).slots() > tokens()) needed.push_back(Feature::padding);
+  }
+  for (const Feature feature : needed) {
+    if (std::ranges::count(offer.features, feature) == 0) return feature;
+  }
+  return std::nullopt;
+}
+
+bool TrialSpec::is_awkward(const Offer& offer) const {
+  if (std::ranges::count(lengths, 0) > 0) return true;
+  // Whatever its own layout, a split may insist on what zigzag attention needs after it.
+  if (offer.operation == Operation::shard)
+    return mask_field == MaskField::placeholder ||
+           packing(offer) != packing_of(*this, offer, 2 * int64_t{cp});
+  const bool may_trade =
+      offer.strategy != "ring" && offer.strategy != "all-gather" && offer.strategy != "halo";
+  if (offer.operation == Operation::attention) return may_trade && kv_heads % cp != 0;
+  const int64_t shortest = packed ? std::ranges::min(lengths) : std::ranges::max(lengths);
+  return (may_trade && channels % cp != 0) ||
+         shortest / chunks_per_document(offer.scheme.kind, cp) < taps - 1;
+}
+
+TrialSpec parse_trial(std::string_view text, Operation operation) {
+  TrialSpec spec;
+  const Names keys = keys_of(operation);
+  std::set<std::string_view> seen;
+  for (const std::string_view part : split(text, '/')) {
+    const size_t colon = std::min(part.find(':'), part.size());
+    const std::string_view key = keys[parse_choice("a trial's key", trim(part.substr(0, colon)), keys)];
+    if (!seen.insert(key == "pack" ? "rows" : key == "window" ? "mask" : key).second)
+      throw InputError(fmt::format("{} says again what an earlier part has.", quote(part)), "Leave one out.");
+    set_key(spec, key, trim(part.substr(std::min(colon + 1, part.size()))));
+  }
+  if (spec.lengths.empty())
+    throw InputError("it has no lengths.", "Add some, as in cp:2/rows:1003 or cp:2/pack:5,9.");
+  if (!seen.contains("kv_heads")) spec.kv_heads = spec.heads;
+  require_multiple("heads", spec.heads, "kv_heads", spec.kv_heads);
+  validate_lengths(spec.packed ? "pack" : "rows", spec.lengths, spec.packed);
+  const int64_t width = spec.packed ? spec.tokens() : std::ranges::max(spec.lengths);
+  check_range("the slots of all rows", width * (spec.packed ? 1 : std::ssize(spec.lengths)), 1,
+              limits::kSequenceTokens);
+  if (spec.mask_field == MaskField::dense)
+    check_range("a length under a dense mask", width, 1, TrialSpec::kLongestDenseMask);
+  if (operation != Operation::shard)
+    check_range("an operator's cp, with a process for each rank,", spec.cp, 1, TrialSpec::kMostProcesses);
+  return spec;
+}
+
+}  // namespace cplab::subjects

@@ -1,0 +1,115 @@
+#include "verify/subjects/verify.hpp"
+
+#include <algorithm>
+
+#include "reports/results.hpp"
+#include "repro/catalogue.hpp"
+#include "support/error.hpp"
+#include "support/progress.hpp"
+#include "verify/subjects/examination.hpp"
+
+namespace cplab::subjects {
+namespace {
+
+/// A shape with no offer before it is for every offer that has its keys.
+void add_named(std::vector<std::vector<PlannedTrial>>& plans, const std::vector<Offer>& offers,
+               std::string_view text) {
+  const size_t slash = text.substr(0, text.find(':')).rfind('/');
+  const std::string_view shape = text.substr(slash + 1);
+  std::optional<size_t> only;
+  if (slash != std::string_view::npos) {
+    Names names;
+    for (const Offer& offer : offers) names.emplace_back(offer.name);
+    only = parse_choice("the offer", split(text.substr(0, slash), '/').back(), names);
+  }
+  std::optional<InputError> refusal;
+  bool is_taken = false;
+  for (size_t i = only.value_or(0); i <= only.value_or(offers.size() - 1); ++i) {
+    try {
+      const TrialSpec spec = parse_trial(shape, offers[i].operation);
+      const auto is_same = [&](const PlannedTrial& other) {
+        return other.spec.text(offers[i].operation) == spec.text(offers[i].operation);
+      };
+      if (std::ranges::none_of(plans[i], is_same)) plans[i].push_back({spec});
+      is_taken = true;
+    } catch (const InputError& error) {
+      refusal = error;
+    }
+  }
+  if (!is_taken) throw InputError(refusal->problem(), refusal->remedy());
+}
+
+}  // namespace
+
+bool introduce(Subject& subject, Report& report) {
+  try {
+    const Greeting& greeting = subject.greeting();
+    Json offers = Json::array();
+    for (const Offer& offer : greeting.offers) {
+      offers.push_back({{"name", offer.name},
+                        {"op", name_of(offer.operation)},
+                        {"layout", name_of(offer.scheme.kind)},
+                        {"whole_pack", offer.scheme.cuts_whole_pack}});
+    }
+    report.describe(
+        {{"subject", {{"name", greeting.name}, {"versions", greeting.versions}, {"offers", offers}}}});
+    return true;
+  } catch (const Failed& failed) {
+    Json result{{"type", "trial"}, {"name", "start"}};
+    result.update(outcome_json(failed.outcome));
+    result.update({{"failed", true}, {"known", false}});
+    result.erase("rank");
+    report.add(result, /*finding=*/true);
+    return false;
+  }
+}
+
+std::vector<Offer> chosen_offers(Subject& subject, const std::vector<std::string>& named) {
+  const std::vector<Offer>& all = subject.greeting().offers;
+  Names names;
+  for (const Offer& offer : all) names.emplace_back(offer.name);
+  std::vector<bool> is_chosen(all.size(), named.empty());
+  for (const std::string& name : named) is_chosen[parse_choice("--offer", name, names)] = true;
+  std::vector<Offer> offers;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (is_chosen[i]) offers.push_back(all[i]);
+  }
+  return offers;
+}
+
+bool verify(Subject& subject, Verification request, Report& report) {
+  if (!introduce(subject, report)) return false;
+  const std::vector<Offer> offers = chosen_offers(subject, request.offers);
+  const std::vector<Case> cases = built_in_cases();
+  std::vector<std::vector<PlannedTrial>> plans(offers.size());
+  for (const std::string& text : request.trials)
+    reading("--trial " + quote(text), [&] { add_named(plans, offers, text); });
+  int64_t total = 0;
+  for (size_t i = 0; i < offers.size(); ++i) {
+    if (request.trials.empty()) plans[i] = plan_trials(offers[i], cases, request.shapes);
+    total += std::ssize(plans[i]);
+  }
+
+  Progress progress(total, request.quiet);
+  bool has_judged = false;
+  for (size_t i = 0; i < offers.size(); ++i) {
+    Examination examination(subject, offers[i], request, cases);
+    for (const PlannedTrial& planned : plans[i]) {
+      progress.next_of_many(examination.name_of(planned.spec));
+      const Json result = examination.result_of(planned, progress);
+      const bool is_left_out = result.at("verdict") == "unsupported" || result.at("verdict") == "skipped";
+      has_judged = has_judged || !is_left_out;
+      report.add(result, is_new_failure(result) || (is_left_out && request.fail_on_skip));
+      if (result.contains("rerun")) report.checkpoint();
+    }
+    // No list of known failures excuses that.
+    if (examination.was_given_up_untested()) report.fail();
+  }
+  // A subject that supports nothing has not passed.
+  if (!has_judged) report.fail();
+  if (request.trials.empty() && request.offers.empty() && !request.known.unused().empty())
+    report.annotate("no_longer_failing", request.known.unused());
+  return true;
+}
+
+}  // namespace cplab::subjects
