@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "support/arithmetic.hpp"
+
 namespace cplab::bench {
 namespace {
-
-double real(int64_t value) {
-  return static_cast<double>(value);
-}
 
 /// The keys that a chunk's queries see, in a document of `length` tokens.
 double pairs_of(const Chunk& chunk, const Mask& mask, int64_t length) {

@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "kernels/hyena/filters.hpp"
+#include "support/arithmetic.hpp"
 
 namespace cplab::bench {
 namespace {
-
-double real(int64_t value) {
-  return static_cast<double>(value);
-}
 
 double value_bytes(const Row& row) {
   return row.dtype == DType::float32 ? 4 : 2;

@@ -51,7 +51,7 @@ if(CPLAB_WITH_ENGINE)
 endif()
 
 # cplab_library(NAME [TORCH] [COLD] SOURCES ... [USES ...]) defines cplab_NAME.
-#   TORCH  links LibTorch, and shares its precompiled header.
+#   TORCH  links LibTorch, and shares its precompiled header, which serves only fully optimised code.
 #   COLD   optimises lightly, which halves the compile time. It is for code that no timing or large input goes through.
 function(cplab_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "TORCH;COLD" "" "SOURCES;USES")
@@ -59,9 +59,10 @@ function(cplab_library name)
   target_link_libraries(cplab_${name} PUBLIC cplab_options ${arg_USES})
   if(arg_TORCH)
     target_link_libraries(cplab_${name} PUBLIC LibTorch::cpu)
-    target_precompile_headers(cplab_${name} REUSE_FROM cplab_pch)
   endif()
   if(arg_COLD)
     target_compile_options(cplab_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Og>)
+  elseif(arg_TORCH)
+    target_precompile_headers(cplab_${name} REUSE_FROM cplab_pch)
   endif()
 endfunction()

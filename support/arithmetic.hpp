@@ -17,6 +17,11 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) {
   return ceil_div(value, multiple) * multiple;
 }
 
+/// Converts a count, so that products of counts cannot overflow and their quotients are not truncated.
+constexpr double real(int64_t value) {
+  return static_cast<double>(value);
+}
+
 /// The indices [begin, begin + count).
 struct Range {
   int64_t begin = 0;

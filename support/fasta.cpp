@@ -12,7 +12,7 @@ namespace cplab {
 namespace {
 
 constexpr size_t kLongestHeader = 1000;  // The rest of a header is description, which nothing uses.
-constexpr const char* kFormat = "Give FASTA: a line such as >name, and then the sequence's letters.";
+constexpr const char* kFastaFormat = "Give FASTA: a line such as >name, and then the sequence's letters.";
 
 bool is_letter(char c) {
   return (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || c == '-' || c == '*' || c == '.';
@@ -31,7 +31,7 @@ class Parser {
   }
 
   void finish() {
-    if (!has_letters_) throw InputError("it holds no sequence.", kFormat);
+    if (!has_letters_) throw InputError("it holds no sequence.", kFastaFormat);
     end_record();
   }
 
@@ -59,7 +59,7 @@ class Parser {
   }
 
   size_t take_letters(std::string_view piece) {
-    if (!header_) throw InputError(fmt::format("line {} comes before any >name line.", line_), kFormat);
+    if (!header_) throw InputError(fmt::format("line {} comes before any >name line.", line_), kFastaFormat);
     const size_t count = std::ranges::find_if_not(piece, is_letter) - piece.begin();
     if (count == 0) {
       throw InputError(fmt::format("line {} has {} in its sequence.", line_, quote(piece.substr(0, 1))),

@@ -13,7 +13,8 @@
 namespace cplab {
 namespace {
 
-constexpr const char* kFormat = R"(Give a JSON object to a line, with "input_ids", "length" or "lengths".)";
+constexpr const char* kJsonlFormat =
+    R"(Give a JSON object to a line, with "input_ids", "length" or "lengths".)";
 
 /// The file as the library wants it: copies share one place, and any is equal to another only at the end.
 struct Cursor {
@@ -100,7 +101,7 @@ class Record final : public nlohmann::json::json_sax_t {
                    const nlohmann::json::exception& /*error*/) override {
     throw InputError(fmt::format("{} is not valid JSON, at {}.", place_,
                                  quote(token.substr(token.size() - std::min<size_t>(token.size(), 40)))),
-                     kFormat);
+                     kJsonlFormat);
   }
 
  private:
@@ -130,7 +131,7 @@ class Record final : public nlohmann::json::json_sax_t {
     if (field_ != Field::tokens && field_ != Field::length) return true;
     throw InputError(fmt::format("{}: {} is not {}.", place_, quote(key_),
                                  field_ == Field::tokens ? "one list of numbers" : "a number of tokens"),
-                     kFormat);
+                     kJsonlFormat);
   }
 
   std::string place_;
@@ -153,7 +154,8 @@ void scan_jsonl(InputFile& file, const LengthListener& listener) {
       characters.take();
       continue;
     }
-    if (*next != '{') throw InputError(fmt::format("line {} is no JSON object.", characters.line()), kFormat);
+    if (*next != '{')
+      throw InputError(fmt::format("line {} is no JSON object.", characters.line()), kJsonlFormat);
     Record record(characters.line());
     nlohmann::json::sax_parse(Cursor{&characters}, Cursor{&characters}, &record,
                               nlohmann::json::input_format_t::json, /*strict=*/false);

@@ -18,7 +18,7 @@ namespace {
 using bench::Row;
 using bench::Setting;
 
-struct Flags {
+struct BenchFlags {
   bench::Settings settings;
   std::optional<std::string> sweep_file;
   std::optional<bench::Link> link;
@@ -37,7 +37,7 @@ void declare_settings(CLI::App& app, bench::Settings& settings, Setting::Kind ki
   }
 }
 
-void declare(CLI::App& app, Flags& flags, Output& output) {
+void declare(CLI::App& app, BenchFlags& flags, Output& output) {
   app.option_defaults()->group("The sweep");
   add_flag_value(app, "--sweep", "FILE", "Take the settings from JSON or YAML; flags override it",
                  [&](const std::string& path) { flags.sweep_file = output.inputs.emplace_back(path); });
@@ -62,7 +62,7 @@ void declare(CLI::App& app, Flags& flags, Output& output) {
   app.footer("Google Benchmark's flags pass through, as in --benchmark_filter=ring or --benchmark_out=FILE.");
 }
 
-std::vector<bench::Sweep> sweeps_of(const Flags& flags) {
+std::vector<bench::Sweep> sweeps_of(const BenchFlags& flags) {
   if (!flags.sweep_file) return {bench::sweep_of(flags.settings)};
   return reading(*flags.sweep_file, [&] {
     const auto refuse_pipe = [&](bool is_read_again) {
@@ -79,7 +79,7 @@ std::vector<bench::Sweep> sweeps_of(const Flags& flags) {
   });
 }
 
-bench::BenchOptions options_of(const Flags& flags, const bench::Sweep& sweep, const CLI::App& app,
+bench::BenchOptions options_of(const BenchFlags& flags, const bench::Sweep& sweep, const CLI::App& app,
                                Common& common, Ranks& ranks) {
   ranks.spawn_options.memory_budget = sweep.memory_limit;
   bench::BenchOptions options = bench_options(common, ranks);
@@ -114,7 +114,7 @@ std::vector<Row> chosen_rows(const std::vector<bench::Sweep>& sweeps, const benc
   return rows;
 }
 
-void note_unused_settings(const Flags& flags, const std::vector<Row>& rows,
+void note_unused_settings(const BenchFlags& flags, const std::vector<Row>& rows,
                           const SpawnOptions& spawn_options) {
   for (const char* key :
        {"heads", "kv_heads", "head_dim", "mask", "window", "channels", "groups", "state_size", "model"}) {
@@ -157,8 +157,8 @@ void resume(Output& output, const bench::BenchOptions& options, Report& report) 
 }
 
 /// It is started first, so that a mistake in its flags shows before the sweep.
-std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>& subject, const Flags& flags,
-                                                const std::vector<Row>& rows,
+std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>& subject,
+                                                const BenchFlags& flags, const std::vector<Row>& rows,
                                                 const bench::BenchOptions& options, Report& report) {
   const SpawnOptions& spawn_options = options.spawn_options;
   if (spawn_options.cluster != nullptr || spawn_options.solo_rank)
@@ -178,7 +178,7 @@ std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>
       "Its attention is timed under --op attention, and its convolution under hyena-short and hyena-medium.");
 }
 
-void run(const Flags& flags, const CLI::App& app, Common& common, Ranks& ranks, Report& report) {
+void run(const BenchFlags& flags, const CLI::App& app, Common& common, Ranks& ranks, Report& report) {
   Output& output = common.output;
   const std::vector<bench::Sweep> sweeps = sweeps_of(flags);
   bench::BenchOptions options = options_of(flags, sweeps.front(), app, common, ranks);
@@ -223,7 +223,7 @@ bench::BenchOptions bench_options(const Common& common, const Ranks& ranks) {
 }
 
 Action bench_command(CLI::App& app, Common& common, Ranks& ranks) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<BenchFlags>();
   declare(app, *flags, common.output);
   // A plan would take the place of the very report that is to be resumed.
   app.get_option("--dry-run")->excludes("--resume");

@@ -8,7 +8,7 @@
 namespace cplab::cli {
 namespace {
 
-struct Flags {
+struct VerifyFlags {
   SubjectFlags subject;
   subjects::Verification request;
   DeviceKind device = DeviceKind::cpu;
@@ -16,7 +16,7 @@ struct Flags {
   std::optional<std::string> save_known;
 };
 
-void declare_trials(CLI::App& app, Flags& flags, std::vector<std::string>& inputs) {
+void declare_trials(CLI::App& app, VerifyFlags& flags, std::vector<std::string>& inputs) {
   subjects::Verification& request = flags.request;
   app.option_defaults()->group("Trials");
   auto* cp = add_flag_list(
@@ -44,7 +44,7 @@ void declare_trials(CLI::App& app, Flags& flags, std::vector<std::string>& input
   app.add_flag("--fail-on-skip", request.fail_on_skip, "Exit 1 if anything is unsupported or skipped");
 }
 
-void run(Flags& flags, Output& output, Report& report) {
+void run(VerifyFlags& flags, Output& output, Report& report) {
   subjects::Verification& request = flags.request;
   flags.subject.options.device = name_of(flags.device);
   const subjects::SubjectOptions options = flags.subject.complete();
@@ -72,7 +72,7 @@ void run(Flags& flags, Output& output, Report& report) {
 }  // namespace
 
 Action verify_command(CLI::App& app, Common& common, Ranks& /*ranks*/) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<VerifyFlags>();
   subjects::SubjectOptions& options = flags->subject.options;
   flags->subject.declare(app, common.output.inputs);
   add_flag_value(app, "--timeout", "SECONDS", "The longest that an answer may take (default: 60)",

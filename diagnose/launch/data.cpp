@@ -18,8 +18,6 @@ constexpr int64_t kLongestRecord = int64_t{1} << 40;
 constexpr int64_t kEvo2Halo = 6;         // The short filter's taps, less one.
 constexpr int64_t kEvo2Unwrapped = 127;  // The shortest sequence that the medium filter does not wrap round.
 
-using Record = Finding::Record;
-
 int64_t applied_by(const Launch& job) {
   if (job.is(Framework::verl)) return job.cp() > 1 ? 2 * job.tp() * job.cp() : job.tp();
   if (job.is(Framework::nemo))
@@ -31,7 +29,7 @@ int64_t applied_by(const Launch& job) {
   return job.number_or(Key::pad_multiple, 1);
 }
 
-std::string describe(const Record& record) {
+std::string describe(const Finding::Record& record) {
   return fmt::format("Record {}{} has {}", with_commas(record.number),
                      record.name.empty() ? "" : " (" + quote(record.name) + ")",
                      counted(record.length, "token"));
@@ -51,7 +49,7 @@ class DataJudge {
     if (is_evo2_) example_ = "evo2-odd-length";
   }
 
-  void add(Record record, DataSummary& summary) {
+  void add(Finding::Record record, DataSummary& summary) {
     record.padded = round_up(std::max(padding_.arriving(record.length), least_for_halo_), padding_.needed) -
                     padding_.added;
     summary.multiple = std::lcm(padding_.needed, padding_.applied);
@@ -68,7 +66,7 @@ class DataJudge {
 
   void end_batch(DataSummary& summary) {
     if (!longest_) return;
-    const Record record = *std::exchange(longest_, std::nullopt);
+    const Finding::Record record = *std::exchange(longest_, std::nullopt);
     const int64_t length = padding_.arriving(record.length);
     if (length != record.padded + padding_.added) {
       ++summary.breaking;
@@ -107,7 +105,7 @@ class DataJudge {
  private:
   /// `explain` gives the end of the message and the remedy, and is called only for a record that is listed.
   template <class Explain>
-  void list(const char* rule, Severity severity, const Record& record, const std::string& example,
+  void list(const char* rule, Severity severity, const Finding::Record& record, const std::string& example,
             const Explain& explain) {
     auto& [count, gravity] = counts_[rule];
     gravity = severity;
@@ -124,7 +122,7 @@ class DataJudge {
   int64_t least_for_halo_ = 0;
   int64_t least_for_verl_ = 0;
   std::string example_;
-  std::optional<Record> longest_;  // Of the batch so far.
+  std::optional<Finding::Record> longest_;  // Of the batch so far.
   std::map<std::string, std::pair<int64_t, Severity>> counts_;
   Findings findings_;
 };

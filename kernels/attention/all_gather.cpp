@@ -24,8 +24,8 @@ void visit_steps(const Qkv& inputs, const std::vector<RingStep>& steps, const Gr
   gathering.wait();
 }
 
-Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
-                const BlockKernels& kernels) {
+Partial gathered_forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+                         const BlockKernels& kernels) {
   const Untracked untracked;
   Partial running;
   visit_steps(inputs, steps, group, [&](const RingStep& step, int /*source*/, const Qkv& visiting) {
@@ -38,7 +38,7 @@ Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Gro
 
 at::Tensor all_gather_attention(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
                                 const BlockKernels& kernels) {
-  const Partial result = forward(inputs, steps, group, kernels);
+  const Partial result = gathered_forward(inputs, steps, group, kernels);
   return attach_pullback(result.out, {inputs.q, inputs.k, inputs.v}, [=](const at::Tensor& grad) {
     const auto options = inputs.q.options().dtype(at::kFloat);
     const at::Tensor grad_q = at::zeros(inputs.q.sizes(), options);

@@ -41,7 +41,7 @@ at::Tensor fitted(const at::Tensor& tensor, bool dense = false) {
 }
 
 /// What the forward and the backward call of a bundle both take.
-struct Call {
+struct LibraryCall {
   const Bundle* bundle;
   Qkv in;
   double scale;
@@ -50,7 +50,7 @@ struct Call {
   std::optional<at::Tensor> query_starts;  ///< Only for a variable-length call.
   std::optional<at::Tensor> key_starts;
 
-  Call(const Qkv& inputs, const Bundle& blocks)
+  LibraryCall(const Qkv& inputs, const Bundle& blocks)
       : bundle(&blocks),
         in{fitted(inputs.q), fitted(inputs.k), fitted(inputs.v)},
         scale(1 / std::sqrt(static_cast<double>(inputs.q.size(2)))) {
@@ -91,17 +91,17 @@ struct Call {
 
 /// Each has its output and gradients as [tokens, heads, dim], and its LSE in the kernel's own form.
 struct Entry {
-  Partial (*forward)(const Call&);
-  Qkv (*backward)(const Call&, const Partial& result, const at::Tensor& grad_out);
+  Partial (*forward)(const LibraryCall&);
+  Qkv (*backward)(const LibraryCall&, const Partial& result, const at::Tensor& grad_out);
 };
 
-constexpr Entry kCpu{[](const Call& call) {
+constexpr Entry kCpu{[](const LibraryCall& call) {
                        const auto [out, lse] = at::_scaled_dot_product_flash_attention_for_cpu(
                            heads_first(call.in.q), heads_first(call.in.k), heads_first(call.in.v),
                            /*dropout_p=*/0, call.is_causal(), call.additive_mask());
                        return Partial{tokens_first(out), lse};
                      },
-                     [](const Call& call, const Partial& result, const at::Tensor& grad_out) {
+                     [](const LibraryCall& call, const Partial& result, const at::Tensor& grad_out) {
                        const auto [q, k, v] = at::_scaled_dot_product_flash_attention_for_cpu_backward(
                            heads_first(grad_out), heads_first(call.in.q), heads_first(call.in.k),
                            heads_first(call.in.v), heads_first(result.out), result.lse, /*dropout_p=*/0,
@@ -111,7 +111,7 @@ constexpr Entry kCpu{[](const Call& call) {
 
 /// Flash takes [1, tokens, heads, dim], or without the 1 for variable lengths.
 struct FlashCall {
-  const Call* call;
+  const LibraryCall* call;
   FlashWindow window = flash_window(call->first());
   bool is_causal = window == FlashWindow{.right = 0};
 
@@ -125,7 +125,7 @@ struct FlashCall {
 };
 
 constexpr Entry kFlash{
-    [](const Call& call) {
+    [](const LibraryCall& call) {
       const FlashCall flash{&call};
       const auto all = at::_flash_attention_forward(
           flash.to(call.in.q), flash.to(call.in.k), flash.to(call.in.v), call.query_starts, call.key_starts,
@@ -133,7 +133,7 @@ constexpr Entry kFlash{
           /*return_debug_mask=*/false, call.scale, flash.window.left, flash.window.right);
       return Partial{flash.from(std::get<0>(all)), std::get<1>(all)};
     },
-    [](const Call& call, const Partial& result, const at::Tensor& grad_out) {
+    [](const LibraryCall& call, const Partial& result, const at::Tensor& grad_out) {
       const FlashCall flash{&call};
       const at::Tensor rng_state =
           at::empty({2}, call.in.q.options().dtype(at::kUInt64));  // Unread without dropout.
@@ -146,14 +146,14 @@ constexpr Entry kFlash{
       return Qkv{flash.from(q), flash.from(k), flash.from(v)};
     }};
 
-constexpr Entry kCudnn{[](const Call& call) {
+constexpr Entry kCudnn{[](const LibraryCall& call) {
                          const auto all = at::_scaled_dot_product_cudnn_attention(
                              heads_first(call.in.q), heads_first(call.in.k), heads_first(call.in.v),
                              std::nullopt, /*compute_log_sumexp=*/true, /*dropout_p=*/0, call.is_causal(),
                              /*return_debug_mask=*/false, call.scale);
                          return Partial{tokens_first(std::get<0>(all)), std::get<1>(all)};
                        },
-                       [](const Call& call, const Partial& result, const at::Tensor& grad_out) {
+                       [](const LibraryCall& call, const Partial& result, const at::Tensor& grad_out) {
                          const at::Tensor philox = at::empty({}, call.in.q.options().dtype(at::kLong));
                          const auto [q, k, v] = at::_scaled_dot_product_cudnn_attention_backward(
                              heads_first(grad_out), heads_first(call.in.q), heads_first(call.in.k),
@@ -165,14 +165,14 @@ constexpr Entry kCudnn{[](const Call& call) {
                        }};
 
 /// The memory-efficient kernel takes [1, tokens, heads, dim], with a KV head for every head.
-at::Tensor ungrouped(const at::Tensor& kv, const Call& call) {
+at::Tensor ungrouped(const at::Tensor& kv, const LibraryCall& call) {
   const int64_t group = call.in.q.size(1) / kv.size(1);
   return (group == 1 ? kv : fitted(kv.unsqueeze(2).expand({-1, -1, group, -1}).flatten(1, 2), /*dense=*/true))
       .unsqueeze(0);
 }
 
 constexpr Entry kEfficient{
-    [](const Call& call) {
+    [](const LibraryCall& call) {
       const auto longest = [&](int64_t count) {
         return call.query_starts ? std::optional(count) : std::nullopt;
       };
@@ -183,7 +183,7 @@ constexpr Entry kEfficient{
           /*custom_mask_type=*/call.is_causal() ? 1 : 0, /*compute_log_sumexp=*/true, call.scale);
       return Partial{std::get<0>(all).squeeze(0), std::get<1>(all)};
     },
-    [](const Call& call, const Partial& result, const at::Tensor& grad_out) {
+    [](const LibraryCall& call, const Partial& result, const at::Tensor& grad_out) {
       const at::Tensor philox = at::empty({}, at::kLong);
       const auto all = at::_efficient_attention_backward(
           grad_out.unsqueeze(0), call.in.q.unsqueeze(0), ungrouped(call.in.k, call),
@@ -209,7 +209,7 @@ const Entry& entry_for(const Bundle& bundle) {
 }  // namespace
 
 Partial library_forward(const Qkv& inputs, const Bundle& bundle) {
-  const auto [out, lse] = entry_for(bundle).forward(Call(inputs, bundle));
+  const auto [out, lse] = entry_for(bundle).forward(LibraryCall(inputs, bundle));
   return {out.narrow(2, 0, inputs.q.size(2)), lse_from_kernel(lse, bundle, inputs.q.size(1))};
 }
 
@@ -218,7 +218,7 @@ Qkv library_backward(const Qkv& inputs, const Bundle& bundle, const Partial& res
   // In 16-bit types the CPU's backward pass is several times slower than widening and running it in float32.
   const auto typed = [](const at::Tensor& tensor) { return tensor.is_cpu() ? widened(tensor) : tensor; };
   const auto [q, k, v] = entry_for(bundle).backward(
-      Call({typed(inputs.q), typed(inputs.k), typed(inputs.v)}, bundle),
+      LibraryCall({typed(inputs.q), typed(inputs.k), typed(inputs.v)}, bundle),
       {fitted(typed(result.out), /*dense=*/true), lse_for_kernel(result.lse, bundle)},
       fitted(typed(grad_out), /*dense=*/true));
   const int64_t dim = inputs.q.size(2);

@@ -42,8 +42,8 @@ void circulate(Qkv inputs, const std::vector<RingStep>& steps, const Group& grou
   }
 }
 
-Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
-                const BlockKernels& kernels) {
+Partial ring_forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+                     const BlockKernels& kernels) {
   const Untracked untracked;
   Partial running;
   circulate(inputs, steps, group, [&](size_t i, const Qkv& visiting) {
@@ -52,8 +52,8 @@ Partial forward(const Qkv& inputs, const std::vector<RingStep>& steps, const Gro
   return finish(running, inputs.q);
 }
 
-Tensors backward(const Qkv& inputs, const Partial& result, const at::Tensor& grad_out,
-                 const std::vector<RingStep>& steps, const Group& group, const BlockKernels& kernels) {
+Tensors ring_backward(const Qkv& inputs, const Partial& result, const at::Tensor& grad_out,
+                      const std::vector<RingStep>& steps, const Group& group, const BlockKernels& kernels) {
   const auto zeros = [](const at::Tensor& like) {
     return at::zeros(like.sizes(), like.options().dtype(at::kFloat));
   };
@@ -78,9 +78,9 @@ Tensors backward(const Qkv& inputs, const Partial& result, const at::Tensor& gra
 
 at::Tensor ring_attention(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
                           const BlockKernels& kernels) {
-  const Partial result = forward(inputs, steps, group, kernels);
+  const Partial result = ring_forward(inputs, steps, group, kernels);
   return attach_pullback(result.out, {inputs.q, inputs.k, inputs.v}, [=](const at::Tensor& grad) {
-    return backward(inputs, result, grad, steps, group, kernels);
+    return ring_backward(inputs, result, grad, steps, group, kernels);
   });
 }
 

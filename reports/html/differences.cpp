@@ -8,21 +8,22 @@
 namespace cplab::html {
 namespace {
 
-constexpr double kLeft = 62;
-constexpr double kWidth = 720;
-constexpr double kTop = 10;
-constexpr double kHeight = 110;
+constexpr double kStripLeft = 62;
+constexpr double kStripWidth = 720;
+constexpr double kStripTop = 10;
+constexpr double kStripHeight = 110;
 constexpr double kLowestDecade = -2;
-constexpr int kColours = 10;
+constexpr int kStripColours = 10;
 
-/// The colours start again after kColours ranks.
+/// The colours start again after kStripColours ranks.
 Markup rank_legend(const Json& ranks) {
   int count = 0;
   for (const Json& rank : ranks) count = std::max(count, rank.is_null() ? 0 : rank.get<int>() + 1);
   std::vector<Series> colours;
-  for (int rank = 0; rank < std::min(count, kColours); ++rank) {
-    colours.push_back({rank + kColours < count ? fmt::format("ranks {}, {}, ...", rank, rank + kColours)
-                                               : fmt::format("rank {}", rank)});
+  for (int rank = 0; rank < std::min(count, kStripColours); ++rank) {
+    colours.push_back({rank + kStripColours < count
+                           ? fmt::format("ranks {}, {}, ...", rank, rank + kStripColours)
+                           : fmt::format("rank {}", rank)});
   }
   return legend(colours);
 }
@@ -36,31 +37,33 @@ Markup error_plot(const Json& profile) {
   const double highest = std::clamp(std::ceil(std::log10(std::max(std::ranges::max(shares), 1.0))), 1.0, 9.0);
   const auto y_of = [&](double share) {
     const double decade = std::clamp(std::log10(std::max(share, 1e-30)), kLowestDecade + 0.1, highest);
-    return kTop + kHeight * (highest - decade) / (highest - kLowestDecade);
+    return kStripTop + kStripHeight * (highest - decade) / (highest - kLowestDecade);
   };
-  const double step = kWidth / static_cast<double>(shares.size());
+  const double step = kStripWidth / static_cast<double>(shares.size());
   Markup inside;
   for (int64_t i = 0; i < std::ssize(shares); ++i) {
     const Json& rank = profile.at("ranks").at(i);
     inside += markup(
         R"(<rect class="{}" x="{:.2f}" y="{:.1f}" width="{:.2f}" height="{:.1f}"><title>token {}, {}: {:.3g} times the tolerance</title></rect>)",
-        rank.is_null() ? "padding" : fmt::format("c{}", rank.get<unsigned>() % kColours),
-        kLeft + step * static_cast<double>(i), y_of(shares[i]), step, kTop + kHeight - y_of(shares[i]),
-        with_commas(i * each), rank.is_null() ? "no rank" : "rank " + plain(rank), shares[i]);
+        rank.is_null() ? "padding" : fmt::format("c{}", rank.get<unsigned>() % kStripColours),
+        kStripLeft + step * static_cast<double>(i), y_of(shares[i]), step,
+        kStripTop + kStripHeight - y_of(shares[i]), with_commas(i * each),
+        rank.is_null() ? "no rank" : "rank " + plain(rank), shares[i]);
   }
   const auto label = [&](double x, double y, const char* side, const std::string& text) {
     inside += markup(R"(<text x="{:.1f}" y="{:.1f}" class="{}">{}</text>)", x, y, side, text);
   };
-  inside += markup(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)", kLeft, kLeft + kWidth, y_of(1));
-  label(kLeft - 5, y_of(1) + 3.5, "end", "tolerance");
-  label(kLeft - 5, kTop + 3.5, "end", fmt::format("{:g}x", std::pow(10, highest)));
-  label(kLeft, kTop + kHeight + 15, "", "token 0");
-  label(kLeft + kWidth, kTop + kHeight + 15, "end", with_commas(tokens - 1));
+  inside += markup(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)", kStripLeft,
+                   kStripLeft + kStripWidth, y_of(1));
+  label(kStripLeft - 5, y_of(1) + 3.5, "end", "tolerance");
+  label(kStripLeft - 5, kStripTop + 3.5, "end", fmt::format("{:g}x", std::pow(10, highest)));
+  label(kStripLeft, kStripTop + kStripHeight + 15, "", "token 0");
+  label(kStripLeft + kStripWidth, kStripTop + kStripHeight + 15, "end", with_commas(tokens - 1));
   return markup(
       "<figure class=\"errors\"><svg viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"Error by "
       "position\">{}</svg>"
       "<figcaption>Error by position, coloured by rank</figcaption>{}</figure>\n",
-      kLeft + kWidth + 4, kTop + kHeight + 20, inside, rank_legend(profile.at("ranks")));
+      kStripLeft + kStripWidth + 4, kStripTop + kStripHeight + 20, inside, rank_legend(profile.at("ranks")));
 }
 
 }  // namespace

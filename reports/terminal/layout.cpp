@@ -10,7 +10,7 @@
 namespace cplab::terminal {
 namespace {
 
-constexpr size_t kItemsShown = 8;
+constexpr size_t kRunsShown = 8;
 
 std::string joined(std::vector<std::string> items, size_t total, std::string_view separator) {
   if (total > items.size()) items.emplace_back("...");
@@ -21,7 +21,7 @@ std::string joined(std::vector<std::string> items, size_t total, std::string_vie
 std::string progressions(const std::vector<int64_t>& values) {
   std::vector<std::string> items;
   size_t first = 0;
-  while (first < values.size() && items.size() < kItemsShown) {
+  while (first < values.size() && items.size() < kRunsShown) {
     const int64_t step = first + 1 < values.size() ? values[first + 1] - values[first] : 1;
     size_t last = first;
     while (last + 1 < values.size() && values[last + 1] - values[last] == step) ++last;
@@ -60,7 +60,7 @@ std::string render_layout(const Json& layout) {
                                      layout.at("multiple").get<int64_t>());
   if (documents > 1) {
     for (const char* key : {"cu_seqlens", "cu_seqlens_padded"}) {
-      text += labelled(fmt::format("{:<19}", key), first_few(layout.at(key), 4 * kItemsShown, ", ",
+      text += labelled(fmt::format("{:<19}", key), first_few(layout.at(key), 4 * kRunsShown, ", ",
                                                              [](const Json& n) { return n.dump(); }));
     }
   }
@@ -78,7 +78,7 @@ std::string render_layout(const Json& layout) {
   Table groups({"group", ">size", "ranks"});
   for (const auto& [name, members] : layout.at("groups").items()) {
     groups.add({name, std::to_string(members.at(0).size()),
-                first_few(members, kItemsShown / 2, " ",
+                first_few(members, kRunsShown / 2, " ",
                           [](const Json& group) { return "[" + progressions(group) + "]"; })});
   }
   return fmt::format("{}\n{}\n{}", text, ranks.to_text(), groups.to_text());

@@ -45,7 +45,7 @@ class Explorer {
     std::optional<std::string> skip_reason;
     try {
       item = case_of(index);
-      skip_reason = skip_reason(*item, options_->spawn_options);
+      skip_reason = cplab::skip_reason(*item, options_->spawn_options);
       require_memory_unless_skipped(*item, options_->spawn_options);
     } catch (const InputError& error) {
       if (draws_.empty()) throw;  // Then it is the flags that are wrong.

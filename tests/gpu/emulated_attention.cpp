@@ -138,7 +138,7 @@ Sequences for_flash(const Tensor& q, const Tensor& k, const Tensor& v, const May
   return all;
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> flash_forward(
+std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> emulated_flash_forward(
     const Tensor& q, const Tensor& k, const Tensor& v, const Maybe& query_starts, const Maybe& key_starts,
     int64_t max_q, int64_t max_k, double /*dropout*/, bool causal, bool /*debug*/,
     std::optional<double> scale, MaybeInt left, MaybeInt right, const Maybe& /*used*/,
@@ -148,10 +148,11 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> flash_forward(
   return {out.view_as(q), (q.dim() == 3 ? lse : lse.unsqueeze(0)).to(q.device()), {}, {}, {}};
 }
 
-Three flash_backward(const Tensor& grad, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& out,
-                     const Tensor& lse, const Tensor& query_starts, const Tensor& key_starts, int64_t max_q,
-                     int64_t max_k, double /*dropout*/, bool causal, const Tensor& /*rng*/,
-                     const Tensor& /*unused*/, std::optional<double> scale, MaybeInt left, MaybeInt right) {
+Three emulated_flash_backward(const Tensor& grad, const Tensor& q, const Tensor& k, const Tensor& v,
+                              const Tensor& out, const Tensor& lse, const Tensor& query_starts,
+                              const Tensor& key_starts, int64_t max_q, int64_t max_k, double /*dropout*/,
+                              bool causal, const Tensor& /*rng*/, const Tensor& /*unused*/,
+                              std::optional<double> scale, MaybeInt left, MaybeInt right) {
   const Sequences all =
       for_flash(q, k, v, query_starts, key_starts, max_q, max_k, causal, scale, left, right);
   std::vector shape{all.q.size(1), all.q.size(0)};
@@ -256,8 +257,8 @@ Three cudnn_backward(const Tensor& grad, const Tensor& q, const Tensor& k, const
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("_flash_attention_forward", flash_forward);
-  library.impl("_flash_attention_backward", flash_backward);
+  library.impl("_flash_attention_forward", emulated_flash_forward);
+  library.impl("_flash_attention_backward", emulated_flash_backward);
   library.impl("_efficient_attention_forward", efficient_forward);
   library.impl("_efficient_attention_backward", efficient_backward);
   library.impl("_scaled_dot_product_cudnn_attention", cudnn_forward);
