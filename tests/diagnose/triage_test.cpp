@@ -18,7 +18,7 @@ Json triaged(const std::string& log) {
   std::ofstream(path) << log;
   const auto remove = c10::make_scope_exit([&] { std::filesystem::remove(path); });
   Report report("triage", Json::object());
-  diagnose({{path}, {}, built_in_cases()}, report);
+  diagnose({{path}, {}, built_in_cases(), run_scenario}, report);
   return report.to_json();
 }
 
