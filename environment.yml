@@ -10,10 +10,13 @@ dependencies:
   - ninja
   - ccache
   - benchmark
+  - bzip2
   - cli11
   - fmt
   - indicators
   - libarchive
+  - libiconv
+  - liblzma-devel
   - nlohmann_json
   - openmpi
   - re2

@@ -36,6 +36,9 @@ cplab_library(quick_commands
 target_compile_options(cplab_cli PRIVATE -O0)
 target_compile_options(cplab_quick_commands PRIVATE -O0)
 
+# An RPATH, unlike the newer RUNPATH, also serves the libraries that bundled libraries need.
+target_link_options(cplab_cli INTERFACE LINKER:--disable-new-dtags)
+
 function(cplab_program target folder)
   add_executable(${target} "${PROJECT_BINARY_DIR}/empty.cpp")
   target_link_libraries(${target} PRIVATE cplab_quick_commands)

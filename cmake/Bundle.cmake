@@ -1,11 +1,11 @@
-# At install time: copies the shared libraries that `program` and its `engine` need into `folder`, so that it runs where there
-# is no LibTorch. The C library and the GPU's driver must be the machine's own.
+# Runs at install time, and copies the shared libraries that `program` and its `engine` need into the folder `destination`.
+# It leaves out the C library, the GPU's driver, and the libraries whose names match a pattern in `provided`.
 if(POLICY CMP0207)
   cmake_policy(SET CMP0207 NEW)
 endif()
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" MODULES ${engine}
   RESOLVED_DEPENDENCIES_VAR libraries UNRESOLVED_DEPENDENCIES_VAR absent CONFLICTING_DEPENDENCIES_PREFIX twice
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-ml)\\.so")
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|pthread|util|resolv|cuda|nvidia-ml)\\.so" ${provided})
 foreach(name IN LISTS twice_FILENAMES)
   list(GET twice_${name} 0 first)
   list(APPEND libraries "${first}")
@@ -22,5 +22,11 @@ foreach(library IN LISTS libraries)
   else()
     set(more)
   endif()
-  file(INSTALL "${library}" ${more} DESTINATION "${CMAKE_INSTALL_PREFIX}/${folder}" FOLLOW_SYMLINK_CHAIN)
+  if(without_links) # A wheel cannot hold links, so the file takes the name that the loader asks for.
+    cmake_path(GET library FILENAME name)
+    file(MAKE_DIRECTORY "${destination}")
+    file(COPY_FILE "${library}" "${destination}/${name}")
+  else()
+    file(INSTALL "${library}" ${more} DESTINATION "${destination}" FOLLOW_SYMLINK_CHAIN)
+  endif()
 endforeach()

@@ -52,7 +52,7 @@ if(CPLAB_TOOL)
 
   install(CODE "set(program \"$<TARGET_FILE:cplab>\")
                 set(engine \"${engine}\")
-                set(folder \"${CPLAB_PRIVATE_DIR}\")
+                set(destination \"\${CMAKE_INSTALL_PREFIX}/${CPLAB_PRIVATE_DIR}\")
                 set(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")
                 include(\"${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake\")"
           COMPONENT libraries EXCLUDE_FROM_ALL)

@@ -22,7 +22,9 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 # Without this, CMake pads the search path of libraries with colons so that it can rewrite it at install time.
 # The loader takes each empty entry for the current directory.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+if(NOT SKBUILD)
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 # An installed copy keeps its engine, and any libraries that it brings along, in this folder.
 set(CPLAB_PRIVATE_DIR "${CMAKE_INSTALL_LIBDIR}/cplab")

@@ -8,7 +8,7 @@ target_compile_definitions(cplab_walk_grid PRIVATE _GLIBCXX_ASSERTIONS)
 
 # Only compiled here, so that it is linted and keeps up. scripts/fuzz links and runs it.
 cplab_library(fuzz_targets SOURCES fuzz/targets.cpp)
-target_link_libraries(cplab_fuzz_targets PRIVATE cplab_step)
+target_link_libraries(cplab_fuzz_targets PRIVATE cplab_logs)
 target_compile_definitions(cplab_fuzz_targets PRIVATE CPLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(cplab_fuzz_targets PRIVATE -O0)
 

@@ -31,9 +31,9 @@ std::filesystem::path as_file(std::string_view bytes) {
 }
 
 std::vector<triage::Signature> all_signatures() {
-  const std::filesystem::path repro = std::filesystem::path(CPLAB_SOURCE_DIR) / "repro";
-  Json all = parse_json(read_text(repro / "triage/startup.json"));
-  for (const auto& file : std::filesystem::directory_iterator(repro / "cases")) {
+  const std::filesystem::path root(CPLAB_SOURCE_DIR);
+  Json all = parse_json(read_text(root / "diagnose/logs/startup.json"));
+  for (const auto& file : std::filesystem::directory_iterator(root / "repro/cases")) {
     for (const Json& signature : parse_json(read_text(file)).value("signatures", Json::array()))
       all.push_back(signature);
   }

@@ -11,11 +11,24 @@ def batch(batch, call):
 subject.serve()
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .wire import requiring_imports
 
-with requiring_imports():
+if TYPE_CHECKING:
     from .calls import Batch, Call
     from .errors import Unsupported
     from .subject import Subject
 
 __all__ = ["Batch", "Call", "Subject", "Unsupported"]
+
+if not TYPE_CHECKING:
+    _MODULES = {"Batch": ".calls", "Call": ".calls", "Subject": ".subject", "Unsupported": ".errors"}
+
+    def __getattr__(name: str) -> object:
+        """Imports PyTorch on first use, so that the package itself can be imported where there is none."""
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        with requiring_imports():
+            return getattr(import_module(_MODULES[name], __name__), name)
