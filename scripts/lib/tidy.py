@@ -1,7 +1,9 @@
 """Runs clang-tidy on every file of a build that has changed since it last passed.
 
-A file passes for good under a key made of its text, that of the project headers that it includes, its flags
-and the tools' versions. The compiler's precompiled headers are of no use to clang, so it is given its own.
+A file's pass is remembered under a key made of its text, the project headers that it includes, its flags and
+the tools' versions. Most of clang-tidy's time goes to third-party headers, so the changed files of each of
+the build's unity batches are joined and checked as one. They are joined as text, and not by #include, because
+some checks look only at the main file.
 
 Usage: tidy.py BUILD_DIR
 """
@@ -22,12 +24,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cplab" / "tidy"
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
-PRECOMPILED = ("ATen/ATen.h", "CLI/CLI.hpp", "gmock/gmock.h", "rapidcheck.h", "nlohmann/json.hpp")
 
 
 @dataclass(frozen=True)
-class Unit:
-    source: Path
+class Batch:
+    sources: tuple[Path, ...]
     flags: tuple[str, ...]
 
 
@@ -52,95 +53,83 @@ def toolchain_flags(compiler: str) -> tuple[str, ...]:
     return ("-nostdlibinc", "-nostdinc++", *libraries, *others)
 
 
-def read_units(build_dir: Path) -> list[Unit]:
-    units = []
+def read_batches(build_dir: Path) -> list[Batch]:
+    batches = []
     for entry in json.loads((build_dir / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        if (
-            build_dir in source.parents or source.suffix == ".cu"
-        ):  # Its kernels are linted as the tests' host code.
-            continue
-        compiler, *words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-        kept = [word for word in words if word.startswith(("-D", "-I", "-isystem", "-std=", "-m"))]
-        units.append(Unit(source, (*kept, *toolchain_flags(compiler))))
+        file = Path(entry["file"])
+        members = map(Path, INCLUDE.findall(file.read_text())) if file.parent.name == "Unity" else [file]
+        # Generated files are left out. The kernels of a .cu file are linted as the tests' host code.
+        sources = tuple(path for path in members if build_dir not in path.parents and path.suffix != ".cu")
+        if sources:
+            compiler, *words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+            kept = [word for word in words if word.startswith(("-D", "-I", "-isystem", "-std=", "-m"))]
+            batches.append(Batch(sources, (*kept, *toolchain_flags(compiler))))
     # The stand-in for a library that this build has is compiled by no target here.
-    known = {unit.source for unit in units}
-    for unit in list(units):
-        for stand_in in set(unit.source.parent.glob("no_*.cpp")) - known:
+    known = {source for batch in batches for source in batch.sources}
+    for batch in list(batches):
+        for stand_in in {path for source in batch.sources for path in source.parent.glob("no_*.cpp")} - known:
             known.add(stand_in)
-            units.append(Unit(stand_in, unit.flags))
-    return units
+            batches.append(Batch((stand_in,), batch.flags))
+    return batches
 
 
-def stamp_of(unit: Unit, tools: bytes) -> Path:
+def stamp_of(source: Path, flags: tuple[str, ...], tools: bytes) -> Path:
     digest = hashlib.sha256(tools)
-    digest.update(" ".join(unit.flags).replace(str(ROOT), "").encode())
-    for path in sorted(closure(unit.source)):
+    digest.update(" ".join(flags).replace(str(ROOT), "").encode())
+    for path in sorted(closure(source)):
         digest.update(str(path.relative_to(ROOT)).encode() + path.read_bytes())
     return CACHE / digest.hexdigest()
 
 
-def heavy_headers(unit: Unit) -> tuple[str, ...]:
-    text = "".join(path.read_text() for path in closure(unit.source))
-    return tuple(header for header in PRECOMPILED if f"<{header}>" in text)
+def join(sources: tuple[Path, ...]) -> list[tuple[str, str]]:
+    """Returns each line of the files with its place. An #include that an earlier file had is left out."""
+    lines: list[tuple[str, str]] = []
+    for source in sources:
+        earlier = {line for line, _ in lines if line.startswith("#include")}
+        for number, line in enumerate(source.read_text().splitlines(), start=1):
+            lines.append(("" if line in earlier else line, f"{source}:{number}"))
+    return lines
 
 
-def precompile(headers: tuple[str, ...], flags: tuple[str, ...], output: Path) -> None:
-    source = output.with_suffix(".hpp")
-    source.write_text("".join(f"#include <{header}>\n" for header in headers))
-    command = [
-        "clang++",
-        "--no-default-config",
-        "-xc++-header",
-        "-fpch-instantiate-templates",
-        *flags,
-        str(source),
-        "-o",
-        str(output),
-    ]
-    subprocess.run(command, check=True)
-
-
-def check(unit: Unit, extra: list[str], stamp: Path) -> bool:
-    own_headers = f"--header-filter=^{re.escape(str(ROOT))}/"
-    command = ["clang-tidy", "--quiet", own_headers, str(unit.source), "--", *unit.flags, *extra]
-    result = subprocess.run(command, capture_output=True, text=True)
+def check(batch: Batch, tools: bytes) -> bool:
+    lines = join(batch.sources)
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        print(*(line for line, _ in lines), sep="\n", file=joined, flush=True)
+        options = [f"--config-file={ROOT}/.clang-tidy", f"--header-filter=^{re.escape(str(ROOT))}/"]
+        command = ["clang-tidy", "--quiet", *options, joined.name, "--", *batch.flags]
+        result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
-        print(result.stdout + result.stderr, end="", flush=True)
+        place = re.compile(re.escape(joined.name) + r":(\d+)")
+        print(place.sub(lambda match: lines[int(match[1]) - 1][1], result.stdout + result.stderr), flush=True)
         return False
-    print(f"clang-tidy: {unit.source.relative_to(ROOT)}", flush=True)
-    stamp.touch()
+    for source in batch.sources:
+        stamp_of(source, batch.flags, tools).touch()
+    print("clang-tidy:", *(source.relative_to(ROOT) for source in batch.sources), flush=True)
     return True
 
 
 def main(build_dir: Path) -> int:
-    tools = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout.split(b"\n")[
-        1
-    ]
-    tools += b"".join(
-        (ROOT / name).read_bytes() for name in (".clang-tidy", "environment.yml", "environment-cuda.yml")
-    )
+    version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
+    settings = (".clang-tidy", "environment.yml", "environment-cuda.yml")
+    tools = version.split(b"\n")[1] + b"".join((ROOT / name).read_bytes() for name in settings)
     CACHE.mkdir(parents=True, exist_ok=True)
-    units = read_units(build_dir)
-    stamps = {unit: stamp_of(unit, tools) for unit in units}
 
-    batches: dict[tuple[tuple[str, ...], tuple[str, ...]], list[Unit]] = {}
-    for unit in units:
-        if not stamps[unit].exists():
-            batches.setdefault((heavy_headers(unit), unit.flags), []).append(unit)
-
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        futures = []
-        for index, ((headers, flags), batch) in enumerate(batches.items()):
-            extra = []
-            if headers and len(batch) > 2:
-                extra = ["-include-pch", f"{scratch}/{index}.pch"]
-                precompile(headers, flags, Path(extra[1]))
-            futures += [pool.submit(check, unit, extra, stamps[unit]) for unit in batch]
-        results = [future.result() for future in futures]
-    unchanged = len(units) - len(results)
-    print(f"clang-tidy: {len(results)} checked, {unchanged} unchanged, {results.count(False)} failed")
-    return 0 if all(results) else 1
+    batches = read_batches(build_dir)
+    changed = [
+        Batch(sources, batch.flags)
+        for batch in batches
+        if (
+            sources := tuple(
+                path for path in batch.sources if not stamp_of(path, batch.flags, tools).exists()
+            )
+        )
+    ]
+    changed.sort(key=lambda batch: len(batch.sources), reverse=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(lambda batch: check(batch, tools), changed)).count(False)
+    checked, total = (sum(len(batch.sources) for batch in some) for some in (changed, batches))
+    print(f"clang-tidy: checked {checked} of {total} files; {failures} of {len(changed)} batches failed")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
