@@ -20,14 +20,29 @@ PAGE = ROOT / "docs/catalogue.md"
 Case = dict[str, Any]
 
 SYMPTOMS = {"error": "crash", "mismatch": "silent", "nan": "nan", "hang": "hang", "over_budget": "oom"}
+MEANINGS = {
+    "crash": "The job stops with an error.",
+    "silent": "The job gives wrong results and raises no error.",
+    "nan": "A loss or a tensor becomes NaN.",
+    "hang": "Ranks wait for each other for ever.",
+    "oom": "A rank runs out of memory.",
+}
 
 
 def escaped(text: str) -> str:
     return re.sub(r"([\\`*<>|\[\]]|(?<!\w)_|_(?!\w))", r"\\\1", text)
 
 
+def wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, 116, break_long_words=False, break_on_hyphens=False)
+
+
+def paragraph(text: str) -> str:
+    return "\n".join(wrapped(text)) + "\n"
+
+
 def bullet(label: str, text: str) -> str:
-    lines = textwrap.wrap(f"**{label}.** {text}", 116, break_long_words=False, break_on_hyphens=False)
+    lines = wrapped(f"**{label}.** {text}")
     # A line that happens to start with a number or a sign must not become a list.
     return "- " + "\n  ".join(re.sub(r"^(\d+(?=[.)] )|(?=[-+#]))", r"\1\\", line) for line in lines)
 
@@ -58,16 +73,16 @@ def row(case: Case) -> str:
 
 def entry(case: Case) -> list[str]:
     expect, remedy = case["expect"], case["remedy"]
-    broken_by = [f"`{fault}`" for fault in case.get("faults", [])] + [keys(case.get("broken", {}))]
+    changes = [f"`{fault}`" for fault in case.get("faults", [])] + [keys(case.get("broken", {}))]
     following = remedy["next_failure"]
     facts = {
-        "Runs": f"{keys(case['scenario'])}, broken by {' and '.join(filter(None, broken_by))}. "
-        + escaped(case["shrunk"]),
-        "Shows": f"`{expect['message']}`" if expect["outcome"] == "error" else "",
-        "Reported": escaped(expect.get("reported", "")),
-        f"Cause, {case['cause']['status']}": escaped(case["cause"]["text"]),
+        "Scenario": f"{keys(case['scenario'])}. The broken run adds {' and '.join(filter(None, changes))}.",
+        "Compared with the reported job": escaped(case["shrunk"]),
+        "Error in cplab": f"`{expect['message']}`" if expect["outcome"] == "error" else "",
+        "Reported upstream": escaped(expect.get("reported", "")),
+        f"Cause ({case['cause']['status']})": escaped(case["cause"]["text"]),
         "Remedy": escaped(remedy["text"])
-        + (f" Next comes [{following}](#{following})." if following else ""),
+        + (f" The job may then run into [{following}](#{following})." if following else ""),
         "Affected": escaped(remedy["affected"]),
         "Fixed in": escaped(remedy["fixed_in"] or ""),
     }
@@ -85,13 +100,23 @@ def introduction(cases: list[Case]) -> list[str]:
         "",
         "<!-- Written by scripts/catalogue.py from repro/cases/. Change those, and run it. -->",
         "",
-        f"{len(cases)} [cases](cases.md) from {len(projects)} projects: "
-        + ", ".join(f"{count} `{name}`" for name, count in counts)
-        + ".",
-        f"A cause is confirmed ({confirmed} are) where a maintainer agreed, a fix was merged or upstream's "
-        "source shows it.",
-        "The others are inferred. Causes are model-labelled, from threads often read only in excerpts.",
+        f"cplab has {len(cases)} built-in [cases](cases.md), from public reports in {len(projects)} "
+        "projects. `cplab repro ID` runs one.",
         "",
+        "| Symptom | Meaning | Cases |",
+        "|---|---|---|",
+        *(f"| `{name}` | {MEANINGS[name]} | {count} |" for name, count in counts),
+        "",
+        paragraph(
+            "A cause is *confirmed* if a maintainer agreed with it, a fix was merged or upstream's source "
+            f"shows it. That holds for {confirmed} cases, and the other causes are *inferred*. Causes are "
+            "model-labelled, from threads that were often read only in excerpts. A remedy is advice for your "
+            "job. The case does not test it, because its fixed run is cplab's own correct code."
+        ),
+        paragraph(
+            "The cases are grouped by kind, which `cplab repro --kind` selects. The fourth column gives the "
+            "[stage](cases.md#where-a-run-failed) of the step in which the failure first shows."
+        ),
     ]
 
 
