@@ -4,39 +4,35 @@ if(NOT CPLAB_WITH_ENGINE)
   return()
 endif()
 
+file(GLOB operator_sources CONFIGURE_DEPENDS operators/*.cpp)
 cplab_library(bench TORCH
   SOURCES
+    ${operator_sources}
     balance.cpp
+    bound_kernel.cpp
     documents.cpp
     estimate.cpp
     foreign_rows.cpp
     harness.cpp
-    heat.cpp
+    interleaved_rows.cpp
     limits.cpp
     link.cpp
     measurement.cpp
-    model_workload.cpp
+    memory_capacity.cpp
+    operator.cpp
     operator_workload.cpp
-    operators/attention.cpp
-    operators/hyena.cpp
-    operators/mamba.cpp
-    operators/operator.cpp
-    operators/shard.cpp
-    operators/stock_convolution.cpp
-    operators/stock_hyena.cpp
     options.cpp
     plan.cpp
     presets.cpp
     problem.cpp
     processes.cpp
     resume.cpp
-    room.cpp
     row.cpp
-    seated_kernel.cpp
     settings.cpp
     solo_workload.cpp
     sweep.cpp
     sweep_file.cpp
+    sweep_size.cpp
     timeline.cpp
     timing.cpp
     worker.cpp

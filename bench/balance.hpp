@@ -7,17 +7,17 @@
 /// How evenly a row's work falls on its ranks. All of it is counted from the layout, and none is timed.
 namespace cplab::bench {
 
-/// For each rank: the visible pairs of attention or a model times its heads, or else its real tokens times
-/// its channels.
+/// Returns each rank's work: the sum of Operator::chunk_work over its chunks, times its heads or channels.
 std::vector<double> work_by_rank(const Row& row);
 
-/// The busiest rank's work over the mean.
+/// Returns the busiest rank's work divided by the mean over ranks.
 double imbalance(const Row& row);
 
-/// Of equally busy ranks, the one nearest the middle: it has neighbours on both sides.
+/// Returns the rank with the most work. A tie goes to the rank nearest the middle, which has neighbours on
+/// both sides.
 int busiest_rank(const Row& row);
 
-/// The share of slots that hold padding.
+/// Returns the fraction of all slots that hold padding.
 double padding_waste(const Row& row);
 
 }  // namespace cplab::bench

@@ -15,8 +15,8 @@
 namespace cplab::bench {
 namespace {
 
-/// A draw whose mean is 1. The standard fixes the engine's sequence but not its distributions', and a row's
-/// name, which covers its documents, must be the same under any compiler.
+/// Draws a number from a distribution whose mean is 1. This does not use <random>'s distributions, because
+/// they differ between compilers, and a row's name includes a hash of its documents.
 double draw(Distribution distribution, std::mt19937_64& engine) {
   const auto uniform = [&] { return (static_cast<double>(engine() >> 11U) + 0.5) * 0x1p-53; };
   switch (distribution) {
@@ -64,12 +64,16 @@ DocumentSource::DocumentSource(const std::string& field, const std::string& text
 std::vector<int64_t> DocumentSource::pack(int64_t tokens, int64_t seed) const {
   std::mt19937_64 engine(seed);
   std::vector<int64_t> lengths;
-  for (int64_t room = tokens; room > 0; room -= lengths.back()) {
-    check_range("the number of documents in a pack", std::ssize(lengths) + 1, 1, limits::kSamples);
+  for (int64_t remaining = tokens; remaining > 0; remaining -= lengths.back()) {
+    if (std::ssize(lengths) == limits::kSamples) {
+      throw InputError(fmt::format("a pack of {} from {} is past the limit of {} documents.",
+                                   counted(tokens, "token"), quote(label_), with_commas(limits::kSamples)),
+                       "Use longer documents or a shorter --seq-len.");
+    }
     const int64_t length = listed_.empty()
                                ? std::llround(static_cast<double>(mean_) * draw(distribution_, engine))
                                : listed_[lengths.size() % listed_.size()];
-    lengths.push_back(std::clamp<int64_t>(length, 1, room));
+    lengths.push_back(std::clamp<int64_t>(length, 1, remaining));
   }
   return lengths;
 }

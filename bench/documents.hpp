@@ -25,8 +25,8 @@ class DocumentSource {
   const std::string& label() const { return label_; }
   const std::optional<std::string>& file() const { return file_; }
 
-  /// Documents in their order until there are `tokens`, the last one cut to fit. A file that runs out starts
-  /// again. So a longer pack begins with a shorter one's documents.
+  /// Returns the lengths of documents that add up to `tokens`, with the last one cut to fit. A file that runs
+  /// out starts again from its top. Apart from that cut, a shorter pack is a prefix of a longer one.
   std::vector<int64_t> pack(int64_t tokens, int64_t seed) const;
 
  private:

@@ -2,13 +2,13 @@
 
 #include "bench/row.hpp"
 
-/// One rank's memory, from a row's shapes alone.
+/// Estimates of one rank's peak memory, computed from a row's shapes without running it.
 namespace cplab::bench {
 
-/// What it cannot do without: its inputs and outputs, and their gradients.
+/// Returns a lower bound: the bytes of the rank's inputs and outputs, and of their gradients if it has any.
 double least_peak_bytes(const Row& row);
 
-/// Those and its strategy's workspace. docs/performance.md says how near this comes.
+/// Returns least_peak_bytes plus the workspace of the row's strategy. docs/performance.md gives its accuracy.
 double estimated_peak_bytes(const Row& row);
 
 }  // namespace cplab::bench

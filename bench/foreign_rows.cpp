@@ -14,7 +14,8 @@ namespace {
 
 Measurement measure(const Row& row, const ForeignKernel& kernel, const BenchOptions& options) {
   Measurement measurement{.row = row, .coverage = "every value"};
-  // Its own time cannot be told from its waits, so it is timed only where the wall clock means something.
+  // A subject's computing cannot be told from its waiting, so it is timed only if the wall clock is
+  // meaningful.
   if (options.spawn_options.device->is_cpu() && timing_for(row.cp, options.spawn_options) != Timing::wall) {
     measurement.fail(Status::skipped, "a subject is timed only with cores for all its ranks");
     return measurement;
@@ -41,7 +42,8 @@ std::vector<Row> rows_for(const std::vector<Row>& rows, const ForeignKernel& ker
     row.subject = kernel.name;
     row.shape.layout = kernel.layout;
     row.shape.attention_kernel = AttentionKernel::automatic;
-    if (!kernel.attends) row.shape.groups = row.shape.channels;
+    // A subject's convolution has a filter for each channel.
+    if (kernel.function == SubjectFunction::convolution) row.shape.groups = row.shape.channels;
     if (kernel.takes(row) && names.insert(row.name()).second) own.push_back(row);
   }
   return own;
@@ -49,9 +51,10 @@ std::vector<Row> rows_for(const std::vector<Row>& rows, const ForeignKernel& ker
 
 }  // namespace
 
-void add_foreign_rows(const std::vector<Row>& rows, const ForeignKernel& kernel, int64_t passes,
-                      const BenchOptions& options, Report& report) {
+void add_foreign_rows(const std::vector<Row>& rows, const ForeignKernel& kernel, const BenchOptions& options,
+                      Report& report) {
   const std::vector<Row> own = rows_for(rows, kernel);
+  const int64_t passes = options.processes;
   const size_t first = report.size();
   Progress progress(passes * std::ssize(own), options.quiet);
   for (int64_t pass = 0; pass < passes; ++pass) {

@@ -9,38 +9,39 @@
 #include <span>
 
 #include "bench/google_benchmark.hpp"
-#include "bench/heat.hpp"
+#include "bench/interleaved_rows.hpp"
 #include "bench/limits.hpp"
+#include "bench/memory_capacity.hpp"
+#include "bench/operator.hpp"
 #include "bench/plan.hpp"
-#include "bench/room.hpp"
 #include "support/progress.hpp"
 
 namespace cplab::bench {
 namespace {
 
 /// One run of a sweep under Google Benchmark, which calls back into it for every turn.
-class Session {
+class SweepRun {
  public:
   /// `done` are rows from an earlier run, which the others' efficiency may need.
-  Session(const std::vector<Row>& rows, std::deque<Measurement> done, const BenchOptions& options,
-          Report& report)
+  SweepRun(const std::vector<Row>& rows, std::deque<Measurement> done, const BenchOptions& options,
+           Report& report)
       : options_(&options), report_(&report), done_(std::move(done)) {
-    for (const Row& row : rows) measurements_.push_back(foresee(row, options));
+    for (const Row& row : rows) measurements_.push_back(initial_measurement(row, options));
     for (const Measurement& one : done_) peers_[one.row.problem()].push_back(&one);
-    form_heats();
-    progress_.emplace(std::ssize(heats_), options.quiet || options.google_benchmark_prints());
+    form_row_sets();
+    progress_.emplace(std::ssize(row_sets_), options.quiet || options.google_benchmark_prints());
   }
 
   void run(int64_t rounds) {
-    for (Heat& heat : heats_) {
+    for (InterleavedRows& row_set : row_sets_) {
       for (int64_t round = 0; round < rounds; ++round) {
-        for (size_t index = 0; index < heat.rows().size(); ++index) {
-          if (round > 0 && heat.rows()[index]->status != Status::ok) continue;
-          const auto turn = [=, this, &heat](benchmark::State& state) {
-            enter(heat, index, fmt::format("round {} of {}", round + 1, rounds));
-            heat.take_turn(index, state);
+        for (size_t index = 0; index < row_set.rows().size(); ++index) {
+          if (round > 0 && row_set.rows()[index]->status != Status::ok) continue;
+          const auto turn = [=, this, &row_set](benchmark::State& state) {
+            enter(row_set, index, fmt::format("round {} of {}", round + 1, rounds));
+            row_set.take_turn(index, state);
           };
-          register_benchmark(heat.rows()[index]->row.name(), turn);
+          register_benchmark(row_set.rows()[index]->row.name(), turn);
         }
       }
     }
@@ -49,10 +50,10 @@ class Session {
     });
   }
 
-  /// Adds the rows of the current heat that have had a turn.
+  /// Adds to the report those rows of the current set that have had a turn.
   void add_results() {
-    if (current_heat_ == nullptr) return;
-    const std::vector<Measurement*>& rows = std::exchange(current_heat_, nullptr)->rows();
+    if (current_set_ == nullptr) return;
+    const std::vector<Measurement*>& rows = std::exchange(current_set_, nullptr)->rows();
     std::vector<const Measurement*>& peers = peers_[rows.front()->row.problem()];
     const size_t first = peers.size();
     std::ranges::copy_if(rows, std::back_inserter(peers), [&](const Measurement* one) {
@@ -62,40 +63,41 @@ class Session {
       const Json result = to_json(*one, peers);
       report_->add(result, options_->is_finding(result));
     }
-    // Rows that never ran cost nothing to find again.
+    // Save only if a row ran. A resumed sweep finds skipped rows again at no cost.
     if (std::ranges::any_of(rows, [](const Measurement* one) { return one->peak_bytes.has_value(); }))
       report_->checkpoint();
   }
 
  private:
-  /// A problem's rows form one heat, or several if they would not fit in memory together.
-  void form_heats() {
-    const Room room(options_->spawn_options);
+  /// Divides the rows into sets that take turns. A problem's rows form one set, or several if they would not
+  /// fit in memory together.
+  void form_row_sets() {
+    const MemoryCapacity capacity(options_->spawn_options);
     std::vector<Measurement*> rows;
     std::vector<Row> resident;
     for (Measurement& measurement : measurements_) {
       const Row& row = measurement.row;
       const bool runs = measurement.status == Status::ok;
       if (!rows.empty() &&
-          (!row.same_problem(rows.front()->row) || (runs && !room.fits_beside(resident, row)))) {
-        heats_.emplace_back(std::exchange(rows, {}), *options_);
+          (!row.same_problem(rows.front()->row) || (runs && !capacity.fits_beside(resident, row)))) {
+        row_sets_.emplace_back(std::exchange(rows, {}), *options_);
         resident.clear();
       }
-      measurement.heat = heats_.size();
+      measurement.row_set = row_sets_.size();
       rows.push_back(&measurement);
       if (runs) resident.push_back(row);
     }
-    heats_.emplace_back(rows, *options_);
+    row_sets_.emplace_back(rows, *options_);
   }
 
-  void enter(Heat& heat, size_t index, const std::string& round) {
-    current_ = heat.rows()[index];
+  void enter(InterleavedRows& row_set, size_t index, const std::string& round) {
+    current_ = row_set.rows()[index];
     const Row& row = current_->row;
-    if (current_heat_ != &heat) {
-      if (current_heat_ != nullptr) current_heat_->finish();
+    if (current_set_ != &row_set) {
+      if (current_set_ != nullptr) current_set_->finish();
       add_results();
-      current_heat_ = &heat;
-      progress_.value().next(fmt::format("{}, {}, {}, {}", name_of(row.op), counted(row.seq_len, "token"),
+      current_set_ = &row_set;
+      progress_.value().next(fmt::format("{}, {}, {}, {}", row.op->name(), counted(row.seq_len, "token"),
                                          name_of(row.pass), name_of(row.dtype)));
     }
     progress_.value().stage(visited_.insert(current_).second ? fmt::format("checking CP {}", row.cp) : round);
@@ -106,9 +108,9 @@ class Session {
   std::deque<Measurement> done_;
   std::deque<Measurement> measurements_;
   std::map<std::string, std::vector<const Measurement*>> peers_;  // The reported rows of each problem.
-  std::deque<Heat> heats_;
+  std::deque<InterleavedRows> row_sets_;
   std::set<const Measurement*> visited_;
-  Heat* current_heat_ = nullptr;
+  InterleavedRows* current_set_ = nullptr;
   Measurement* current_ = nullptr;
   std::optional<Progress> progress_;
 };
@@ -125,7 +127,7 @@ void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, R
   std::deque<Measurement> done;
   for (const Row& row : rows) {
     if (const auto samples = saved.find(row.name()); samples != saved.end()) {
-      done.push_back({.row = row, .heat = SIZE_MAX, .samples = samples->second});
+      done.push_back({.row = row, .row_set = SIZE_MAX, .samples = samples->second});
     } else {
       left.push_back(row);
     }
@@ -135,19 +137,17 @@ void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, R
   initialise_google_benchmark(options.benchmark_flags);
   const bool listing = options.only_lists();
   if (!listing) {
-    require_room(left, options);
+    require_memory(left, options);
     report.describe(measure_device(options.spawn_options));
   }
-  const int64_t usual_rounds =
-      has_benchmark_flag(options.benchmark_flags, "repetitions") ? 1 : BenchOptions::kDefaultRounds;
-  Session session(left, std::move(done), options, report);
+  SweepRun sweep(left, std::move(done), options, report);
   try {
-    session.run(listing ? 1 : options.rounds.value_or(usual_rounds));
+    sweep.run(listing ? 1 : options.rounds_per_row());
   } catch (...) {
-    session.add_results();
+    sweep.add_results();
     throw;
   }
-  session.add_results();
+  sweep.add_results();
 }
 
 }  // namespace cplab::bench

@@ -7,11 +7,12 @@
 
 namespace cplab::bench {
 
-/// Checks each row that `report` does not have yet, times those that pass under Google Benchmark, and adds
-/// them as each problem is done. Throws an InputError, before any of that, if one would not fit in memory.
+/// Checks each row that `report` does not have yet, and times the rows that pass under Google Benchmark.
+/// Results are added to `report` as each problem finishes. Throws an InputError, before any row runs, if a
+/// row would not fit in memory.
 ///
-/// A shared machine drifts by more than most differences worth knowing. So the rows of one problem take
-/// turns: each is registered once for every round, and gives one sample each time.
+/// A shared machine's speed drifts by more than most of the differences worth measuring. So the rows of one
+/// problem take turns: each row is registered once for every round, and gives one sample each time.
 void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, Report& report);
 
 }  // namespace cplab::bench

@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kRounds = 5;
 
-/// `body` takes two readings. Returns the medians of the slowest rank's.
+/// Runs `body`, which returns two times, for several rounds. Returns the median of the slowest rank's value
+/// for each of the two.
 std::pair<double, double> measure(int ranks, const SpawnOptions& options,
                                   const std::function<std::pair<double, double>(const Rank&)>& body) {
   const Readings readings = take_readings(ranks, options, [&](const Rank& rank) {

@@ -3,15 +3,16 @@
 #include "runtime/spawn_options.hpp"
 #include "support/json_text.hpp"
 
-/// What the machine can do, so that a row can be read as a share of it. Each returns fields for a report's
-/// environment, and all the processes of a cluster call it together.
+/// Measures the machine's peak rates, so that a row's speed can be read as a share of them. Each function
+/// returns fields for a report's environment, and all the processes of a cluster must call it together.
 namespace cplab::bench {
 
-/// One rank's copy bandwidth, from buffers larger than most caches, and its float32 matrix rate.
+/// Measures one rank's copy bandwidth, on buffers larger than most caches, and its float32 matrix-product
+/// rate.
 Json measure_device(const SpawnOptions& options);
 
-/// The slowest process's bandwidth and latency, while each sends to the next round a ring of them all.
-/// Nothing without a second process.
+/// Measures the slowest process's bandwidth and latency while every process sends to the next one in a ring.
+/// Returns no fields if there is only one process.
 Json measure_links(const SpawnOptions& options);
 
 }  // namespace cplab::bench

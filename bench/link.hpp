@@ -6,18 +6,24 @@
 
 namespace cplab::bench {
 
-/// One rank's connection to its peers: this fast in each direction, one transfer at a time.
+/// A model of one rank's connection to its peers. It has this bandwidth in each direction, and carries one
+/// transfer at a time.
 struct Link {
   double bytes_per_second;
   double latency_seconds;
 };
 
-/// "50GB/s,5us" or "400Gbps,2us". Throws an InputError.
+/// Parses a bandwidth and a latency, such as "50GB/s,5us" or "400Gbps,2us". Throws an InputError for other
+/// text.
 Link parse_link(std::string_view text);
 
-/// A solo rank's step as it would go over `link`, with its computing stretched to `compute_seconds` in all.
-/// A call takes its bytes over the bandwidth, plus the latency for each hop, from when it is started and the
-/// link is free. The rank waits only for what is left of that, so whatever a strategy overlaps stays hidden.
+/// Replays a solo rank's step over `link`, with its computing scaled to take `compute_seconds` in all. Each
+/// call ends at
+///
+///   max(the time it is started, the end of the previous call) + hops x latency + bytes / bandwidth.
+///
+/// The rank waits only if it needs a call's result before that, so communication that a strategy overlaps
+/// with computing costs nothing.
 Timeline over_link(const Timeline& measured, double compute_seconds, const Link& link);
 
 }  // namespace cplab::bench

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "bench/balance.hpp"
+#include "bench/operator.hpp"
 #include "support/statistics.hpp"
 
 namespace cplab::bench {
@@ -14,7 +15,7 @@ const Measurement* find_peer(const std::vector<const Measurement*>& peers, const
                              int cp) {
   const auto found = std::ranges::find_if(peers, [&](const Measurement* peer) {
     return peer->timed() && peer->row.strategy == like.strategy && peer->row.kernel == kernel &&
-           peer->row.cp == cp;
+           peer->row.cp == cp && (cp != like.cp || peer->row.all_to_all_ranks() == like.all_to_all_ranks());
   });
   return found == peers.end() ? nullptr : *found;
 }
@@ -37,11 +38,11 @@ void add_speed(Json& json, const Measurement& measurement, const std::vector<con
   if (const Measurement* single = find_peer(peers, row, row.kernel, 1))
     json["efficiency"] = median(single->step_seconds()) / (row.cp * seconds);
   if (const Measurement* stock = find_peer(peers, row, Kernel::stock, row.cp);
-      stock != nullptr && stock->heat == measurement.heat && row.kernel == Kernel::tuned) {
+      stock != nullptr && stock->row_set == measurement.row_set && row.kernel == Kernel::tuned) {
     json["speedup"] = median_ratio(stock->step_seconds(), samples);
   }
-  if (const auto flops = row.flops()) json["flops_per_second"] = *flops / seconds;
-  if (const auto bytes = row.bytes_moved(); bytes && !measurement.copy_samples.empty()) {
+  if (const auto flops = row.op->flops(row)) json["flops_per_second"] = *flops / seconds;
+  if (const auto bytes = row.op->bytes_moved(row); bytes && !measurement.copy_samples.empty()) {
     json["bytes_per_second"] = static_cast<double>(*bytes) / seconds;
     json["share_of_copy"] = median_ratio(measurement.copy_samples, samples);
   }
@@ -62,18 +63,18 @@ std::vector<double> Measurement::step_seconds() const {
   return modelled;
 }
 
-void Measurement::record(const Rehearsal& rehearsal) {
-  for (const RankOutcome& rank : rehearsal.ranks) {
+void Measurement::record(const CheckedStep& checked) {
+  for (const RankOutcome& rank : checked.ranks) {
     peak_bytes = std::max(peak_bytes.value_or(0), rank.peak_bytes);
     sent_bytes = std::max(sent_bytes.value_or(0), rank.log.sent_bytes());
   }
-  workspace_bytes = rehearsal.workspace_bytes;
-  coverage = rehearsal.coverage;
-  method = rehearsal.method;
-  if (!rehearsal.checks.empty()) worst_check = worst(rehearsal.checks);
-  if (!rehearsal.problem) return;
-  fail(root_cause(rehearsal.ranks).status == RankStatus::over_budget ? Status::over_budget : Status::failed,
-       *rehearsal.problem);
+  workspace_bytes = checked.workspace_bytes;
+  coverage = checked.coverage;
+  method = checked.method;
+  if (!checked.checks.empty()) worst_check = worst(checked.checks);
+  if (!checked.failure) return;
+  fail(root_cause(checked.ranks).status == RankStatus::over_budget ? Status::over_budget : Status::failed,
+       *checked.failure);
 }
 
 void Measurement::add_sample(double seconds) {
@@ -105,7 +106,7 @@ Json describe_row(const char* type, const Measurement& measurement) {
   const Row& row = measurement.row;
   Json json{{"type", type}, {"name", row.name()}, {"status", name_of(measurement.status)}};
   if (measurement.status != Status::ok) json["reason"] = measurement.reason;
-  json["op"] = name_of(row.op);
+  json["op"] = row.op->name();
   json["strategy"] = row.strategy ? Json(name_of(*row.strategy)) : Json();
   if (row.strategy == Strategy::hierarchical) json["inner_cp"] = row.inner_cp();
   json["kernel"] = row.kernel_name();

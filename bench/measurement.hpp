@@ -16,16 +16,16 @@ inline Names names_of(Status /*tag*/) {
   return {"ok", "skipped", "over_budget", "failed"};
 }
 
-/// What is known of one row.
+/// Everything that has been found out about one row so far.
 struct Measurement {
   Row row;
-  bool is_solo = false;  ///< Only its busiest rank runs.
+  bool is_solo = false;  ///< Whether only the row's busiest rank runs.
   Status status = Status::ok;
-  std::string reason;  ///< For any other status.
+  std::string reason;  ///< Why the status is not `ok`.
   Timing timing = Timing::wall;
-  size_t heat = 0;  ///< Only rows of one heat took turns with each other.
+  size_t row_set = 0;  ///< Numbers the row's InterleavedRows. Only rows of one set take turns together.
 
-  std::vector<std::vector<int>> groups;  ///< In a cluster: the processes of each copy of its ranks.
+  std::vector<std::vector<int>> groups;  ///< In a cluster, the processes of each CP group that runs the row.
 
   std::optional<int64_t> peak_bytes;
   std::optional<int64_t> workspace_bytes;
@@ -34,9 +34,11 @@ struct Measurement {
   std::string coverage;
   std::string method;
 
-  /// One launch of timed steps. Google Benchmark reports some, and uses the others to choose their length.
+  /// Steps that were timed together. Google Benchmark reports some batches, and runs the others only to
+  /// choose how many steps a batch should have.
   struct Batch {
-    /// The steps' seconds, the part of them that is computing, and any plain copies' of as many bytes.
+    /// A rank's readings, in order: the seconds of all the steps, the part of that spent computing, and (for
+    /// a row that memory bandwidth bounds) the seconds of as many plain copies of the same number of bytes.
     enum Reading : size_t { whole, compute, copy };
 
     int64_t iterations;
@@ -45,32 +47,34 @@ struct Measurement {
   std::vector<Batch> unreported;
 
   std::vector<double> samples;                    ///< The slowest rank's seconds for one step.
-  std::vector<std::vector<double>> rank_samples;  ///< By rank.
+  std::vector<std::vector<double>> rank_samples;  ///< Each rank's own seconds for one step.
   std::vector<double> compute_samples;            ///< The busiest rank's seconds outside its waits.
-  std::vector<double> copy_samples;               ///< Taken right after each sample.
+  std::vector<double> copy_samples;  ///< The seconds of a plain copy, taken right after each sample.
 
-  std::vector<Timeline> timelines;  ///< Of one more step, if a trace or a link needs it.
+  std::vector<Timeline> timelines;  ///< Recorded in one extra step, if --trace or --link needs them.
   bool reports_timelines = false;
   std::optional<Link> link;
 
-  /// The samples as they are reported: over the `link`, if there is one.
+  /// Returns the samples as they are reported. If there is a `link`, they include its modelled exchanges.
   std::vector<double> step_seconds() const;
 
-  /// Takes the batch that lasted `seconds` as a sample.
+  /// Turns the unreported batch that lasted `seconds` into a sample, and drops the batches before it.
   void add_sample(double seconds);
 
-  void record(const Rehearsal& rehearsal);
+  /// Takes the memory, traffic and errors from the untimed step, and fails the row if that step failed.
+  void record(const CheckedStep& checked);
 
-  /// A row that has failed carries no speed.
+  /// Sets the status and discards the samples, because a row that has failed reports no speed.
   void fail(Status failure, std::string why);
 
   bool timed() const { return !samples.empty(); }
 };
 
-/// What a result of this `type` can say of a row without its having run.
+/// Returns a result of this `type` with the fields that are known without running the row.
 Json describe_row(const char* type, const Measurement& measurement);
 
-/// A `bench` result. `peers` are the rows of the same problem, which its ratios are taken against.
+/// Returns a `bench` result. Its efficiency and speed-up are relative to `peers`, the rows of the same
+/// problem.
 Json to_json(const Measurement& measurement, const std::vector<const Measurement*>& peers);
 
 }  // namespace cplab::bench

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/bound_kernel.hpp"
 #include "bench/problem.hpp"
-#include "bench/seated_kernel.hpp"
 #include "bench/workload.hpp"
 #include "kernels/layout/shard.hpp"
 #include "runtime/parts.hpp"
@@ -13,17 +13,17 @@
 namespace cplab::bench {
 namespace {
 
-/// What one rank's rehearsal gave.
-struct Findings {
+/// What one rank's checked step produced.
+struct RankResults {
   std::vector<Fragment> fragments;
   int64_t workspace_bytes = 0;
   std::string method;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, fragments, workspace_bytes, method)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResults, fragments, workspace_bytes, method)
 
-std::string methods_of(const std::vector<Findings>& ranks) {
+std::string methods_of(const std::vector<RankResults>& ranks) {
   std::set<std::string> methods;
-  for (const Findings& rank : ranks) methods.insert(rank.method);
+  for (const RankResults& rank : ranks) methods.insert(rank.method);
   return fmt::format("{}", fmt::join(methods, " and "));
 }
 
@@ -35,45 +35,44 @@ class OperatorWorkload final : public Workload {
   OperatorWorkload(const Row& row, std::shared_ptr<Problem> problem)
       : row_(row), problem_(std::move(problem)), layout_(row.layout()), ranks_(row.cp) {}
 
-  Rehearsal rehearse(const SpawnOptions& options) override {
+  CheckedStep run_checked_step(const SpawnOptions& options) override {
     const Packing& packing = layout_.packing();
     const auto padded = [&](const Operand& operand, int fill) {
       const bool as_it_is = !operand.token_axis || packing.slots() == packing.tokens();
       return as_it_is ? operand.value : pad(operand.value, *operand.token_axis, packing, fill);
     };
     Whole whole{.token_ids = pad(at::arange(packing.tokens()), 0, packing, -1)};
-    for (const Operand& operand : problem_->op().operands)
+    for (const Operand& operand : problem_->instance().operands)
       whole.operands.push_back(padded(operand, kPaddingValue));
     if (row_.backward()) whole.output_grad = padded(problem_->output_grad(), 0);
 
-    Parts<Findings> findings;
-    Rehearsal rehearsal{.coverage = problem_->coverage()};
-    rehearsal.ranks = spawn(row_.cp, options, [&](const Rank& rank) {
-      Findings own = rehearse_rank(rank, whole);
-      findings.of(rank) = std::move(own);
+    Parts<RankResults> results;
+    CheckedStep checked{.coverage = problem_->coverage()};
+    checked.ranks = spawn(row_.cp, options, [&](const Rank& rank) {
+      RankResults own = run_checked_rank(rank, whole);
+      results.of(rank) = std::move(own);
     });
-    if (const RankOutcome& cause = root_cause(rehearsal.ranks); cause.status != RankStatus::ok) {
-      rehearsal.problem = cause.message;
-      return rehearsal;
+    if (const RankOutcome& cause = root_cause(checked.ranks); cause.status != RankStatus::ok) {
+      checked.failure = cause.message;
+      return checked;
     }
-    std::tie(rehearsal.workspace_bytes, rehearsal.method, rehearsal.checks) =
-        findings.conclude(options, "the check of a row", [&](const std::vector<Findings>& all) {
-          return std::tuple(std::ranges::max_element(all, {}, &Findings::workspace_bytes)->workspace_bytes,
+    std::tie(checked.workspace_bytes, checked.method, checked.checks) =
+        results.conclude(options, "the check of a row", [&](const std::vector<RankResults>& all) {
+          return std::tuple(std::ranges::max_element(all, {}, &RankResults::workspace_bytes)->workspace_bytes,
                             methods_of(all), judge(all, problem_->expected(options.device->torch())));
         });
-    if (const TensorCheck& check = worst(rehearsal.checks); !check.passed())
-      rehearsal.problem = check.describe();
-    return rehearsal;
+    if (const TensorCheck& check = worst(checked.checks); !check.passed()) checked.failure = check.describe();
+    return checked;
   }
 
   void step(const Rank& rank) override {
-    const SeatedKernel& seated = ranks_[rank.world.rank()];
-    seated.run(rank.world);
-    seated.clear_gradients();
+    const BoundKernel& bound = ranks_[rank.world.rank()];
+    bound.run(rank.world);
+    bound.clear_gradients();
   }
 
  private:
-  /// Padded, and not yet sharded.
+  /// The problem's tensors after padding and before sharding.
   struct Whole {
     at::Tensor token_ids;
     Tensors operands;
@@ -81,45 +80,49 @@ class OperatorWorkload final : public Workload {
   };
 
   bool is_sharded(const Operand& operand) const {
-    return operand.token_axis && !problem_->op().takes_whole_inputs;
+    return operand.token_axis && !row_.op->traits().takes_whole_inputs;
   }
 
-  Findings rehearse_rank(const Rank& rank, const Whole& whole) {
+  RankResults run_checked_rank(const Rank& rank, const Whole& whole) {
     const int index = rank.world.rank();
-    const std::vector<Operand>& operands = problem_->op().operands;
-    const auto [seated, leaves, prepared] = seat_kernel(problem_->op(), row_, layout_, rank, [&](size_t i) {
-      return is_sharded(operands[i])
-                 ? shard(whole.operands[i], operands[i].token_axis.value(), layout_, index)
-                 : whole.operands[i];
-    });
-    SeatedKernel& state = ranks_[index] = seated;
+    const std::vector<Operand>& operands = problem_->instance().operands;
+    const auto [bound, leaves, prepared] =
+        bind_kernel(problem_->instance(), row_, layout_, rank, [&](size_t i) {
+          return is_sharded(operands[i])
+                     ? shard(whole.operands[i], operands[i].token_axis.value(), layout_, index)
+                     : whole.operands[i];
+        });
+    BoundKernel& state = ranks_[index] = bound;
     if (row_.backward()) {
       state.output_grad = shard(whole.output_grad, operands.front().token_axis.value(), layout_, index)
                               .to(rank.device->torch());
     }
 
     const at::Tensor output = state.run(rank.world);
-    Findings findings{.workspace_bytes = rank.memory->peak_bytes() - rank.memory->live_bytes(),
-                      .method = state.kernel.method};
+    RankResults results{.workspace_bytes = rank.memory->peak_bytes() - rank.memory->live_bytes(),
+                        .method = state.kernel.method};
 
+    // The step left gradients on the prepared tensors. Carry them back through `prepare` to the operands,
+    // whose gradients are the ones that the reference computes.
     const Unmetered unmetered;
     for (size_t i = 0; i < prepared.size(); ++i) {
       if (const at::Tensor& grad = state.inputs[i].grad(); grad.defined())
         prepared[i].backward(grad, /*retain_graph=*/true);
     }
     const at::Tensor own_ids = whole.token_ids.take(index_tensor(layout_.indices(index)));
-    findings.fragments.push_back(fragment("output", output, operands.front(), own_ids));
+    results.fragments.push_back(fragment("output", output, operands.front(), own_ids));
     for (size_t i = 0; i < operands.size(); ++i) {
       if (!leaves[i].requires_grad()) continue;
       const at::Tensor grad = leaves[i].grad().defined() ? leaves[i].grad() : at::zeros_like(leaves[i]);
-      findings.fragments.push_back(fragment("grad." + operands[i].name, grad, operands[i],
-                                            is_sharded(operands[i]) ? own_ids : whole.token_ids));
+      results.fragments.push_back(fragment("grad." + operands[i].name, grad, operands[i],
+                                           is_sharded(operands[i]) ? own_ids : whole.token_ids));
     }
     state.clear_gradients();
-    return findings;
+    return results;
   }
 
-  /// A fragment with no token ids is one rank's term of a sum.
+  /// Returns the checked units of one of a rank's results. A fragment with no token ids, such as a weight's
+  /// gradient, is that rank's term of a sum over ranks.
   Fragment fragment(std::string name, const at::Tensor& tensor, const Operand& like,
                     const at::Tensor& ids) const {
     // A sum is finite only if all its terms are, which covers the units that are not compared.
@@ -132,15 +135,16 @@ class OperatorWorkload final : public Workload {
     return {std::move(name), values.index_select(0, real), is_shard ? ids.take(real) : at::Tensor()};
   }
 
-  /// `findings` are those of one copy of the ranks after another.
-  std::vector<TensorCheck> judge(const std::vector<Findings>& findings,
+  /// Compares the ranks' results with the reference. A cluster may run several CP groups at once, and
+  /// `results` then holds each group's ranks in turn.
+  std::vector<TensorCheck> judge(const std::vector<RankResults>& results,
                                  const std::map<std::string, Expectation>& expected) const {
     std::vector<TensorCheck> checks;
-    for (size_t i = 0; i < findings.front().fragments.size(); ++i) {
-      const Fragment& first = findings.front().fragments[i];
+    for (size_t i = 0; i < results.front().fragments.size(); ++i) {
+      const Fragment& first = results.front().fragments[i];
       const auto& [reference, tolerance] = expected.at(first.name);
       TensorCheck& check = checks.emplace_back(TensorCheck{first.name, reference.numel(), tolerance});
-      for (auto copy = findings.begin(); copy != findings.end(); copy += row_.cp) {
+      for (auto copy = results.begin(); copy != results.end(); copy += row_.cp) {
         if (first.token_ids.defined()) {
           for (int rank = 0; rank < row_.cp; ++rank) check.add(copy[rank].fragments[i], rank, reference);
           continue;
@@ -156,14 +160,14 @@ class OperatorWorkload final : public Workload {
   Row row_;
   std::shared_ptr<Problem> problem_;
   Layout layout_;
-  std::vector<SeatedKernel> ranks_;
+  std::vector<BoundKernel> ranks_;
 };
 
 }  // namespace
 
-WorkloadMaker operator_workloads(int64_t seed) {
-  return [seed, problem = std::shared_ptr<Problem>()](const Row& row) mutable {
-    if (!problem) problem = std::make_shared<Problem>(row, seed);
+WorkloadMaker checked_workloads(const KernelOperator& op, int64_t seed) {
+  return [&op, seed, problem = std::shared_ptr<Problem>()](const Row& row) mutable {
+    if (!problem) problem = std::make_shared<Problem>(op, row, seed);
     return std::make_unique<OperatorWorkload>(row, problem);
   };
 }

@@ -5,6 +5,10 @@
 
 namespace cplab::bench {
 
+int64_t BenchOptions::rounds_per_row() const {
+  return rounds.value_or(has_benchmark_flag(benchmark_flags, "repetitions") ? 1 : kDefaultRounds);
+}
+
 bool BenchOptions::google_benchmark_prints() const {
   return has_benchmark_flag(benchmark_flags, "format") || only_lists();
 }
@@ -26,7 +30,7 @@ bool BenchOptions::is_finding(const Json& result) const {
   return result.at("status") == "failed" || (result.at("status") == "skipped" && fail_on_skip);
 }
 
-SpawnOptions BenchOptions::launch_of(const Row& row) const {
+SpawnOptions BenchOptions::spawn_options_for(const Row& row) const {
   SpawnOptions options = spawn_options;
   options.pin = true;
   options.full_gpu_is_over_budget = true;

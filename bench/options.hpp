@@ -13,27 +13,33 @@ namespace cplab::bench {
 struct BenchOptions {
   static constexpr int64_t kDefaultRounds = 9;
 
-  SpawnOptions spawn_options;  ///< Any `solo_rank` stands for each row's busiest.
+  SpawnOptions spawn_options;  ///< If `solo_rank` is set, each row replaces it with its own busiest rank.
   int64_t seed = 0;
-  std::optional<int64_t> rounds;             ///< By default 9, or 1 beside --benchmark_repetitions.
-  std::optional<Link> link;                  ///< To model a solo rank's exchanges by.
-  bool keeps_timelines = false;              ///< In the report, for a trace.
-  std::vector<std::string> benchmark_flags;  ///< For Google Benchmark.
+  std::optional<int64_t> rounds;             ///< The value of --rounds, if it was given.
+  int64_t processes = 1;                     ///< How many processes measure the sweep, one after another.
+  std::optional<Link> link;                  ///< The link over which a solo rank's exchanges are modelled.
+  bool keeps_timelines = false;              ///< Whether results carry the timelines that --trace draws.
+  std::vector<std::string> benchmark_flags;  ///< The --benchmark_* flags, which go to Google Benchmark.
   bool fail_on_skip = false;
   bool quiet = false;
 
-  /// Whether those flags have Google Benchmark itself write to stdout.
+  /// Returns `rounds`. Its default is 9, or 1 if --benchmark_repetitions asks for repeats instead.
+  int64_t rounds_per_row() const;
+
+  /// Returns whether `benchmark_flags` make Google Benchmark itself write to stdout.
   bool google_benchmark_prints() const;
+
+  /// Returns whether `benchmark_flags` ask only for a list of the rows' names.
   bool only_lists() const;
 
-  /// Their part of a report's environment.
+  /// Returns the fields that these options add to a report's environment.
   Json describe() const;
 
-  /// Whether a row's result fails the run.
+  /// Returns whether a row's result makes the run fail.
   bool is_finding(const Json& result) const;
 
-  /// How the ranks of a row are launched: in a cluster, on every CP group at once.
-  SpawnOptions launch_of(const Row& row) const;
+  /// Returns the options for spawning a row's ranks. In a cluster, every CP group runs the row at once.
+  SpawnOptions spawn_options_for(const Row& row) const;
 };
 
 }  // namespace cplab::bench

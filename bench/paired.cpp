@@ -18,8 +18,8 @@ constexpr int kRetests = 4;  // Each in two fresh processes.
 constexpr int kPairsInRetest = 5;
 constexpr double kSampleSeconds = 0.02;
 
-/// What is known of one row, old side first.
-struct Duel {
+/// One row's results and samples from the two builds. Index 0 is the old build.
+struct PairedRow {
   std::string name;
   std::array<Json, 2> results;
   std::array<std::vector<double>, 2> samples;
@@ -40,20 +40,21 @@ class Builds {
   /// Sets a row up, checks it and returns its result.
   Json open(size_t side, const std::string& name) { return ask(side, {{"open", name}}).at("result"); }
 
-  void take_pairs(Duel& duel, int pairs) {
-    for (size_t side = 0; side < 2; ++side) duel.results.at(side) = open(side, duel.name);
-    if (!duel.both_run()) return;
-    const auto steps = std::llround(std::ceil(kSampleSeconds / duel.results[0].at("seconds").get<double>()));
+  void take_pairs(PairedRow& paired, int pairs) {
+    for (size_t side = 0; side < 2; ++side) paired.results.at(side) = open(side, paired.name);
+    if (!paired.both_run()) return;
+    const auto steps =
+        std::llround(std::ceil(kSampleSeconds / paired.results[0].at("seconds").get<double>()));
     for (int pair = 0; pair < pairs; ++pair) {
       // Each side goes first in every other pair, so that neither gains by its place.
-      const size_t first = duel.samples[0].size() % 2;
+      const size_t first = paired.samples[0].size() % 2;
       for (const size_t side : {first, 1 - first}) {
         const Json answer = ask(side, {{"sample", steps}});
         if (answer.contains("result")) {
-          duel.results.at(side) = answer["result"];
+          paired.results.at(side) = answer["result"];
           return;
         }
-        duel.samples.at(side).push_back(answer.at("seconds"));
+        paired.samples.at(side).push_back(answer.at("seconds"));
       }
     }
   }
@@ -67,15 +68,16 @@ class Builds {
   std::array<WorkerProcess, 2> sides_;
 };
 
-compare::Comparisons conclude(const Duel& duel, const compare::Judge& judge, const compare::Gate& gate) {
-  compare::Comparisons found = judge.results(duel.results[0], duel.results[1]);
-  if (!duel.both_run()) return found;
-  found.push_back({duel.name, "time", median(duel.samples[0]), median(duel.samples[1]), duel.ratio(),
-                   compare::verdict_by(duel.ratio(), gate.paired_time()),
-                   "from " + counted(std::ssize(duel.samples[0]), "pair")});
-  // Builds that differ in their vector instructions are what pairs are for, but two clocks cannot be
-  // compared.
-  if (duel.results[0].at("timing") != duel.results[1].at("timing"))
+compare::Comparisons conclude(const PairedRow& paired, const compare::Judge& judge,
+                              const compare::Gate& gate) {
+  compare::Comparisons found = judge.results(paired.results[0], paired.results[1]);
+  if (!paired.both_run()) return found;
+  found.push_back({paired.name, "time", median(paired.samples[0]), median(paired.samples[1]), paired.ratio(),
+                   compare::verdict_by(paired.ratio(), gate.paired_time()),
+                   "from " + counted(std::ssize(paired.samples[0]), "pair")});
+  // The builds may differ in much, such as their vector instructions, but a wall-clock time cannot be
+  // compared with a compute time.
+  if (paired.results[0].at("timing") != paired.results[1].at("timing"))
     compare::doubt(found.back(), "different clocks");
   return found;
 }
@@ -102,7 +104,7 @@ void compare_paired(const Pairing& pairing, const compare::Gate& gate, Report& r
   }
 
   const double suspicious = (1 + gate.paired_time()) / 2;  // Halfway to the threshold.
-  std::vector<Duel> suspects;
+  std::vector<PairedRow> suspects;
   Progress progress(std::ssize(new_names) + 1, pairing.quiet);
   for (const Json& name : greetings[1].at("rows")) {
     progress.next(name);
@@ -110,24 +112,24 @@ void compare_paired(const Pairing& pairing, const compare::Gate& gate, Report& r
       add({compare::appeared(builds->open(1, name))});
       continue;
     }
-    Duel duel{.name = name};
-    builds->take_pairs(duel, kFirstPairs);
-    if (duel.both_run() && (duel.ratio() > suspicious || duel.ratio() < 1 / gate.paired_time())) {
-      suspects.push_back({.name = name, .results = duel.results});
+    PairedRow paired{.name = name};
+    builds->take_pairs(paired, kFirstPairs);
+    if (paired.both_run() && (paired.ratio() > suspicious || paired.ratio() < 1 / gate.paired_time())) {
+      suspects.push_back({.name = name, .results = paired.results});
     } else {
-      add(conclude(duel, judge, gate));
+      add(conclude(paired, judge, gate));
     }
   }
 
   progress.next("a second look at " + counted(std::ssize(suspects), "row"));
   for (int retest = 0; retest < kRetests && !suspects.empty(); ++retest) {
     builds.emplace(pairing);
-    for (Duel& duel : suspects) {
-      progress.stage(duel.name);
-      if (duel.both_run()) builds->take_pairs(duel, kPairsInRetest);
+    for (PairedRow& paired : suspects) {
+      progress.stage(paired.name);
+      if (paired.both_run()) builds->take_pairs(paired, kPairsInRetest);
     }
   }
-  for (const Duel& duel : suspects) add(conclude(duel, judge, gate));
+  for (const PairedRow& paired : suspects) add(conclude(paired, judge, gate));
 }
 
 }  // namespace cplab::bench

@@ -4,8 +4,7 @@
 
 #include "bench/estimate.hpp"
 #include "bench/measurement.hpp"
-#include "bench/presets.hpp"
-#include "bench/room.hpp"
+#include "bench/memory_capacity.hpp"
 #include "runtime/placement.hpp"
 
 namespace cplab::bench {
@@ -13,15 +12,13 @@ namespace {
 
 std::optional<std::string> skip_reason(const Row& row, const BenchOptions& options) {
   const bool on_gpu = !options.spawn_options.device->is_cpu();
-  if (auto reason = preset_obstacle(row)) return reason;
   if (auto reason = row.skip_reason(on_gpu)) return reason;
-  if (auto reason = placement_skip_reason(row.cp, options.launch_of(row))) return reason;
-  return row.op == Op::model ? scenario_of(row, 0).skip_reason(on_gpu) : std::nullopt;
+  return placement_skip_reason(row.cp, options.spawn_options_for(row));
 }
 
 }  // namespace
 
-Measurement foresee(const Row& row, const BenchOptions& options) {
+Measurement initial_measurement(const Row& row, const BenchOptions& options) {
   Measurement measurement{.row = row, .is_solo = options.spawn_options.solo_rank.has_value()};
   if (const auto reason = skip_reason(row, options)) {
     measurement.fail(Status::skipped, *reason);
@@ -36,26 +33,26 @@ Measurement foresee(const Row& row, const BenchOptions& options) {
   return measurement;
 }
 
-void require_room(const std::vector<Row>& rows, const BenchOptions& options) {
-  const Room room(options.spawn_options);
+void require_memory(const std::vector<Row>& rows, const BenchOptions& options) {
+  const MemoryCapacity capacity(options.spawn_options);
   for (const Row& row : rows) {
-    if (foresee(row, options).status == Status::ok) room.require_for(row);
+    if (initial_measurement(row, options).status == Status::ok) capacity.require_for(row);
   }
 }
 
 void plan_rows(const std::vector<Row>& rows, const BenchOptions& options, Report& report) {
-  const Room room(options.spawn_options);
+  const MemoryCapacity capacity(options.spawn_options);
   for (const Row& row : rows) {
-    const Measurement foreseen = foresee(row, options);
-    Json result = describe_row("plan", foreseen);
-    if (foreseen.status != Status::skipped) {
+    const Measurement initial = initial_measurement(row, options);
+    Json result = describe_row("plan", initial);
+    if (initial.status != Status::skipped) {
       const double peak = estimated_peak_bytes(row);
       result["estimated_peak_bytes"] = std::llround(std::min(peak, 9e18));
-      result["estimated_host_bytes"] = std::llround(std::min(room.host_bytes(row), 9e18));
-      if (foreseen.status == Status::ok) {
+      result["estimated_host_bytes"] = std::llround(std::min(capacity.host_bytes(row), 9e18));
+      if (initial.status == Status::ok) {
         const bool over = peak > static_cast<double>(options.spawn_options.memory_budget.value_or(INT64_MAX));
         result["status"] = over ? "likely_over_budget" : "planned";
-        if (!room.fits_on_host(row)) result["status"] = "too_large";
+        if (!capacity.fits_on_host(row)) result["status"] = "too_large";
       }
     }
     report.add(result, options.is_finding(result));

@@ -5,19 +5,19 @@
 #include "bench/options.hpp"
 #include "reports/report.hpp"
 
-/// What can be said of a sweep before any of it runs.
+/// The checks and estimates that are made before any row of a sweep runs.
 namespace cplab::bench {
 
 struct Measurement;
 
-/// A row that has yet to run, or that already has its status: it is `skipped`, or its inputs and outputs
-/// alone are `over_budget`.
-Measurement foresee(const Row& row, const BenchOptions& options);
+/// Returns a row's measurement before it runs. The status is `skipped` if the row cannot run, `over_budget`
+/// if its inputs and outputs alone pass the memory limit, and otherwise `ok`.
+Measurement initial_measurement(const Row& row, const BenchOptions& options);
 
 /// Throws an InputError if any row that is to run would not fit in the free memory.
-void require_room(const std::vector<Row>& rows, const BenchOptions& options);
+void require_memory(const std::vector<Row>& rows, const BenchOptions& options);
 
-/// Adds a `plan` result for each row.
+/// Adds a `plan` result for each row, as --dry-run shows them.
 void plan_rows(const std::vector<Row>& rows, const BenchOptions& options, Report& report);
 
 }  // namespace cplab::bench

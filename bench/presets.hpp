@@ -1,22 +1,23 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "bench/row.hpp"
 
-/// The shapes of one layer of real models.
+/// The sizes of one layer of real models, which `--preset` selects.
 namespace cplab::bench {
 
-/// The operations that mix tokens in its layers.
-std::vector<Op> ops_of(Preset preset);
+/// A model's sizes before tensor parallelism divides them.
+struct PresetSizes {
+  int64_t hidden;
+  int64_t heads;
+  int64_t kv_heads;
+  int64_t fir_groups =
+      0;  ///< The groups of Hyena's short and medium filters, or 0 if it has no Hyena layers.
+};
 
-/// `shape` with the sizes that one of `tp` ranks has for `op`. Throws an InputError if TP does not divide
-/// them.
-Shape with_preset(Shape shape, Preset preset, Op op, int tp);
+const PresetSizes& preset_sizes(Preset preset);
 
-/// Why a row's preset has nothing for it to measure, if it has a preset and that is so.
-std::optional<std::string> preset_obstacle(const Row& row);
+/// Returns `shape` with the sizes that one of `tp` tensor-parallel ranks has for `op`. Throws an InputError
+/// if `tp` does not divide the preset's heads.
+Shape with_preset(Shape shape, Preset preset, const Operator& op, int tp);
 
 }  // namespace cplab::bench

@@ -16,19 +16,20 @@ at::Tensor tokens_first(const at::Tensor& tensor, const Operand& like) {
 
 }  // namespace
 
-Problem::Problem(const Row& row, int64_t seed) : row_(row) {
+Problem::Problem(const KernelOperator& op, const Row& row, int64_t seed) : row_(row) {
   Random random(seed);
-  op_ = make_operator(row, row.tokens(), random);
+  op_ = op.draw(row, row.tokens(), random);
   output_grad_ = op_.operands.front();
   if (row.backward())
     output_grad_.value = random.normal(output_grad_.value.sizes()).to(scalar_type(row.dtype));
-  units_ = spread_units(op_.units, units_to_check(op_.units, row.reference_elements()));
+  units_ = spread_units(op.units(row), units_to_check(op.units(row), op.reference_elements(row)));
 }
 
 at::Tensor Problem::checked_units(const at::Tensor& tensor, const Operand& like) const {
   const int64_t axis = like.unit_axis;
+  const int64_t units = row_.op->units(row_);
   return tensor.detach()
-      .unflatten(axis, {op_.units, tensor.size(axis) / op_.units})
+      .unflatten(axis, {units, tensor.size(axis) / units})
       .index_select(axis, index_tensor(units_, tensor))
       .flatten(axis, axis + 1);
 }
@@ -38,8 +39,9 @@ at::Tensor Problem::sample(const at::Tensor& tensor, const Operand& like) const 
 }
 
 std::string Problem::coverage() const {
-  if (std::ssize(units_) == op_.units) return "every value";
-  return fmt::format("every token of {} of {}", units_.size(), counted(op_.units, op_.unit_name));
+  const int64_t units = row_.op->units(row_);
+  if (std::ssize(units_) == units) return "every value";
+  return fmt::format("every token of {} of {}", units_.size(), counted(units, row_.op->traits().unit_name));
 }
 
 std::map<std::string, at::Tensor> Problem::run_reference(const at::Device& device, bool in_float64) const {

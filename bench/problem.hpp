@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "bench/operators/operator.hpp"
+#include "bench/operators/kernel_operator.hpp"
 #include "step/tolerance.hpp"
 
 namespace cplab::bench {
@@ -11,9 +11,9 @@ namespace cplab::bench {
 /// An operator with its seeded inputs, and what its results should be.
 class Problem {
  public:
-  Problem(const Row& row, int64_t seed);
+  Problem(const KernelOperator& op, const Row& row, int64_t seed);
 
-  const Operator& op() const { return op_; }
+  const OperatorInstance& instance() const { return op_; }
 
   /// The gradient of the output, for a backward pass.
   const Operand& output_grad() const { return output_grad_; }
@@ -31,7 +31,7 @@ class Problem {
   std::map<std::string, at::Tensor> run_reference(const at::Device& device, bool in_float64) const;
 
   Row row_;
-  Operator op_;
+  OperatorInstance op_;
   Operand output_grad_;
   std::vector<int64_t> units_;
   std::map<std::string, Expectation> expected_;

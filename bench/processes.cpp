@@ -13,7 +13,8 @@
 namespace cplab::bench {
 namespace {
 
-/// The link leads to this very build even after another has replaced its file.
+/// Returns the path of the running program. If a rebuild has replaced that file, /proc/self/exe still leads
+/// to the build that is running.
 std::string this_program() {
   constexpr const char* kLink = "/proc/self/exe";
   const std::filesystem::path file = std::filesystem::read_symlink(kLink);
@@ -22,8 +23,9 @@ std::string this_program() {
 
 }  // namespace
 
-void add_processes(const std::vector<Row>& rows, int64_t processes, const std::vector<std::string>& arguments,
+void add_processes(const std::vector<Row>& rows, const std::vector<std::string>& arguments,
                    const BenchOptions& options, Report& report) {
+  const int64_t processes = options.processes;
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < report.size(); ++i) places[report.result(i).at("name")] = i;
   options.spawn_options.device->release_memory();
@@ -52,7 +54,7 @@ void add_processes(const std::vector<Row>& rows, int64_t processes, const std::v
     }
   }
 
-  // Efficiency is a ratio of two rows' times, both of which have moved.
+  // Efficiency is a ratio of two rows' times, and pooling has changed both, so it is computed again.
   for (const Row& row : rows) {
     Row single = row;
     single.cp = 1;

@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
 #include "reports/conditions.hpp"
+#include "reports/pool.hpp"
 #include "reports/results.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "support/error.hpp"
@@ -10,7 +14,7 @@
 namespace cplab::bench {
 namespace {
 
-/// None if the file is anything but an unfinished sweep with rows.
+/// Reads the file if it is an unfinished sweep with rows, and otherwise returns nothing.
 std::optional<SavedReport> unfinished_sweep(const std::string& path) {
   try {
     SavedReport saved = read_report(path);
@@ -19,6 +23,37 @@ std::optional<SavedReport> unfinished_sweep(const std::string& path) {
   } catch (const InputError&) {
     return std::nullopt;
   }
+}
+
+/// Returns the value of the last `flag=VALUE` among `words`.
+std::optional<std::string> last_value(const std::vector<std::string>& words, const std::string& flag) {
+  std::optional<std::string> value;
+  for (const std::string& word : words) {
+    if (word.starts_with(flag + "=")) value = word.substr(flag.size() + 1);
+  }
+  return value;
+}
+
+/// Returns the settings that shape a sample and that differ between the two environments.
+std::vector<Difference> sampling_differences(const Json& before, const Json& after) {
+  std::vector<Difference> found;
+  const auto compare_by = [&](const std::string& what, const std::function<std::string(const Json&)>& value) {
+    if (value(before) != value(after))
+      found.push_back({Difference::Kind::other, what, value(before), value(after)});
+  };
+  for (const char* flag :
+       {"--benchmark_min_time", "--benchmark_min_warmup_time", "--benchmark_repetitions"}) {
+    compare_by(flag, [&](const Json& environment) {
+      std::string value =
+          last_value(environment.value("arguments", std::vector<std::string>()), flag).value_or("unset");
+      if (value.ends_with('s')) value.pop_back();  // A time means the same with or without its unit.
+      return value;
+    });
+  }
+  compare_by("NCCL's environment", [](const Json& environment) {
+    return one_line(environment.value("nccl_settings", Json::object()));
+  });
+  return found;
 }
 
 }  // namespace
@@ -60,6 +95,52 @@ void take_rows(const Json& saved, const BenchOptions& options, Report& report) {
     if (const auto rate = number_of(saved.at("environment"), key)) report.describe({{key, *rate}});
   }
   for (const Json& result : results) report.add(result, options.is_finding(result));
+}
+
+std::vector<std::string> resume_caveats(const Json& saved, const std::vector<Row>& rows,
+                                        const BenchOptions& options, const Json& environment) {
+  std::vector<std::string> caveats;
+  const Results kept = results_of(saved, "bench");
+  if (kept.empty()) return caveats;
+  const auto add_for = [&](const std::function<bool(const Json&)>& applies, const std::string& what) {
+    const int64_t count = std::ranges::count_if(kept, [&](const Json* row) { return applies(*row); });
+    if (count > 0)
+      caveats.push_back(
+          fmt::format("{} {} {}.", counted(count, "kept row"), count == 1 ? "was" : "were", what));
+  };
+  const auto is_timed = [](const Json& row) { return number_of(row, "seconds").has_value(); };
+
+  // The rows' own samples say how many rounds they had, even if a sweep file or an earlier --resume set that.
+  const int64_t repetitions =
+      parse_size("--benchmark_repetitions",
+                 last_value(options.benchmark_flags, "--benchmark_repetitions").value_or("1"));
+  const int64_t wanted =
+      options.rounds_per_row() * check_range("--benchmark_repetitions", repetitions, 1, INT32_MAX);
+  const auto samples = [&](const Json& row) {
+    return is_timed(row) ? std::ssize(row.at("samples")) / std::max<int64_t>(processes_of(row), 1) : wanted;
+  };
+  std::set<int64_t> other_counts;
+  for (const Json* row : kept) other_counts.insert(samples(*row));
+  other_counts.erase(wanted);
+  for (const int64_t count : other_counts) {
+    add_for([&](const Json& row) { return samples(row) == count; },
+            fmt::format("measured with {} in each process, but --rounds {} gives {}",
+                        counted(count, "sample"), options.rounds_per_row(), wanted));
+  }
+  // A row from fewer processes needs no caveat, because add_processes makes up the difference.
+  add_for([&](const Json& row) { return is_timed(row) && processes_of(row) > options.processes; },
+          fmt::format("measured in more processes than --processes {}", options.processes));
+  add_for(
+      [&](const Json& row) { return is_timed(row) && options.keeps_timelines && !row.contains("timelines"); },
+      "measured without --trace, and will be missing from the trace");
+  std::set<std::string> names;
+  for (const Row& row : rows) names.insert(row.name());
+  add_for([&](const Json& row) { return !names.contains(text_of(row, "name")); },
+          "measured for axes or shapes that this sweep does not have");
+  for (const Difference& change : sampling_differences(saved.at("environment"), environment))
+    caveats.push_back(
+        fmt::format("the kept rows were measured with another setting: {}.", change.describe()));
+  return caveats;
 }
 
 void resume(const BenchOptions& options, Report& report, const std::function<void()>& load) {

@@ -4,35 +4,17 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "bench/presets.hpp"
-#include "support/limits.hpp"
+#include "bench/sweep_size.hpp"
 
 namespace cplab::bench {
 namespace {
 
-std::vector<std::optional<Strategy>> strategies_for(const Sweep& sweep, Op op) {
-  const std::vector<Strategy> own = strategies_of(op);
-  if (!sweep.strategies.empty()) return {sweep.strategies.begin(), sweep.strategies.end()};
-  if (own.empty()) return {std::nullopt};
-  if (sweep.all_strategies) return {own.begin(), own.end()};
-  // Sharding's strategies are the layouts.
-  return {op == Op::shard ? parse_name<Strategy>("--layout", name_of(sweep.shape.layout)) : own.front()};
-}
-
-void validate(const Row& row) {
-  if (row.op == Op::attention) require_multiple("--heads", row.shape.heads, "--kv-heads", row.kv_heads());
-  if (row.op == Op::mamba2) require_multiple("--heads", row.shape.heads, "--groups", row.groups());
-  if (row.is_hyena()) require_multiple("--channels", row.shape.channels, "--groups", row.groups());
-  check_range("--batch x the number of documents",
-              row.shape.batch * std::max<int64_t>(std::ssize(row.shape.doc_lengths), 1), 1, limits::kSamples);
-}
-
 /// Replaces each row by one for each of `values`.
 template <class Value>
 void multiply(std::vector<Row>& rows, Value Row::* axis, const std::vector<Value>& values) {
-  check_range("the number of rows in the sweep", std::ssize(rows) * std::ssize(values), 1,
-              limits::kSweepRows);
   std::vector<Row> product;
   for (const Row& row : rows) {
     for (const Value& value : values) product.emplace_back(row).*axis = value;
@@ -40,39 +22,41 @@ void multiply(std::vector<Row>& rows, Value Row::* axis, const std::vector<Value
   rows = std::move(product);
 }
 
-/// A row for each operation, with its sizes.
-std::vector<Row> layers_of(const Sweep& sweep) {
-  std::vector<Row> layers;
-  for (const Preset preset : sweep.presets) {
-    for (const Op op : sweep.ops.empty() ? ops_of(preset) : sweep.ops)
-      layers.push_back({.op = op, .tp = sweep.tp, .shape = with_preset(sweep.shape, preset, op, sweep.tp)});
+/// Returns a row for each layer of the sweep at each combination of its shape axes. The rows have no
+/// documents yet, so they are cheap to make. Throws an InputError if any has an unsound shape.
+std::vector<Row> shaped_layers(const Sweep& sweep) {
+  std::vector<Row> variants{{.shape = sweep.shape}};
+  variants.front().shape.doc_lengths.clear();
+  for (const ShapeAxis& values : sweep.shape_axes) {
+    for (const Row& row : std::exchange(variants, {})) {
+      for (const auto& set_value : values) set_value(variants.emplace_back(row));
+    }
   }
-  if (!layers.empty()) return layers;
-  const std::vector usual{Op::shard, Op::attention, Op::hyena_short, Op::hyena_medium, Op::hyena_long};
-  for (const Op op : sweep.ops.empty() ? usual : sweep.ops)
-    layers.push_back({.op = op, .tp = sweep.tp, .shape = sweep.shape});
+  std::vector<Row> layers;
+  for (const auto& [preset, op] : sweep.layers()) {
+    for (Row row : variants) {
+      row.op = op;
+      if (preset) row.shape = with_preset(row.shape, *preset, *op, row.tp);
+      op->validate(row);
+      layers.push_back(std::move(row));
+    }
+  }
   return layers;
 }
 
-/// Gathers rows by problem, in the order in which each is first met.
+/// Gathers rows by problem, in the order in which each problem first appears.
 class Gatherer {
  public:
-  void add(const Sweep& sweep, int64_t seed) {
-    const std::vector<int64_t>& pack = sweep.shape.doc_lengths;
-    for (const Row& layer : layers_of(sweep)) {
-      std::vector<Row> problems{layer};
-      multiply(problems, &Row::dtype, sweep.dtypes);
-      multiply(problems, &Row::pass, sweep.passes);
-      multiply(problems, &Row::seq_len,
-               pack.empty() ? sweep.seq_lens : std::vector{std::reduce(pack.begin(), pack.end())});
-      for (Row& problem : problems) {
-        if (sweep.documents) {
-          problem.shape.doc_lengths = sweep.documents->pack(problem.seq_len, seed);
-          problem.shape.doc_source = sweep.documents->label();
-        }
-        validate(problem);
-        add(sweep, problem);
-      }
+  void add_layer(const Sweep& sweep, const Row& layer, int64_t seed) {
+    std::vector<Row> problems{layer};
+    multiply(problems, &Row::dtype, sweep.dtypes);
+    multiply(problems, &Row::pass, sweep.passes);
+    multiply(problems, &Row::seq_len, sweep.lengths());
+    for (Row& problem : problems) {
+      problem.shape.doc_lengths =
+          sweep.documents ? sweep.documents->pack(problem.seq_len, seed) : sweep.shape.doc_lengths;
+      if (sweep.documents) problem.shape.doc_source = sweep.documents->label();
+      add_problem(sweep, problem);
     }
   }
 
@@ -83,18 +67,13 @@ class Gatherer {
   }
 
  private:
-  void add(const Sweep& sweep, const Row& problem) {
-    // A row is reported as soon as it is done, so the one that its efficiency is taken against comes first.
+  void add_problem(const Sweep& sweep, const Row& problem) {
+    // A row is reported as soon as it is done, so CP 1, which its efficiency is relative to, comes first.
     std::vector<int> cps = sweep.cps;
     std::ranges::stable_partition(cps, [](int cp) { return cp == 1; });
-    const std::vector<std::optional<Strategy>> strategies = strategies_for(sweep, problem.op);
-    const int64_t count = std::ssize(strategies) * std::ssize(sweep.kernels) * std::ssize(cps);
-    check_range("the number of rows in the sweep", rows_ += count, 1, limits::kSweepRows);
-    check_range("the number of documents in all the rows of the sweep",
-                documents_ += count * std::ssize(problem.shape.doc_lengths), 0, limits::kSweepDocuments);
 
     std::vector<Row> rows{problem};
-    multiply(rows, &Row::strategy, strategies);
+    multiply(rows, &Row::strategy, sweep.strategies_for(*problem.op, problem.shape));
     multiply(rows, &Row::kernel, sweep.kernels);
     multiply(rows, &Row::cp, cps);
     const size_t place = places_.emplace(problem.problem(), problems_.size()).first->second;
@@ -107,15 +86,45 @@ class Gatherer {
   std::vector<std::vector<Row>> problems_;
   std::map<std::string, size_t> places_;
   std::set<std::string> names_;
-  int64_t rows_ = 0;
-  int64_t documents_ = 0;
 };
 
 }  // namespace
 
+std::vector<std::pair<std::optional<Preset>, const Operator*>> Sweep::layers() const {
+  std::vector<std::pair<std::optional<Preset>, const Operator*>> pairs;
+  const auto add = [&](std::optional<Preset> preset) {
+    const auto is_usual = [&](const Operator& op) {
+      return preset ? op.is_layer_of(preset_sizes(*preset)) : op.traits().runs_by_default;
+    };
+    for (const Operator* op : ops.empty() ? operators_where(is_usual) : ops) pairs.emplace_back(preset, op);
+  };
+  std::ranges::for_each(presets, add);
+  if (presets.empty()) add(std::nullopt);
+  return pairs;
+}
+
+std::vector<std::optional<Strategy>> Sweep::strategies_for(const Operator& op, const Shape& sizes) const {
+  const std::vector<Strategy>& own = op.traits().strategies;
+  if (!strategies.empty()) return {strategies.begin(), strategies.end()};
+  if (all_strategies && !own.empty()) return {own.begin(), own.end()};
+  return {op.default_strategy(sizes)};
+}
+
+std::vector<int64_t> Sweep::lengths() const {
+  const std::vector<int64_t>& pack = shape.doc_lengths;
+  return pack.empty() ? seq_lens : std::vector{std::reduce(pack.begin(), pack.end())};
+}
+
 std::vector<Row> rows_of(const std::vector<Sweep>& sweeps, int64_t seed) {
+  SweepSize size(seed);
+  for (const Sweep& sweep : sweeps) size.add(sweep);
+  std::vector<std::vector<Row>> layers;
+  std::ranges::transform(sweeps, std::back_inserter(layers), shaped_layers);
+
   Gatherer gatherer;
-  for (const Sweep& sweep : sweeps) gatherer.add(sweep, seed);
+  for (size_t i = 0; i < sweeps.size(); ++i) {
+    for (const Row& layer : layers[i]) gatherer.add_layer(sweeps[i], layer, seed);
+  }
   return std::move(gatherer).rows();
 }
 

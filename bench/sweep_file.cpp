@@ -27,7 +27,8 @@ std::string text_of(const Field& value, const Setting& setting) {
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
-/// Keys are taken in any letter case, and with - for _ as their flags have it.
+/// Returns the object with its keys in lower case and with _ for -, so that a key may be spelled as its flag
+/// is.
 Json with_usual_keys(const Field& block) {
   block.find("");  // Throws unless it is an object.
   Json object = Json::object();
@@ -56,7 +57,7 @@ Settings settings_in(const Field& block, bool at_top, const std::filesystem::pat
     if (!value) continue;
     if (!at_top && setting.kind == Setting::Kind::run)
       throw InputError(value->path() + " holds for the whole file.", "Move it to the top, beside sweeps.");
-    settings.emplace(setting.key, Given{value->path(), text_of(*value, setting), folder});
+    settings.emplace(setting.key, SettingText{value->path(), text_of(*value, setting), folder});
   }
   block.object(keys);
   return settings;
@@ -64,22 +65,21 @@ Settings settings_in(const Field& block, bool at_top, const std::filesystem::pat
 
 }  // namespace
 
-std::vector<Settings> read_sweep_file(const std::filesystem::path& path) {
+void read_sweep_file(const std::filesystem::path& path, const std::function<void(const Settings&)>& take) {
   const Json json = read_json_or_yaml(path);
   const Json top = with_usual_keys(Field(json, ""));
   const Field file(top, "");
   if (const auto version = file.find("schema_version")) require_version(*version, kSweepVersion);
   const Settings common = settings_in(file, /*at_top=*/true, path.parent_path());
   const auto list = file.find("sweeps");
-  if (!list) return {common};
+  if (!list) return take(common);
 
-  std::vector<Settings> sweeps;
-  for (const Field& entry : list->list()) {
+  const auto entries = list->list();
+  if (entries.empty()) throw InputError("sweeps is an empty list.", "Give it a sweep, or leave it out.");
+  for (const Field& entry : entries) {
     const Json block = with_usual_keys(entry);
-    sweeps.push_back(overlay(common, settings_in(Field(block, entry.path()), false, path.parent_path())));
+    take(overlay(common, settings_in(Field(block, entry.path()), false, path.parent_path())));
   }
-  if (sweeps.empty()) throw InputError("sweeps is an empty list.", "Give it a sweep, or leave it out.");
-  return sweeps;
 }
 
 }  // namespace cplab::bench

@@ -25,12 +25,12 @@ double Timeline::waiting() const {
 std::vector<Timeline> record_timelines(int ranks, const SpawnOptions& options, bool warms_up,
                                        const std::function<void(const Rank&)>& step) {
   Parts<Timeline> parts;
-  std::once_flag set_out;
-  double origin = 0;  // Threads share one. Processes have only the barrier to agree by.
+  std::once_flag origin_is_set;
+  double origin = 0;  // Threads share this origin. Each process takes its own, just after the barrier.
   const auto outcomes = spawn(ranks, for_timing(options), [&](const Rank& rank) {
     if (warms_up) step(rank);
     rank.everyone.barrier();
-    std::call_once(set_out, [&] { origin = wall_seconds(); });
+    std::call_once(origin_is_set, [&] { origin = wall_seconds(); });
     const auto now = [&] {
       rank.synchronise();
       return wall_seconds() - origin;

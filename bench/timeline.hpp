@@ -14,11 +14,12 @@ struct Rank;
 
 namespace cplab::bench {
 
-/// One rank's step, in seconds from the moment that the ranks set out. Between its waits it computes.
+/// The communication calls in one rank's step. Times are seconds since the ranks left a common barrier. The
+/// rank computes whenever it is not waiting for a call.
 struct Timeline {
   struct Call {
     std::string name;
-    int64_t bytes;  ///< Sent or received, whichever is more.
+    int64_t bytes;  ///< The larger of the bytes sent and the bytes received.
     int64_t hops;
     CallTimes times;
   };
@@ -28,11 +29,13 @@ struct Timeline {
   double end = 0;
   std::vector<Call> calls;  ///< In the order in which they were started.
 
+  /// Returns the seconds that the rank spent waiting for calls.
   double waiting() const;
 };
 
-/// Runs one more step of a rehearsed row, or two if it `warms_up`. Each reading of the clock waits for the
-/// rank's GPU.
+/// Runs one more step of a row that has passed its check, and returns each rank's timeline. If `warms_up` is
+/// set, an unrecorded step comes first. Each reading of the clock waits for the rank's GPU to finish its
+/// work.
 std::vector<Timeline> record_timelines(int ranks, const SpawnOptions& options, bool warms_up,
                                        const std::function<void(const Rank&)>& step);
 

@@ -6,34 +6,35 @@
 
 namespace cplab::bench {
 
-/// `wall` if every rank runs, and has a GPU or its cores to itself.
+/// Returns `wall` if every rank runs and has a GPU or its cores to itself, and otherwise `compute`.
 Timing timing_for(int ranks, const SpawnOptions& options);
 
 struct StepTimes {
   double seconds;
-  double compute_seconds;  ///< The part of those outside the transport's waits.
+  double compute_seconds;  ///< The part of `seconds` that was not spent waiting for other ranks.
 };
 
-/// This rank's times for `iterations` calls of `step`, which all ranks start together.
+/// Returns this rank's times for `iterations` calls of `step`, which all ranks start together.
 StepTimes time_steps(const Rank& rank, Timing timing, int64_t iterations, const std::function<void()>& step);
 
-/// Its seconds for a plain copy that reads and writes `bytes` in all, each time.
+/// Returns this rank's seconds for `iterations` plain copies, each of which reads and writes `bytes` in all.
 double time_copies(const Rank& rank, Timing timing, int64_t iterations, int64_t bytes);
 
-/// Each rank's readings, in the order of the launch's outcomes. Every process gets the same, and so comes to
-/// the same decisions from them.
+/// The times that each rank measured. Every process of a cluster gets all of them, so all make the same
+/// decisions.
 struct Readings {
   std::vector<std::vector<double>> by_rank;
   std::optional<std::string> failure;
 
-  /// The slowest rank's.
+  /// Returns the largest value that any rank has at index `reading`.
   double slowest(size_t reading) const;
 };
 
-/// For ranks whose calls have been rehearsed: on pinned threads, and with no budget.
+/// Returns `options` changed for timing a row that has passed its check: threads are pinned, collectives are
+/// not checked against each other, and there is no memory budget.
 SpawnOptions for_timing(SpawnOptions options);
 
-/// Launches `ranks` ranks in that way.
+/// Spawns `ranks` ranks under for_timing(options), and collects the times that `body` returns on each.
 Readings take_readings(int ranks, const SpawnOptions& options,
                        const std::function<std::vector<double>(const Rank&)>& body);
 

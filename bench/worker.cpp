@@ -8,7 +8,7 @@
 #include <map>
 
 #include "bench/harness.hpp"
-#include "bench/heat.hpp"
+#include "bench/interleaved_rows.hpp"
 #include "bench/plan.hpp"
 #include "support/machine.hpp"
 
@@ -43,13 +43,13 @@ class Worker {
 
   void open(const std::string& name) {
     const Row& row = *rows_.at(name);
-    if (!heat_) keep_to_cores(options_->spawn_options.threads_per_rank);
-    if (heat_) heat_->release(open_);
-    if (!heat_ || !problem_.front().row.same_problem(row)) enter_problem_of(row);
+    if (!row_set_) keep_to_cores(options_->spawn_options.threads_per_rank);
+    if (row_set_) row_set_->release(open_);
+    if (!row_set_ || !problem_.front().row.same_problem(row)) enter_problem_of(row);
     open_ = 0;
     while (problem_[open_].row.name() != name) ++open_;
-    problem_[open_] = foresee(row, *options_);
-    if (heat_->prepare(open_)) step(1);
+    problem_[open_] = initial_measurement(row, *options_);
+    if (row_set_->prepare(open_)) step(1);
     reply_with_row();
   }
 
@@ -61,16 +61,16 @@ class Worker {
  private:
   /// The rows of a problem share its inputs and its reference.
   void enter_problem_of(const Row& row) {
-    if (heat_) heat_->finish();
+    if (row_set_) row_set_->finish();
     problem_.clear();
     std::vector<Measurement*> rows;
     for (const Row* peer : by_problem_.at(row.problem()))
       rows.push_back(&problem_.emplace_back(Measurement{.row = *peer}));
-    heat_.emplace(rows, *options_);
+    row_set_.emplace(rows, *options_);
   }
 
   bool step(int64_t count) {
-    const std::optional<double> seconds = heat_.value().run_batch(open_, count);
+    const std::optional<double> seconds = row_set_.value().run_batch(open_, count);
     if (seconds) problem_[open_].add_sample(*seconds);
     return seconds.has_value();
   }
@@ -81,15 +81,15 @@ class Worker {
   std::map<std::string, const Row*> rows_;
   std::map<std::string, std::vector<const Row*>> by_problem_;
   std::deque<Measurement> problem_;
-  std::optional<Heat> heat_;
+  std::optional<InterleavedRows> row_set_;
   size_t open_ = 0;
 };
 
 }  // namespace
 
 void serve(const std::vector<Row>& rows, const BenchOptions& options, const Json& environment) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // Left behind, it would disturb whatever is measured next.
-  require_room(rows, options);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // A worker that outlived its parent would disturb later measurements.
+  require_memory(rows, options);
   Json names = Json::array();
   for (const Row& row : rows) names.push_back(row.name());
   reply({{"protocol", kWorkerProtocol}, {"environment", environment}, {"rows", names}});

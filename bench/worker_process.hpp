@@ -9,19 +9,21 @@
 
 namespace cplab::bench {
 
-/// A child that runs `bench --serve` (see worker.hpp), and shares our stderr. It is ended when this is
-/// destroyed.
+/// A child process that runs `bench --serve` (see worker.hpp) and shares this process's stderr. The
+/// destructor ends it.
 class WorkerProcess {
  public:
   /// `arguments` follow `bench`. Throws an InputError if `program` cannot be started.
   WorkerProcess(std::string program, const std::vector<std::string>& arguments,
                 std::optional<double> timeout_seconds);
 
-  /// Its first message. Throws an InputError if it refuses its arguments, or is no cplab.
+  /// Returns the child's first message. Throws an InputError if it refuses its arguments or is not cplab.
   const Json& greeting();
 
-  /// These throw a MachineError if it has died, or does not answer in time.
+  /// Sends one request. Throws a MachineError if the child has died.
   void send(const Json& order);
+
+  /// Returns the next answer. Throws a MachineError if the child has died or does not answer in time.
   Json receive();
 
  private:

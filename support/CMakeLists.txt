@@ -1,5 +1,6 @@
 cplab_library(support
   SOURCES
+    aliases.cpp
     child_process.cpp
     expression.cpp
     json_fields.cpp

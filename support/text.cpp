@@ -13,6 +13,7 @@
 #include <iostream>
 #include <numeric>
 
+#include "support/aliases.hpp"
 #include "support/arithmetic.hpp"
 #include "support/error.hpp"
 
@@ -259,8 +260,11 @@ std::string shell_line(const std::vector<std::string>& words) {
 
 size_t parse_choice(std::string_view field, std::string_view text,
                     const std::vector<std::string_view>& choices) {
-  const auto found = std::ranges::find(choices, folded(trim(text)), folded);
-  if (found != choices.end()) return found - choices.begin();
+  const std::string typed = folded(trim(text));
+  for (const std::string_view name : {std::string_view(typed), canonical_name(typed)}) {
+    const auto found = std::ranges::find(choices, name, folded);
+    if (found != choices.end()) return found - choices.begin();
+  }
   throw InputError(fmt::format("{} cannot be {}.", field, quote(text)), suggest(text, choices));
 }
 

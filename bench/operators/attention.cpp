@@ -1,6 +1,11 @@
-#include "kernels/attention/attention.hpp"
+#include "bench/operators/attention.hpp"
 
-#include "bench/operators/operator.hpp"
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/operators/kernel_operator.hpp"
+#include "bench/operators/table.hpp"
 #include "step/reference/operators.hpp"
 
 namespace cplab::bench {
@@ -12,58 +17,142 @@ void stock_merge(const Partial& running, const Partial& block) {
   at::logaddexp_out(lse, lse, block.lse);
 }
 
-BlockKernels block_kernels(const Row& row) {
-  return row.kernel == Kernel::stock ? BlockKernels{.merge = stock_merge} : BlockKernels{};
+AttentionSpec attention_spec(const Row& row) {
+  return {parse_name<AttentionStrategy>("strategy", name_of(row.strategy.value_or(Strategy::ring))),
+          row.shape.mask,
+          row.inner_cp(),
+          row.shape.heads,
+          row.kv_heads(),
+          row.shape.attention_kernel};
 }
 
-RankKernel attention_kernel(const Seat& seat) {
-  return {.run = [layout = seat.layout,
-                  plan = plan_attention(seat.row.attention_spec(), seat.layout, seat.rank),
-                  kernels = block_kernels(seat.row)](const Tensors& qkv, const Group& cp) {
+RankKernel attention_kernel(const KernelContext& context) {
+  return {.run = [layout = context.layout,
+                  plan = plan_attention(attention_spec(context.row), context.layout, context.rank),
+                  kernels = block_kernels(context.row)](const Tensors& qkv, const Group& cp) {
     return attention({qkv[0], qkv[1], qkv[2]}, plan, layout, cp, kernels);
   }};
 }
 
-RankKernel merge_kernel(const Seat& seat) {
-  return {.prepare =
-              [](const Tensors& parts) { return Tensors{widened(parts[0]), parts[1], parts[2], parts[3]}; },
-          .run =
-              [merge = block_kernels(seat.row).merge](const Tensors& parts, const Group& /*cp*/) {
-                merge({parts[0], parts[1]}, {parts[2], parts[3]});
-                return parts[0];
-              }};
-}
+/// Softmax attention with grouped KV heads.
+class AttentionOperator final : public KernelOperator {
+ public:
+  AttentionOperator()
+      : KernelOperator({.name = "attention",
+                        .strategies = {Strategy::ring, Strategy::all_gather, Strategy::all_to_all,
+                                       Strategy::hierarchical},
+                        .runs_by_default = true,
+                        .has_stock_kernel = true,
+                        .unit_name = "KV head",
+                        .subject_function = SubjectFunction::attention}) {}
+
+  Json shape_json(const Row& row) const override {
+    return with_attention_keys(
+        {{"heads", row.shape.heads}, {"kv_heads", row.kv_heads()}, {"head_dim", row.shape.head_dim}},
+        row.shape);
+  }
+
+  int64_t units(const Row& row) const override { return row.kv_heads(); }
+
+  void validate(const Row& row) const override {
+    require_multiple("--heads", row.shape.heads, "--kv-heads", row.kv_heads());
+  }
+
+  std::optional<std::string> skip_reason(const Row& row, bool on_gpu) const override {
+    if (row.strategy == Strategy::hierarchical && row.cp % row.inner_cp() != 0)
+      return fmt::format("an inner CP of {} does not divide CP {}", row.inner_cp(), row.cp);
+    return kernel_skip_reason(
+        row.shape.attention_kernel,
+        {on_gpu, row.dtype != DType::float32, row.shape.head_dim, row.shape.mask.kind == MaskKind::window});
+  }
+
+  bool is_layer_of(const PresetSizes& /*sizes*/) const override { return true; }
+
+  /// A forward pass is 4 x visible pairs x heads x head size. The backward pass adds 2.5 times as much.
+  std::optional<double> flops(const Row& row) const override {
+    double pairs = 0;
+    for (const int64_t length : row.lengths()) pairs += visible_pairs(row.shape.mask, length);
+    return 4 * pairs * as_real(width(row)) * (row.backward() ? 3.5 : 1);
+  }
+
+  double chunk_work(const Row& row, const Chunk& chunk, int64_t length) const override {
+    return pairs_seen_by(chunk, row.shape.mask, length);
+  }
+
+  /// A slot holds a query, an output, a key and a value.
+  double values_per_slot(const Row& row) const override {
+    return 2 * as_real(width(row)) + 2 * as_real(row.kv_heads() * row.shape.head_dim);
+  }
+
+  double workspace_bytes_per_slot(const Row& row) const override {
+    const double value = as_real(row.value_bytes());
+    const int inner = row.all_to_all_ranks();
+    const int ring = row.cp / inner;
+    // These count the values of Q, and of K and V together. They are rounded up because the busiest rank has
+    // more than its share where the ranks do not divide the heads.
+    const double q = as_real(round_up(row.shape.heads, inner) * row.shape.head_dim);
+    const double kv = 2 * as_real(round_up(row.kv_heads(), inner) * row.shape.head_dim);
+
+    // Gradients are summed in float32.
+    double bytes = row.backward() ? 4 * (q + kv) : 0;
+    // A 16-bit run also sums its output in float32, and on a CPU its backward pass widens every input.
+    if (value < 4) bytes += row.backward() ? 4 * (4 * q + kv) : 4 * q;
+    // An all-to-all needs buffers for what it sends and receives.
+    if (inner > 1) bytes += value * (row.backward() ? 3 * q + kv : 3 * q);
+    if (ring == 1) return bytes;
+    // An all-gather holds every rank's K and V, and in the backward pass their float32 gradients too.
+    if (row.strategy == Strategy::all_gather)
+      return bytes + kv * (row.backward() ? (value + 4) * ring : value * (ring + 1));
+    // A ring holds up to two other ranks' K and V: the block in use and the block that is arriving. It also
+    // holds one block's output, or in the backward pass two blocks' float32 dK and dV.
+    const double visiting = value * kv * std::min(ring - 1, 2);
+    return bytes + visiting + (row.backward() ? 2 * 4 * kv : value * q);
+  }
+
+ private:
+  OperatorInstance draw_float32(const Row& row, int64_t tokens, Random& random) const override {
+    const auto operand = [&](const char* label, int64_t heads) {
+      return Operand{label, random.normal({tokens, heads, row.shape.head_dim}), 0, 1};
+    };
+    return {
+        .operands = {operand("q", row.shape.heads), operand("k", row.kv_heads()),
+                     operand("v", row.kv_heads())},
+        .gradients_share_scale = true,
+        .reference = [mask = row.shape.mask](
+                         const Tensors& qkv) { return reference::attention({qkv[0], qkv[1], qkv[2]}, mask); },
+        .kernel = attention_kernel};
+  }
+};
 
 }  // namespace
 
-Operator attention_operator(const Row& row, int64_t tokens, Random& random) {
-  const auto operand = [&](const char* name, int64_t heads) {
-    return Operand{name, random.normal({tokens, heads, row.shape.head_dim}), 0, 1};
-  };
-  return {
-      .operands = {operand("q", row.shape.heads), operand("k", row.kv_heads()), operand("v", row.kv_heads())},
-      .units = row.kv_heads(),
-      .unit_name = "KV head",
-      .gradients_share_scale = true,
-      .reference = [mask = row.shape.mask](
-                       const Tensors& qkv) { return reference::attention({qkv[0], qkv[1], qkv[2]}, mask); },
-      .kernel = attention_kernel};
+BlockKernels block_kernels(const Row& row) {
+  return row.kernel == Kernel::stock ? BlockKernels{.merge = stock_merge} : BlockKernels{};
 }
 
-Operator merge_operator(const Row& row, int64_t tokens, Random& random) {
-  const auto out = [&](const char* name) {
-    return Operand{name, random.normal({tokens, row.shape.heads, row.shape.head_dim}), 0, 1};
-  };
-  const auto lse = [&](const char* name) {
-    return Operand{name, random.normal({tokens, row.shape.heads}, 2), 0, 1, true};
-  };
-  return {.operands = {out("out"), lse("lse"), out("block_out"), lse("block_lse")},
-          .reference =
-              [](const Tensors& parts) {
-                const Tensors weights = at::stack({parts[1], parts[3]}, 2).softmax(2).split(1, 2);
-                return parts[0] * weights[0] + parts[2] * weights[1];
-              },
-          .kernel = merge_kernel};
+Json with_attention_keys(Json json, const Shape& shape) {
+  json["mask"] = name_of(shape.mask.kind);
+  if (shape.mask.kind == MaskKind::window) json["window"] = shape.mask.window;
+  if (shape.attention_kernel != AttentionKernel::automatic)
+    json["attention_kernel"] = name_of(shape.attention_kernel);
+  json["layout"] = name_of(shape.layout);
+  return json;
+}
+
+double pairs_seen_by(const Chunk& chunk, const Mask& mask, int64_t length) {
+  if (mask.kind == MaskKind::full) return as_real(chunk.tokens) * as_real(length);
+  // The query at position p sees min(p + 1, window) keys. For the first `growing` queries that is an
+  // arithmetic series, and each later query sees a full window.
+  const int64_t window = mask.band().farthest + 1;
+  const int64_t growing =
+      std::clamp<int64_t>(ceil_div(window - chunk.position, chunk.stride), 0, chunk.tokens);
+  return as_real(growing) * (as_real(chunk.position + 1) + as_real(chunk.stride) * as_real(growing - 1) / 2) +
+         as_real(chunk.tokens - growing) * as_real(window);
+}
+
+const Operator* operators::attention() {
+  static const AttentionOperator instance;
+  return &instance;
 }
 
 }  // namespace cplab::bench

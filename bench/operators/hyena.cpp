@@ -1,20 +1,24 @@
 #include "bench/operators/hyena.hpp"
 
+#include <algorithm>
+#include <numeric>
+
+#include "bench/operators/table.hpp"
 #include "step/reference/operators.hpp"
 
 namespace cplab::bench {
 namespace {
 
-RankKernel fir_kernel(const Row& row, const Layout& layout, int rank) {
-  RankKernel kernel{.prepare = [op = row.op](const Tensors& all) {
-    return Tensors{all[0], all[1], all[2], fir_taps(weights_in(all, op), all[0].size(0))};
+RankKernel fir_kernel(HyenaKind kind, const Row& row, const Layout& layout, int rank) {
+  RankKernel kernel{.prepare = [kind](const Tensors& all) {
+    return Tensors{all[0], all[1], all[2], fir_taps(weights_in(all, kind), all[0].size(0))};
   }};
   if (row.strategy == Strategy::all_to_all) {
     kernel.run = [layout](const Tensors& all, const Group& cp) {
       return convolve_by_all_to_all(gated_in(all), whole_fir(all[3]), layout, cp);
     };
   } else {
-    kernel.run = [chunks = layout.chunks(rank), halo = plan_halo(layout, rank, taps_of(row.op) - 1)](
+    kernel.run = [chunks = layout.chunks(rank), halo = plan_halo(layout, rank, taps_of(kind) - 1)](
                      const Tensors& all, const Group& cp) {
       return fir_by_halo(gated_in(all), all[3], chunks, halo, cp);
     };
@@ -25,7 +29,7 @@ RankKernel fir_kernel(const Row& row, const Layout& layout, int rank) {
 RankKernel modal_kernel(const Row& row, const Layout& layout) {
   return {.prepare =
               [](const Tensors& all) {
-                const Modes modes = modes_of(weights_in(all, Op::hyena_long), all[0].size(0));
+                const Modes modes = modes_of(weights_in(all, HyenaKind::long_modal), all[0].size(0));
                 return Tensors{all[0], all[1], all[2], modes.rate, modes.residue, modes.bias};
               },
           .run =
@@ -36,31 +40,135 @@ RankKernel modal_kernel(const Row& row, const Layout& layout) {
               }};
 }
 
-RankKernel hyena_kernel(const Seat& seat) {
-  const Row& row = seat.row;
-  if (row.kernel == Kernel::stock) return stock_hyena_kernel(seat);
-  return row.op == Op::hyena_long ? modal_kernel(row, seat.layout) : fir_kernel(row, seat.layout, seat.rank);
+RankKernel hyena_kernel(const KernelContext& context, HyenaKind kind) {
+  const Row& row = context.row;
+  if (row.kernel == Kernel::stock) return stock_hyena_kernel(context, kind);
+  if (kind == HyenaKind::long_modal) return modal_kernel(row, context.layout);
+  return fir_kernel(kind, row, context.layout, context.rank);
 }
+
+Operator::Traits hyena_traits(std::string_view name, HyenaKind kind) {
+  const bool is_long = kind == HyenaKind::long_modal;
+  Operator::Traits traits{.name = name,
+                          .strategies = {is_long ? Strategy::state : Strategy::halo, Strategy::all_to_all},
+                          .runs_by_default = true,
+                          .has_stock_kernel = true,
+                          .unit_name = "filter group"};
+  if (!is_long) {
+    traits.subject_function = SubjectFunction::convolution;
+    traits.taps = taps_of(kind);
+  }
+  return traits;
+}
+
+/// Hyena's gated causal convolution, with a filter of one of Evo2's three kinds.
+class HyenaOperator final : public KernelOperator {
+ public:
+  HyenaOperator(std::string_view label, HyenaKind kind)
+      : KernelOperator(hyena_traits(label, kind)), kind_(kind) {}
+
+  Json shape_json(const Row& row) const override {
+    Json json{{"channels", row.shape.channels}, {"groups", units(row)}};
+    if (!row.subject.empty()) json["gated"] = false;  // A subject offers the convolution without the gates.
+    json["layout"] = name_of(row.shape.layout);
+    return json;
+  }
+
+  int64_t width(const Row& row) const override { return row.shape.channels; }
+
+  /// A unit is a group of channels that share a filter. The default is Evo2's: one channel for each long
+  /// filter, and 16 for each of the others.
+  int64_t units(const Row& row) const override {
+    const int64_t channels = row.shape.channels;
+    return row.shape.groups.value_or(is_long() ? channels : channels / std::gcd<int64_t>(channels, 16));
+  }
+
+  void validate(const Row& row) const override {
+    require_multiple("--channels", row.shape.channels, "--groups", units(row));
+  }
+
+  bool is_layer_of(const PresetSizes& sizes) const override { return sizes.fir_groups > 0; }
+
+  void apply_preset(Shape& shape, const PresetSizes& sizes, int tp) const override {
+    if (is_layer_of(sizes) && !is_long()) shape.groups = sizes.fir_groups / tp;
+  }
+
+  /// Only the short filter's forward pass with a halo is bound by memory. It reads three tensors and writes
+  /// one.
+  std::optional<int64_t> bytes_moved(const Row& row) const override {
+    if (kind_ != HyenaKind::short_fir || row.strategy != Strategy::halo || row.backward())
+      return std::nullopt;
+    return 4 * row.layout().local_slots() * width(row) * row.value_bytes();
+  }
+
+  int64_t divided_features(const Row& row) const override { return row.shape.channels; }
+
+  /// A slot holds x1, x2, v and the output.
+  double values_per_slot(const Row& row) const override { return 4 * as_real(width(row)); }
+
+  double workspace_bytes_per_slot(const Row& row) const override {
+    // This counts float32 values for each channel. A tuned kernel on one rank needs next to none.
+    double floats = 0;
+    if (row.kernel == Kernel::stock) floats = (is_long() ? 6 : 3.3) * (row.backward() ? 2.3 : 1);
+    if (row.cp == 1) return 4 * floats * as_real(width(row));
+
+    const Layout layout = row.layout();
+    const double chunks_per_slot =
+        as_real(layout.packing().documents() * layout.chunks_per_rank()) / as_real(layout.local_slots());
+    if (row.strategy == Strategy::all_to_all) {  // The exchange needs two tensors of the row's dtype.
+      floats = std::max(floats, as_real(row.value_bytes()) / 2);
+    } else if (is_long()) {  // A rank gathers the float64 state of every chunk.
+      floats += (row.backward() ? 2 : 0) + 3 * as_real(2 * kModalOrder * row.cp) * chunks_per_slot;
+    } else {  // Each chunk has a halo as long as the filter, and a rank holds several copies of it.
+      const double halo = as_real(taps_of(kind_)) * chunks_per_slot;
+      floats += (row.backward() ? 8 : 4.5) * std::min(halo, 1.0);
+    }
+    return 4 * floats * as_real(width(row));
+  }
+
+  double reference_copies(const Row& row) const override {
+    return is_long() && row.backward() ? 200 : KernelOperator::reference_copies(row);
+  }
+
+ private:
+  bool is_long() const { return kind_ == HyenaKind::long_modal; }
+
+  OperatorInstance draw_float32(const Row& row, int64_t tokens, Random& random) const override {
+    std::vector<Operand> operands;
+    for (const char* label : {"x1", "x2", "v"})
+      operands.push_back({label, random.normal({row.shape.channels, tokens}), 1});
+    const HyenaWeights weights = random.hyena_weights(kind_, row.shape.channels, units(row));
+    operands.push_back({"filter", weights.filter});
+    operands.push_back({"bias", weights.bias});
+    if (weights.decay_rates.defined())
+      operands.push_back({.name = "decay_rates", .value = weights.decay_rates, .is_constant = true});
+
+    return {.operands = operands,
+            .reference =
+                [kind = kind_](const Tensors& all) {
+                  return reference::hyena(gated_in(all), weights_in(all, kind));
+                },
+            .kernel = [kind = kind_](const KernelContext& context) { return hyena_kernel(context, kind); }};
+  }
+
+  HyenaKind kind_;
+};
 
 }  // namespace
 
-Operator hyena_operator(const Row& row, int64_t tokens, Random& random) {
-  std::vector<Operand> operands;
-  for (const char* name : {"x1", "x2", "v"})
-    operands.push_back({name, random.normal({row.shape.channels, tokens}), 1});
-  const HyenaWeights weights = random.hyena_weights(kind_of(row.op), row.shape.channels, row.groups());
-  operands.push_back({"filter", weights.filter});
-  operands.push_back({"bias", weights.bias});
-  if (weights.decay_rates.defined())
-    operands.push_back({.name = "decay_rates", .value = weights.decay_rates, .is_constant = true});
+const Operator* operators::hyena_short() {
+  static const HyenaOperator instance("hyena-short", HyenaKind::short_fir);
+  return &instance;
+}
 
-  return {
-      .operands = operands,
-      .units = row.groups(),
-      .unit_name = "filter group",
-      .reference =
-          [op = row.op](const Tensors& all) { return reference::hyena(gated_in(all), weights_in(all, op)); },
-      .kernel = hyena_kernel};
+const Operator* operators::hyena_medium() {
+  static const HyenaOperator instance("hyena-medium", HyenaKind::medium_fir);
+  return &instance;
+}
+
+const Operator* operators::hyena_long() {
+  static const HyenaOperator instance("hyena-long", HyenaKind::long_modal);
+  return &instance;
 }
 
 }  // namespace cplab::bench

@@ -23,8 +23,8 @@ StockConvolution::StockConvolution(int64_t channels, const std::vector<int64_t>&
   if (lags > kMostDirectLags || lengths_.empty() || channels == 0) return;
 
   const Unmetered unmetered;
-  const int64_t rows =
-      device.is_cpu() ? std::min(channels, kTrialChannels) : channels;  // A GPU needs filling.
+  const int64_t rows = device.is_cpu() ? std::min(channels, kTrialChannels)
+                                       : channels;  // A GPU needs every channel to be busy.
   const at::Tensor z = at::ones({rows, std::ranges::max(lengths_)}, device.torch()).requires_grad_(backward);
   const auto best_seconds = [&](bool by_fft) {
     by_fft_ = by_fft;
@@ -69,7 +69,8 @@ at::Tensor StockConvolution::operator()(const at::Tensor& z, std::span<const at:
   return at::fft_irfft(product, size, -1, "forward").narrow(1, 0, length);
 }
 
-/// The first size with only small factors at which nothing wraps round.
+/// Returns the first size with only small prime factors at which the circular convolution does not wrap
+/// round.
 int64_t StockConvolution::fft_size(int64_t length) const {
   const int64_t needed = length + std::min(lags_, length) - 1;
   const int64_t unit =
@@ -80,7 +81,8 @@ int64_t StockConvolution::fft_size(int64_t length) const {
   return 16 * unit;
 }
 
-/// The filter takes the 1 / size, which saves the inverse transform a pass.
+/// The filter's transform includes the factor 1 / size, which saves the inverse transform a pass over the
+/// data.
 at::Tensor StockConvolution::transform(const at::Tensor& filter, int64_t length) const {
   return at::fft_rfft(lags_ > length ? filter.narrow(1, 0, length) : filter, fft_size(length), -1, "forward");
 }

@@ -10,18 +10,18 @@
 /// Causal convolutions in plain LibTorch calls: the baseline that the tuned kernels are measured against.
 namespace cplab::bench {
 
-/// Depthwise convolution by conv1d or by FFT, whichever is faster here.
+/// A depthwise convolution by conv1d or by FFT, whichever is faster on this machine.
 class StockConvolution {
  public:
-  /// For inputs of these lengths, and a filter of `lags` lags. Times both methods to choose.
+  /// Times both methods and chooses one, for inputs of these `lengths` and a filter of `lags` taps.
   StockConvolution(int64_t channels, const std::vector<int64_t>& lengths, int64_t lags, bool backward,
                    const Device& device);
 
-  /// From the filter [channels, lags], lag 0 first, to what a call takes. Without a backward pass that
-  /// includes its transforms.
+  /// Turns a filter [channels, lags], with lag 0 first, into the tensors that a call takes. If there is no
+  /// backward pass, the filter's FFTs are computed here, outside the timed step.
   Tensors prepare(const at::Tensor& filter) const;
 
-  /// z: float32 [channels, one of the lengths].
+  /// Convolves z, which is float32 [channels, length] for one of the constructor's lengths.
   at::Tensor operator()(const at::Tensor& z, std::span<const at::Tensor> prepared) const;
 
   const char* method() const { return by_fft_ ? "fft" : "conv1d"; }
@@ -30,23 +30,23 @@ class StockConvolution {
   int64_t fft_size(int64_t length) const;
   at::Tensor transform(const at::Tensor& filter, int64_t length) const;
 
-  std::vector<int64_t> lengths_;  // Each once.
+  std::vector<int64_t> lengths_;  // The distinct lengths.
   int64_t lags_;
   bool backward_;
   bool by_fft_ = true;
 };
 
-/// The powers of a modal filter's decays up to some lag, as a coarse table times a fine one, so that what
-/// follows is matrix products.
+/// The powers of a modal filter's decays, stored as decay^(64 a + b) = coarse[a] x fine[b]. With two small
+/// tables, both sums below are matrix products.
 class ModePowers {
  public:
   ModePowers(const at::Tensor& rate, int64_t lags);
 
-  /// The sum over modes of weights * decay^lag: [channels, order] to [channels, lags].
+  /// Returns the sum over modes of weights x decay^lag. It maps [channels, order] to [channels, lags].
   at::Tensor expand(const at::Tensor& weights) const;
 
-  /// The sum over tokens of z * decay^age, the last token's age being 0: [channels, lags] to [channels,
-  /// order].
+  /// Returns the sum over tokens of z x decay^age, where the last token's age is 0. It maps [channels, lags]
+  /// to [channels, order].
   at::Tensor reduce(const at::Tensor& z) const;
 
  private:

@@ -8,27 +8,28 @@
 namespace cplab::bench {
 namespace {
 
-/// The prepared tensors are x1, x2, v, the long filter's rates and residues if there are any, and then the
-/// convolution's.
+/// One rank's stock Hyena kernel. Its prepared tensors are x1, x2 and v, then the long filter's rates and
+/// residues if state is passed between ranks, and then the tensors of StockConvolution::prepare.
 class StockHyena {
  public:
-  StockHyena(const Row& row, const Layout& layout, int rank, const Device& device)
-      : op_(row.op),
+  StockHyena(HyenaKind kind, const Row& row, const Layout& layout, int rank, const Device& device)
+      : kind_(kind),
         layout_(layout),
         by_all_to_all_(row.strategy == Strategy::all_to_all),
         passes_state_(row.strategy == Strategy::state && layout.cp() > 1),
         channels_(by_all_to_all_ ? even_share(row.shape.channels, layout.cp(), rank)
                                  : Range{0, row.shape.channels}),
         chunks_(by_all_to_all_ ? layout.coarsened(1).chunks(0) : layout.chunks(rank)),
-        halo_(row.strategy == Strategy::halo ? plan_halo(layout, rank, taps_of(op_) - 1) : HaloPlan{}),
-        lags_(op_ == Op::hyena_long ? std::max<int64_t>(std::ranges::max(input_lengths()), 1) : taps_of(op_)),
+        halo_(row.strategy == Strategy::halo ? plan_halo(layout, rank, taps_of(kind_) - 1) : HaloPlan{}),
+        lags_(kind_ == HyenaKind::long_modal ? std::max<int64_t>(std::ranges::max(input_lengths()), 1)
+                                             : taps_of(kind_)),
         convolution_(channels_.count, input_lengths(), lags_, row.backward(), device) {}
 
   Tensors prepare(const Tensors& operands) const {
     Tensors all(operands.begin(), operands.begin() + 3);
-    const HyenaWeights weights = weights_in(operands, op_);
+    const HyenaWeights weights = weights_in(operands, kind_);
     at::Tensor filter;
-    if (op_ == Op::hyena_long) {
+    if (kind_ == HyenaKind::long_modal) {
       const Modes modes = modes_of(weights, operands[0].size(0)).channels(channels_);
       filter = ModePowers(modes.rate, lags_).expand(modes.residue) +
                at::constant_pad_nd(modes.bias.to(at::kFloat).unsqueeze(1), {0, lags_ - 1});
@@ -58,7 +59,8 @@ class StockHyena {
     return lengths;
   }
 
-  /// Each chunk's real tokens. A view's backward pass costs a copy, so none is taken that is not needed.
+  /// Returns each chunk's real tokens. It takes no needless view, because a view's backward pass costs a
+  /// copy.
   Tensors split(const at::Tensor& z) const {
     std::vector<int64_t> sizes;
     for (const Chunk& chunk : chunks_) sizes.push_back(chunk.slots);
@@ -116,7 +118,7 @@ class StockHyena {
       outputs[i] = outputs[i] + powers[i].expand(weights[static_cast<int64_t>(i)]);
   }
 
-  Op op_;
+  HyenaKind kind_;
   Layout layout_;
   bool by_all_to_all_;
   bool passes_state_;
@@ -129,8 +131,9 @@ class StockHyena {
 
 }  // namespace
 
-RankKernel stock_hyena_kernel(const Seat& seat) {
-  const auto hyena = std::make_shared<const StockHyena>(seat.row, seat.layout, seat.rank, seat.device);
+RankKernel stock_hyena_kernel(const KernelContext& context, HyenaKind kind) {
+  const auto hyena =
+      std::make_shared<const StockHyena>(kind, context.row, context.layout, context.rank, context.device);
   return {.prepare = [hyena](const Tensors& operands) { return hyena->prepare(operands); },
           .run = [hyena](const Tensors& prepared, const Group& cp) { return hyena->run(prepared, cp); },
           .method = hyena->method()};

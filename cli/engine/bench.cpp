@@ -1,9 +1,12 @@
+#include <fmt/ranges.h>
+
 #include "bench/google_benchmark.hpp"
 #include "bench/harness.hpp"
 #include "bench/plan.hpp"
 #include "bench/processes.hpp"
 #include "bench/resume.hpp"
 #include "bench/sweep_file.hpp"
+#include "bench/sweep_size.hpp"
 #include "bench/worker.hpp"
 #include "cli/engine/commands.hpp"
 #include "cli/engine/subject_flags.hpp"
@@ -56,13 +59,13 @@ void declare(CLI::App& app, BenchFlags& flags, Output& output) {
       ->group("");
   app.option_defaults()->group("Axes: every combination is a row");
   declare_settings(app, flags.settings, Setting::Kind::axis);
-  app.option_defaults()->group("Shapes");
+  app.option_defaults()->group("Shapes: a list of values is an axis too");
   declare_settings(app, flags.settings, Setting::Kind::shape);
   flags.subject.declare(app, output.inputs);
   app.footer("Google Benchmark's flags pass through, as in --benchmark_filter=ring or --benchmark_out=FILE.");
 }
 
-std::vector<bench::Sweep> sweeps_of(const BenchFlags& flags) {
+std::vector<bench::Sweep> sweeps_of(const BenchFlags& flags, int64_t seed) {
   if (!flags.sweep_file) return {bench::sweep_of(flags.settings)};
   return reading(*flags.sweep_file, [&] {
     const auto refuse_pipe = [&](bool is_read_again) {
@@ -72,8 +75,10 @@ std::vector<bench::Sweep> sweeps_of(const BenchFlags& flags) {
     };
     refuse_pipe(flags.serve);
     std::vector<bench::Sweep> sweeps;
-    for (const bench::Settings& settings : bench::read_sweep_file(*flags.sweep_file))
-      sweeps.push_back(bench::sweep_of(bench::overlay(settings, flags.settings)));
+    bench::SweepSize size(seed);
+    bench::read_sweep_file(*flags.sweep_file, [&](const bench::Settings& settings) {
+      size.add(sweeps.emplace_back(bench::sweep_of(bench::overlay(settings, flags.settings))));
+    });
     refuse_pipe(sweeps.front().processes > 1);
     return sweeps;
   });
@@ -84,6 +89,7 @@ bench::BenchOptions options_of(const BenchFlags& flags, const bench::Sweep& swee
   ranks.spawn_options.memory_budget = sweep.memory_limit;
   bench::BenchOptions options = bench_options(common, ranks);
   options.rounds = sweep.rounds;
+  options.processes = sweep.processes;
   options.link = flags.link;
   options.keeps_timelines = options.keeps_timelines && !flags.serve;
   options.benchmark_flags = app.remaining();
@@ -124,7 +130,9 @@ void note_unused_settings(const BenchFlags& flags, const std::vector<Row>& rows,
   }
   if (spawn_options.cluster == nullptr &&
       std::ranges::any_of(rows, [](const Row& row) { return row.tp > 1 && !row.shape.preset; }))
-    note("--tp divides a --preset and places a cluster's ranks, and here there is neither.");
+    note(
+        "--tp has no effect here: it only divides the sizes of a --preset and places the ranks of a "
+        "cluster.");
 }
 
 void protect_files(const std::vector<bench::Sweep>& sweeps, const bench::BenchOptions& options,
@@ -139,24 +147,38 @@ void protect_files(const std::vector<bench::Sweep>& sweeps, const bench::BenchOp
   }
 }
 
-void resume(Output& output, const bench::BenchOptions& options, Report& report) {
+void resume(Output& output, const std::vector<Row>& rows, const bench::BenchOptions& options,
+            Report& report) {
   bench::resume(options, report, [&] {
     if (!output.json_file())
-      throw InputError("--resume has no report to carry on.",
+      throw InputError("--resume needs the report of the run that it continues.",
                        "Give it the same --json FILE as the first run.");
     const std::vector<std::string> paths = output.saved_reports();
     if (paths.empty())
       return note("there is no report to resume yet, so the sweep starts from its first row.");
     const SavedReport saved = bench::report_to_resume(paths);
-    reading(saved.path, [&] { bench::take_rows(saved.json, options, report); });
+    const std::vector<std::string> caveats = reading(saved.path, [&] {
+      bench::take_rows(saved.json, options, report);
+      return bench::resume_caveats(saved.json, rows, options, report.environment());
+    });
     output.take_over(saved.path, saved.json.at("status") != "error");
     if (!output.quiet)
       note(fmt::format("keeping {} from {}.", counted(static_cast<int64_t>(report.size()), "row"),
                        saved.path));
+    for (const std::string& caveat : caveats) note(caveat);
+    if (!caveats.empty()) note("to measure every row with the present settings, leave out --resume.");
   });
 }
 
-/// It is started first, so that a mistake in its flags shows before the sweep.
+/// Returns the names of the operators under which a subject's `function` is timed.
+std::string operators_timing(bench::SubjectFunction function) {
+  const bench::Operators ops = bench::operators_where(
+      [&](const bench::Operator& op) { return op.traits().subject_function == function; });
+  return fmt::format("{}", fmt::join(bench::operator_names(ops), " and "));
+}
+
+/// Starts the subject and returns those of its functions that the sweep can time. This comes before the
+/// sweep, so that a mistake in the subject's flags shows at once.
 std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>& subject,
                                                 const BenchFlags& flags, const std::vector<Row>& rows,
                                                 const bench::BenchOptions& options, Report& report) {
@@ -173,14 +195,15 @@ std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>
     return std::ranges::none_of(rows, [&](const Row& row) { return kernel.takes(row); });
   });
   if (!kernels.empty()) return kernels;
-  throw InputError(
-      "the subject offers none of the sweep's operations.",
-      "Its attention is timed under --op attention, and its convolution under hyena-short and hyena-medium.");
+  throw InputError("the subject offers none of the sweep's operations.",
+                   fmt::format("Its attention is timed under --op {}, and its convolution under {}.",
+                               operators_timing(bench::SubjectFunction::attention),
+                               operators_timing(bench::SubjectFunction::convolution)));
 }
 
 void run(const BenchFlags& flags, const CLI::App& app, Common& common, Ranks& ranks, Report& report) {
   Output& output = common.output;
-  const std::vector<bench::Sweep> sweeps = sweeps_of(flags);
+  const std::vector<bench::Sweep> sweeps = sweeps_of(flags, common.ranks.seed.value_or(0));
   bench::BenchOptions options = options_of(flags, sweeps.front(), app, common, ranks);
   const std::vector<Row> rows = chosen_rows(sweeps, options);
   if (!output.is_silenced()) {
@@ -198,18 +221,16 @@ void run(const BenchFlags& flags, const CLI::App& app, Common& common, Ranks& ra
   report.describe(options.describe());
   if (flags.serve) return bench::serve(rows, options, report.environment());
   if (flags.dry_run) return bench::plan_rows(rows, options, report);
-  if (flags.resume) resume(output, options, report);
+  if (flags.resume) resume(output, rows, options, report);
   std::optional<subjects::Subject> subject;
   std::vector<bench::ForeignKernel> foreign;
   if (flags.subject.is_given()) foreign = start_subject(subject, flags, rows, options, report);
   bench::run_benchmarks(rows, options, report);
-  const int64_t processes = sweeps.front().processes;
-  if (processes > 1) {
+  if (options.processes > 1) {
     const std::vector<std::string> words = report.environment().at("arguments");
-    bench::add_processes(rows, processes, {words.begin() + 1, words.end()}, options, report);
+    bench::add_processes(rows, {words.begin() + 1, words.end()}, options, report);
   }
-  for (const bench::ForeignKernel& kernel : foreign)
-    bench::add_foreign_rows(rows, kernel, processes, options, report);
+  for (const bench::ForeignKernel& kernel : foreign) bench::add_foreign_rows(rows, kernel, options, report);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "cli/engine/subject_flags.hpp"
-#include "kernels/hyena/filters.hpp"
 #include "reports/results.hpp"
 #include "verify/subjects/trial.hpp"
 #include "verify/subjects/verify.hpp"
@@ -23,7 +22,7 @@ subjects::TrialSpec spec_of(const bench::Row& row) {
           .head_dim = row.shape.head_dim,
           .mask = row.shape.mask,
           .channels = row.shape.channels,
-          .taps = row.op == bench::Op::hyena_short ? kShortTaps : kMediumTaps};
+          .taps = row.op->traits().taps.value_or(1)};
 }
 
 bench::ForeignKernel::Run run_of(subjects::TrialOutcome outcome, bool has_failed) {
@@ -44,9 +43,11 @@ std::vector<bench::ForeignKernel> kernels_of(subjects::Subject& subject,
   std::vector<bench::ForeignKernel> kernels;
   for (const subjects::Offer& offer : subjects::chosen_offers(subject, named)) {
     if (offer.operation == subjects::Operation::shard) continue;
-    bench::ForeignKernel& kernel = kernels.emplace_back(
-        bench::ForeignKernel{subject.greeting().name + "." + offer.name,
-                             offer.operation == subjects::Operation::attention, offer.scheme.kind});
+    bench::ForeignKernel& kernel = kernels.emplace_back(bench::ForeignKernel{
+        subject.greeting().name + "." + offer.name,
+        offer.operation == subjects::Operation::attention ? bench::SubjectFunction::attention
+                                                          : bench::SubjectFunction::convolution,
+        offer.scheme.kind});
     if (offer.strategy) kernel.strategy = parse_name<bench::Strategy>("strategy", *offer.strategy);
     kernel.run = [&subject, offer, seed](const bench::Row& row, int64_t steps) {
       const subjects::TrialSpec spec = spec_of(row);

@@ -25,7 +25,7 @@ Action suite_command(CLI::App& app, Common& common, Ranks& ranks) {
     }
     const std::vector<bench::Row> rows = bench::rows_of({bench::Sweep()});
     const bench::BenchOptions options = bench_options(common, ranks);
-    bench::require_room(rows, options);
+    bench::require_memory(rows, options);
     ranks.describe(report);
     run_cases(cases, {ranks.spawn_options, common.ranks.fail_on_skip, common.output.quiet}, report);
     bench::run_benchmarks(rows, options, report);

@@ -7,7 +7,7 @@ namespace cplab::bench {
 namespace {
 
 RC_GTEST_PROP(Balance, ARanksWorkIsThePairsThatItsQueriesSee, ()) {
-  Row row = row_of(Op::attention, Strategy::ring, draw(1, 8), draw_awkward_lengths(100));
+  Row row = row_of(operators::attention(), Strategy::ring, draw(1, 8), draw_awkward_lengths(100));
   row.shape.layout = static_cast<LayoutKind>(draw(0, 2));
   row.shape.mask = {static_cast<MaskKind>(draw(0, 2)), draw<int64_t>(1, 30)};
   const Mask& mask = row.shape.mask;
@@ -27,7 +27,7 @@ RC_GTEST_PROP(Balance, ARanksWorkIsThePairsThatItsQueriesSee, ()) {
 }
 
 TEST(Balance, ZigzagEvensOutWhatContiguousChunksDoNot) {
-  Row row = row_of(Op::attention, Strategy::ring, 4, {8});
+  Row row = row_of(operators::attention(), Strategy::ring, 4, {8});
   EXPECT_EQ(imbalance(row), 1);
   row.shape.layout = LayoutKind::contiguous;
   EXPECT_DOUBLE_EQ(imbalance(row), 15.0 / 9);
@@ -35,7 +35,7 @@ TEST(Balance, ZigzagEvensOutWhatContiguousChunksDoNot) {
 }
 
 TEST(Balance, AllToAllIsAsEvenAsItsHeads) {
-  Row row = row_of(Op::attention, Strategy::all_to_all, 2, {5, 9});
+  Row row = row_of(operators::attention(), Strategy::all_to_all, 2, {5, 9});
   EXPECT_EQ(imbalance(row), 1);
   row.shape.heads = 3;
   EXPECT_DOUBLE_EQ(imbalance(row), 4.0 / 3);

@@ -9,7 +9,8 @@ namespace {
 void expect_near(const Sweep& sweep) {
   for (const Row& row : rows_of({sweep})) {
     if (row.skip_reason()) continue;
-    const Rehearsal alone = workloads_for(row, 0, /*solo=*/true)(row)->rehearse({.solo_rank = row.cp / 2});
+    const CheckedStep alone =
+        row.op->workloads(0, /*solo=*/true)(row)->run_checked_step({.solo_rank = row.cp / 2});
     const auto peak = static_cast<double>(alone.ranks.front().peak_bytes);
     EXPECT_LE(least_peak_bytes(row), peak) << row.name();
     EXPECT_NEAR(estimated_peak_bytes(row) / peak, 1, 0.25) << row.name();
@@ -19,17 +20,18 @@ void expect_near(const Sweep& sweep) {
 const std::vector kPasses{Pass::forward, Pass::forward_backward};
 
 TEST(Estimate, IsNearAnOperatorsPeak) {
-  expect_near({.ops = {Op::shard, Op::merge, Op::attention, Op::hyena_short, Op::hyena_medium, Op::hyena_long,
-                       Op::mamba2},
-               .all_strategies = true,
-               .cps = {1, 4},
-               .seq_lens = {1024},
-               .passes = kPasses,
-               .shape = {.heads = 16, .kv_heads = 4, .head_dim = 64, .channels = 256}});
+  expect_near(
+      {.ops = {operators::shard(), operators::merge(), operators::attention(), operators::hyena_short(),
+               operators::hyena_medium(), operators::hyena_long(), operators::mamba2()},
+       .all_strategies = true,
+       .cps = {1, 4},
+       .seq_lens = {1024},
+       .passes = kPasses,
+       .shape = {.heads = 16, .kv_heads = 4, .head_dim = 64, .channels = 256}});
 }
 
 TEST(Estimate, CountsTheRankWithMostHeads) {
-  expect_near({.ops = {Op::attention},
+  expect_near({.ops = {operators::attention()},
                .strategies = {Strategy::all_to_all},
                .cps = {8},
                .seq_lens = {2048},
@@ -39,8 +41,11 @@ TEST(Estimate, CountsTheRankWithMostHeads) {
 
 TEST(Estimate, IsNearAModelsPeak) {
   for (const auto model : {ModelKind::evo2, ModelKind::llama, ModelKind::mamba_hybrid, ModelKind::moe})
-    expect_near(
-        {.ops = {Op::model}, .cps = {2}, .seq_lens = {2048}, .passes = kPasses, .shape = {.model = model}});
+    expect_near({.ops = {operators::model()},
+                 .cps = {2},
+                 .seq_lens = {2048},
+                 .passes = kPasses,
+                 .shape = {.model = model}});
 }
 
 }  // namespace

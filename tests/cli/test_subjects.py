@@ -20,6 +20,11 @@ def trials(*names):
     return [word for name in names for word in ("--trial", name)]
 
 
+def test_a_trial_takes_a_dtypes_short_name(verify):
+    (result,) = verify(FAULTY, "--offer", "no-halo", "--trial", CONVOLUTION + "/dtype:bf16")
+    assert "dtype:bfloat16" in result["name"]
+
+
 def test_tells_the_flaws_of_a_split_apart(verify):
     expected = {
         "drops-tails/cp:2/pack:8,10": ("tokens", None, 16),

@@ -68,6 +68,11 @@ def test_flags_override_the_file(cplab):
         ("preset: evo2-7b\nheads: 4", "preset excludes heads"),
         ("documents: absent.csv", "neither a file nor a distribution"),
         ("", "empty"),
+        ("heads: 1..64k\nhead_dim: 1..64k\nchannels: 1..64k", "294,780 rows, past the limit of 100,000"),
+        ("documents: fixed:1\nseq_len: 1m\ncp: 1..1024\npass: [fwd, fwd+bwd]", "limit of 67,108,864"),
+        ("documents: fixed:1\nseq_len: [1k, 2m]", "limit of 1,048,576 documents"),
+        ("documents: fixed:1\nseq_len: 1k\nbatch: [1, 2k]", "--batch x the number of documents"),
+        ("mask: [causal, full]\nwindow: 8", "--window is given"),
     ],
 )
 def test_a_bad_sweep_names_the_file_and_the_cause(cplab, text, cause):
@@ -99,6 +104,42 @@ def test_presets_are_divided_by_tp(cplab, preset, tp, heads, kv_heads, hyena):
     attention, *rest = [row["shape"] for row in rows]
     assert axes([attention], "heads", "kv_heads", "head_dim") == [(heads, kv_heads, 128)]
     assert axes(rest, "channels", "groups") == hyena
+
+
+def test_a_list_of_tp_sizes_is_an_axis(cplab):
+    sweep = cplab.write("a.yaml", "preset: llama3-8b\ntp: [1,2]\ncp: 2\nseq_len: 1k")
+    rows = plan(cplab, "--sweep", sweep)
+    assert [(row.get("tp", 1), row["shape"]["heads"]) for row in rows] == [(1, 32), (2, 16)]
+    assert plan(cplab, "--preset", "llama3-8b", "--tp", "1,2", "--cp", 2, "--seq-len", "1k") == rows
+
+
+def test_any_shape_takes_a_list_and_only_operators_that_read_it_multiply(cplab):
+    shapes = ("--heads", "2..4", "--mask", "causal,window", "--window", "8,16")
+    *attention, shard = plan(cplab, "--op", "attention,shard", "--cp", 2, "--seq-len", 64, *shapes)
+    assert [(row["shape"]["heads"], row["shape"].get("window")) for row in attention] == [
+        (heads, window) for heads in (2, 4) for window in (None, 8, 16)
+    ]
+    assert shard["op"] == "shard"
+
+
+def test_other_frameworks_spellings_are_taken_and_reported_by_cplabs_names(cplab):
+    row = ("--op", "attention", "--cp", 4, "--seq-len", 64)
+    ours = ("--dtype", "bfloat16,float16,float32", "--strategy", "ring,all-to-all,all-gather,hierarchical")
+    theirs = ("--dtype", "bf16,half,FP16,fp32", "--strategy", "p2p,Ulysses,a2a,allgather,all_gather,a2a+p2p")
+    rows = plan(cplab, *row, *ours)
+    assert plan(cplab, *row, *theirs) == rows
+    sweep = cplab.write("a.yaml", "dtype: torch.bfloat16\nstrategy: [p2p]")
+    assert plan(cplab, *row, "--sweep", sweep) == rows[:1]
+    assert "float32, bfloat16, float16" in cplab.refuses("bench", "--dtype", "fp64")
+
+
+def test_those_spellings_are_taken_by_a_scenario_too(cplab):
+    keys = ("--set", "dtype=bf16", "--set", "attention=ulysses", "--set", "mixers=a2a")
+    done = cplab("repro", "evo2-odd-length", *keys, "--set", "lengths=34", "--json", "-")
+    (case,) = cplab.validated(done.stdout)["results"]
+    assert axes([case["scenario"]], "dtype", "attention", "mixers") == [
+        ("bfloat16", "all-to-all", "all-to-all")
+    ]
 
 
 def test_a_tp_that_does_not_divide_a_preset_is_refused(cplab):
@@ -156,3 +197,30 @@ def test_each_process_adds_its_samples(cplab):
     single, split = cplab.results("bench", *sweep, "--rounds", 2, "--processes", 3)
     assert (len(split["process_seconds"]), len(split["samples"])) == (3, 6)
     assert split["efficiency"] == pytest.approx(single["seconds"] / (2 * split["seconds"]))
+
+
+RESUMED = ("bench", "--op", "merge", "--cp", 1, "--json", "out.json", "--resume", "--quiet")
+FIRST_RUN = {"--seq-len": "64", "--rounds": "2", "--processes": "2", "--benchmark_min_time": "0.0001"}
+
+
+@pytest.mark.parametrize(
+    ("change", "caveat"),
+    [
+        ({"--rounds": "3"}, "1 kept row was measured with 2 samples in each process, but --rounds 3 gives 3"),
+        ({"--processes": "1"}, "in more processes than --processes 1"),
+        ({"--seq-len": "32"}, "shapes that this sweep does not have"),
+        ({"--trace": "trace.json"}, "without --trace"),
+        ({"--benchmark_min_time": "0.0002"}, "--benchmark_min_time was 0.0001 and is 0.0002"),
+        ({"--benchmark_repetitions": "2"}, "--benchmark_repetitions was unset and is 2"),
+        ({"--benchmark_min_time": "0.0001s"}, None),
+    ],
+)
+def test_resume_says_how_the_kept_rows_were_measured_differently(cplab, change, caveat):
+    def run(flags):
+        said = cplab(*RESUMED, *(f"{flag}={value}" for flag, value in flags.items())).stderr
+        return said, json.loads((cplab.folder / "out.json").read_text())["results"][0]["samples"]
+
+    _, samples = run(FIRST_RUN)
+    said, kept = run(FIRST_RUN | change)
+    assert kept == samples
+    assert (caveat in said and "leave out --resume" in said) if caveat else said == ""

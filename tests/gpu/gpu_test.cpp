@@ -28,7 +28,7 @@ class Gpu : public testing::TestWithParam<std::string> {
 
   at::Tensor on_gpu(const at::Tensor& tensor) const { return tensor.to(options.device->torch()); }
 
-  void check_operator(Op op, int64_t longest) const {
+  void check_operator(const Operator* op, int64_t longest) const {
     EXPECT_TRUE(rc::check([&] { check_any(op, longest, *options.device); }));
   }
 
@@ -43,25 +43,25 @@ INSTANTIATE_TEST_SUITE_P(On, Gpu, testing::Values("emulated", "cuda"),
                          [](const auto& about) { return about.param; });
 
 TEST_P(Gpu, ShardMatches) {
-  check_operator(Op::shard, 3001);
+  check_operator(operators::shard(), 3001);
 }
 TEST_P(Gpu, MergeMatches) {
-  check_operator(Op::merge, 301);
+  check_operator(operators::merge(), 301);
 }
 TEST_P(Gpu, AttentionMatches) {
-  check_operator(Op::attention, 301);
+  check_operator(operators::attention(), 301);
 }
 TEST_P(Gpu, ShortHyenaMatches) {
-  check_operator(Op::hyena_short, 9001);
+  check_operator(operators::hyena_short(), 9001);
 }
 TEST_P(Gpu, MediumHyenaMatches) {
-  check_operator(Op::hyena_medium, 9001);
+  check_operator(operators::hyena_medium(), 9001);
 }
 TEST_P(Gpu, LongHyenaMatches) {
-  check_operator(Op::hyena_long, 9001);
+  check_operator(operators::hyena_long(), 9001);
 }
 TEST_P(Gpu, MambaMatches) {
-  check_operator(Op::mamba2, 301);
+  check_operator(operators::mamba2(), 301);
 }
 TEST_P(Gpu, Evo2Matches) {
   check_model("evo2-tiny");
@@ -141,9 +141,10 @@ TEST_P(Gpu, KernelsConvolveWithAnyNumberOfTaps) {
 
 TEST_P(Gpu, KernelsScanAcrossManyTilesAndChunks) {
   for (const int cp : {1, 3}) {
-    Row row = row_of(Op::hyena_long, Strategy::state, cp, {40'001, 1, 0, 2048, 4097, 12'288, 5, 5, 5, 5});
+    Row row =
+        row_of(operators::hyena_long(), Strategy::state, cp, {40'001, 1, 0, 2048, 4097, 12'288, 5, 5, 5, 5});
     row.shape.channels = 2;
-    EXPECT_EQ(rehearse(row, 0, options).problem, std::nullopt);
+    EXPECT_EQ(run_checked_step(row, 0, options).failure, std::nullopt);
   }
 }
 
@@ -162,9 +163,9 @@ TEST_P(Gpu, KernelsKeepASlowModeExactOverAMillionTokens) {
 TEST_P(Gpu, EveryAttentionKernelTakesEveryStrategyAndAPack) {
   for (const AttentionKernel kernel :
        {AttentionKernel::flash, AttentionKernel::cudnn, AttentionKernel::efficient}) {
-    for (const Strategy strategy : strategies_of(Op::attention)) {
+    for (const Strategy strategy : operators::attention()->traits().strategies) {
       for (const MaskKind mask : {MaskKind::causal, MaskKind::full, MaskKind::window}) {
-        Row row = row_of(Op::attention, strategy, 4, {1, 0, 333, 3, 64, 150});
+        Row row = row_of(operators::attention(), strategy, 4, {1, 0, 333, 3, 64, 150});
         row.dtype = DType::bfloat16;
         row.shape.heads = 4;
         row.shape.kv_heads = 2;
@@ -172,7 +173,7 @@ TEST_P(Gpu, EveryAttentionKernelTakesEveryStrategyAndAPack) {
         row.shape.mask = {mask, 50};
         row.shape.attention_kernel = kernel;
         if (row.skip_reason(/*on_gpu=*/true)) continue;
-        EXPECT_EQ(rehearse(row, 0, options).problem, std::nullopt) << row.name();
+        EXPECT_EQ(run_checked_step(row, 0, options).failure, std::nullopt) << row.name();
       }
     }
   }
@@ -180,10 +181,10 @@ TEST_P(Gpu, EveryAttentionKernelTakesEveryStrategyAndAPack) {
 
 TEST_P(Gpu, TheFloat64ReferenceTakesLongSequencesInSlices) {
   for (const MaskKind mask : {MaskKind::causal, MaskKind::full, MaskKind::window}) {
-    Row row = row_of(Op::attention, Strategy::ring, 1, {2300});
+    Row row = row_of(operators::attention(), Strategy::ring, 1, {2300});
     row.shape.heads = 1;
     row.shape.mask = {mask, 100};
-    EXPECT_EQ(rehearse(row, 0, options).problem, std::nullopt) << row.name();
+    EXPECT_EQ(run_checked_step(row, 0, options).failure, std::nullopt) << row.name();
   }
 }
 
@@ -243,9 +244,9 @@ TEST_P(Gpu, EachRankIsChargedForItsOwnMemoryThere) {
 TEST_P(Gpu, EachThreadRankGetsItsOwnTime) {
   EXPECT_EQ(timing_for(1, options), Timing::wall);
   EXPECT_EQ(timing_for(2, options), Timing::compute);
-  const Row row = row_of(Op::hyena_short, Strategy::halo, 4, {4096});
-  const auto workload = workloads_for(row, 0)(row);
-  ASSERT_EQ(workload->rehearse(options).problem, std::nullopt);
+  const Row row = row_of(operators::hyena_short(), Strategy::halo, 4, {4096});
+  const auto workload = row.op->workloads(0, /*solo=*/false)(row);
+  ASSERT_EQ(workload->run_checked_step(options).failure, std::nullopt);
   const Readings readings = take_readings(4, options, [&](const Rank& rank) {
     return std::vector{time_steps(rank, Timing::compute, 3, [&] { workload->step(rank); }).seconds,
                        time_copies(rank, Timing::compute, 3, 1 << 20)};

@@ -1,4 +1,4 @@
-#include "bench/heat.hpp"
+#include "bench/interleaved_rows.hpp"
 
 #include <fmt/format.h>
 
@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "bench/google_benchmark.hpp"
+#include "bench/operator.hpp"
 #include "runtime/placement.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "runtime/trace.hpp"
@@ -18,45 +19,46 @@ constexpr double kWarmUpBelowSeconds = 0.05;
 
 }  // namespace
 
-Heat::Heat(std::vector<Measurement*> rows, const BenchOptions& options)
+InterleavedRows::InterleavedRows(std::vector<Measurement*> rows, const BenchOptions& options)
     : rows_(std::move(rows)),
       options_(&options),
       entries_(rows_.size()),
       make_workload_(
-          workloads_for(rows_.front()->row, options.seed, options.spawn_options.solo_rank.has_value())) {}
+          rows_.front()->row.op->workloads(options.seed, options.spawn_options.solo_rank.has_value())) {}
 
-bool Heat::prepare(size_t index) {
+bool InterleavedRows::prepare(size_t index) {
   Measurement& measurement = *rows_[index];
   std::unique_ptr<Workload>& workload = entries_[index].workload;
   if (measurement.status == Status::ok && !workload) {
     const Row& row = measurement.row;
-    const SpawnOptions options = options_->launch_of(row);
-    // The rank that computes most need not be the one that holds most: that may be either end's.
+    const SpawnOptions options = options_->spawn_options_for(row);
+    // A solo run times the busiest rank, but the first or the last rank may hold more memory, so they get an
+    // untimed step too.
     for (const int end : std::set{0, row.cp - 1}) {
       if (options.solo_rank.value_or(end) == end) continue;
       SpawnOptions other = options;
       other.solo_rank = end;
-      measurement.record(make_workload_(row)->rehearse(other));
+      measurement.record(make_workload_(row)->run_checked_step(other));
     }
     workload = make_workload_(row);
     measurement.timing = timing_for(row.cp, options);
     measurement.link = options_->link;
     measurement.reports_timelines = options_->keeps_timelines;
     if (options.cluster != nullptr) measurement.groups = cp_groups(options.cluster->size(), row.tp, row.cp);
-    measurement.record(workload->rehearse(options));
+    measurement.record(workload->run_checked_step(options));
   }
   if (measurement.status == Status::ok) return true;
   release(index);
   return false;
 }
 
-std::optional<double> Heat::run_batch(size_t index, int64_t iterations) {
+std::optional<double> InterleavedRows::run_batch(size_t index, int64_t iterations) {
   Measurement& measurement = *rows_[index];
   const Row& row = measurement.row;
   Entry& entry = entries_[index];
-  const SpawnOptions options = options_->launch_of(row);
+  const SpawnOptions options = options_->spawn_options_for(row);
   const std::string name = row.name();
-  const std::optional<int64_t> bytes = row.bytes_moved();
+  const std::optional<int64_t> bytes = row.op->bytes_moved(row);
   const auto step = [&](const Rank& rank) {
     const Trace trace(name.c_str());
     entry.workload->step(rank);
@@ -82,7 +84,7 @@ std::optional<double> Heat::run_batch(size_t index, int64_t iterations) {
   return seconds;
 }
 
-void Heat::take_turn(size_t index, benchmark::State& state) {
+void InterleavedRows::take_turn(size_t index, benchmark::State& state) {
   const Measurement& measurement = *rows_[index];
   const Row& row = measurement.row;
   const int64_t iterations = state.max_iterations;
@@ -101,14 +103,14 @@ void Heat::take_turn(size_t index, benchmark::State& state) {
   state.counters["sent_bytes"] = static_cast<double>(measurement.sent_bytes.value_or(0));
 }
 
-void Heat::release(size_t index) {
-  // NCCL allocates outside the cache, which a row that has filled the GPU would leave it no room to do.
+void InterleavedRows::release(size_t index) {
+  // NCCL allocates outside the cache, so the cache of a row that has filled the GPU must be emptied.
   if (!entries_[index].workload) return;
   entries_[index] = {};
   options_->spawn_options.device->release_memory();
 }
 
-void Heat::finish() {
+void InterleavedRows::finish() {
   entries_.clear();
   make_workload_ = nullptr;
   options_->spawn_options.device->release_memory();
