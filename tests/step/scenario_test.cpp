@@ -1,3 +1,5 @@
+#include <map>
+
 #include "tests/helpers.hpp"
 
 namespace cplab {
@@ -33,6 +35,86 @@ TEST(Scenario, WhatIsWrittenReadsBackTheSame) {
   EXPECT_EQ(scenario_from(written).samples(), 4);
 }
 
+/// Each key is set as `--set` sets it, to a value that is not its default. A key without a sample fails.
+TEST(Scenario, EveryKeyRoundTrips) {
+  struct Sample {
+    const char* text;
+    const char* needs = "";  ///< The other keys without which this one is refused or has no effect.
+  };
+  const std::map<std::string_view, Sample> samples{
+      {"model", {"evo2-tiny"}},
+      {"task", {"predict"}},
+      {"dtype", {"float16"}},
+      {"seed", {"7"}},
+      {"lengths", {"3,0,5"}},
+      {"cu_seqlens", {"0,3,8"}},
+      {"packed", {"true"}},
+      {"prompt", {"2"}},
+      {"pad_multiple", {"5"}},
+      {"sequence_parallel", {"true"}},
+      {"fp8", {"true"}},
+      {"cp", {"3"}},
+      {"tp", {"2"}},
+      {"pp", {"2"}},
+      {"dp", {"5"}},
+      {"ep", {"2"}},
+      {"world_size", {"6"}},
+      {"rank_order", {"tp-cp-ep-pp-dp"}},
+      {"rank", {"1", R"("cp": 2)"}},
+      {"layout", {"striped"}},
+      {"attention", {"all-gather"}},
+      {"inner_cp", {"6", R"("cp": 6, "attention": "hierarchical")"}},
+      {"attention_kernel", {"cudnn"}},
+      {"mixers", {"local"}},
+      {"layers", {"MSDH*"}},
+      {"hidden", {"18"}},
+      {"heads", {"6"}},
+      {"kv_heads", {"1"}},
+      {"head_dim", {"6"}},
+      {"mask", {"full"}},
+      {"window", {"5"}},
+      {"query_gain", {"9"}},
+      {"experts", {"3"}},
+      {"top_k", {"3", R"("experts": 4)"}},
+      {"global_batch", {"4"}},
+      {"micro_batch", {"2"}},
+      {"ramp_up", {"2,2,30", R"("global_batch": 8)"}},
+      {"consumed_samples", {"10", R"("global_batch": 8, "ramp_up": [2, 2, 30])"}},
+      {"mask_shape", {"1,2"}},
+      {"memory_budget", {"4k"}},
+  };
+  for (const std::string_view name : scenario_keys()) {
+    const std::string key(name);
+    SCOPED_TRACE(key);
+    ASSERT_TRUE(samples.contains(key));
+    Json keys = with(samples.at(key).needs);
+    const Json before = to_json(scenario_from(keys));
+    const Json value = value_from_text(key, samples.at(key).text);
+    set_key(keys, key, value);
+
+    const Scenario scenario = scenario_from(keys);
+    const Json written = to_json(scenario);
+    EXPECT_NE(written, before);
+    if (key == "cu_seqlens") {
+      EXPECT_EQ(written.at("lengths"), Json({3, 5}));
+      EXPECT_EQ(written.at("packed"), true);
+    } else {
+      EXPECT_EQ(written.at(key), value);
+    }
+    EXPECT_EQ(to_json(scenario_from(written)), written);
+    EXPECT_EQ(to_json(scenario_from(briefly(scenario))), written);
+  }
+}
+
+TEST(Scenario, KeysAreWrittenInTheOrderOfSavedReports) {
+  EXPECT_EQ(
+      to_json(scenario_from(with(""))).dump(),
+      R"({"model":"llama-tiny","task":"train","dtype":"float32","seed":0,"lengths":[16],"packed":false,)"
+      R"("cp":1,"tp":1,"pp":1,"dp":1,"ep":1,"world_size":1,"rank_order":"tp-cp-ep-dp-pp","rank":0,)"
+      R"("layout":"zigzag","attention":"ring","mixers":"upstream","layers":"**","hidden":32,"heads":4,)"
+      R"("kv_heads":2,"head_dim":8,"mask":"causal","experts":0,"global_batch":1,"micro_batch":1})");
+}
+
 TEST(Scenario, EveryRefusalNamesTheFieldAndTheWayOut) {
   const std::vector<std::array<const char*, 3>> cases{
       {R"("lenghts": [4])", "unknown key \"scenario.lenghts\"", "Did you mean \"lengths\""},
@@ -56,7 +138,7 @@ TEST(Scenario, EveryRefusalNamesTheFieldAndTheWayOut) {
       {R"("packed": 1)", "scenario.packed must be true or false", "true"},
       {R"("model": "gpt")", "scenario.model cannot be \"gpt\"", "evo2-tiny"},
       {R"("model": null)", "scenario.model is missing", "Add it"},
-      {R"("layers": "SX")", "layers cannot be \"SX\"", "a letter a layer"},
+      {R"("layers": "SX")", "layers cannot be \"SX\"", "one letter for each layer"},
       {R"("tp": 4, "heads": 6)", "heads is 6", "such as 8"},
       {R"("head_dim": 7)", "head_dim is 7", "such as 8"},
       {R"("experts": 6, "ep": 4)", "experts is 6", "multiple of 4"},
