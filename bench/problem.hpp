@@ -28,7 +28,6 @@ class Problem {
 
  private:
   at::Tensor checked_units(const at::Tensor& tensor, const Operand& like) const;
-  std::map<std::string, at::Tensor> run_reference(const at::Device& device, bool in_float64) const;
 
   Row row_;
   OperatorInstance op_;

@@ -24,6 +24,7 @@ cplab_library(step TORCH
     plan.cpp
     random.cpp
     recorder.cpp
+    reference/driver.cpp
     reference/operators.cpp
     reference/run.cpp
     step.cpp

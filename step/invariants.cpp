@@ -55,15 +55,16 @@ std::optional<BrokenInvariant> wrong_tokens(int stage, int64_t tokens,
           fmt::format("{} of {} {} not held exactly once; the first, token {}, is held {}",
                       with_commas(wrong.numel()), counted(tokens, "token"), wrong.numel() == 1 ? "is" : "are",
                       with_commas(first), counted(counts[first].item<int64_t>(), "time")),
-      .stage = Stage::shard,
+      .site = {Stage::shard},
       .token = first};
 }
 
 std::optional<BrokenInvariant> wrong_rows(const Observation& seen) {
-  for (const auto& [name, values, token_ids] : seen.fragments) {
+  for (const auto& [name, values, token_ids, role] : seen.fragments) {
     if (!token_ids.defined() || values.size(0) == token_ids.size(0)) continue;
     return BrokenInvariant{.message = fmt::format("{} has {} for {}", name, counted(values.size(0), "row"),
                                                   counted(token_ids.size(0), "token")),
+                           .site = role.site,
                            .rank = seen.rank,
                            .tensor = name};
   }
@@ -76,11 +77,11 @@ std::optional<BrokenInvariant> broken_invariant(const Scenario& scenario, int64_
                                                 const std::vector<Observation>& ranks) {
   const auto followed = std::ranges::find(ranks, scenario.rank, &Observation::rank);
   if (auto problem = wrong_topology(scenario.topology, *followed))
-    return {{*problem, Stage::configure, scenario.rank}};
+    return {{*problem, {Stage::configure}, scenario.rank}};
   for (const Observation& seen : ranks) {
     if (auto problem = wrong_topology(scenario.topology, seen))
-      return {{*problem, Stage::configure, seen.rank}};
-    if (auto problem = wrong_samples(scenario, seen)) return {{*problem, Stage::batching, seen.rank}};
+      return {{*problem, {Stage::configure}, seen.rank}};
+    if (auto problem = wrong_samples(scenario, seen)) return {{*problem, {Stage::batching}, seen.rank}};
   }
   for (int stage = 0; stage < scenario.topology.pp; ++stage) {
     if (auto problem = wrong_tokens(stage, tokens, ranks)) return problem;

@@ -12,7 +12,7 @@ namespace cplab {
 /// Something that is wrong with a step whatever its numbers are.
 struct BrokenInvariant {
   std::string message;
-  Stage stage = Stage::configure;  ///< Unless it names a tensor, which has a site of its own.
+  Site site;
   std::optional<int> rank;
   std::optional<int64_t> token;
   std::string tensor;

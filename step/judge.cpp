@@ -6,18 +6,17 @@
 #include <cmath>
 
 #include "runtime/parallel.hpp"
-#include "step/random.hpp"
-#include "step/reference/run.hpp"
 
 namespace cplab {
 namespace {
 
-/// The tensors whose names end in `suffix`, put together as [token id, ...].
-NamedTensors assemble(const std::vector<Observation>& ranks, std::string_view suffix, int64_t tokens) {
+/// Puts the fragments of each tensor whose role is `wanted` together, as [token id, ...].
+NamedTensors assemble(const std::vector<Observation>& ranks, bool (*wanted)(const TensorRole&),
+                      int64_t tokens) {
   NamedTensors whole;
   for (const Observation& rank : ranks) {
-    for (const auto& [name, values, token_ids] : rank.fragments) {
-      if (!name.ends_with(suffix)) continue;
+    for (const auto& [name, values, token_ids, role] : rank.fragments) {
+      if (!wanted(role)) continue;
       std::vector<int64_t> sizes = values.sizes().vec();
       sizes.front() = tokens;
       if (!whole.contains(name)) whole[name] = at::zeros(sizes, values.options());
@@ -33,6 +32,31 @@ void add_routing(TensorCheck& check, const Fragment& choices, int rank, const at
   const at::Tensor chosen = probabilities.index_select(0, choices.token_ids).gather(1, choices.values);
   check.add({choices.name, std::get<0>(chosen.sort(1, /*descending=*/true)), choices.token_ids}, rank,
             std::get<0>(probabilities.topk(chosen.size(1), 1)));
+}
+
+bool is_routing(const TensorRole& role) {
+  return role.kind == TensorKind::routing;
+}
+
+bool is_gathered(const TensorRole& role) {
+  return role.site.stage == Stage::gather;
+}
+
+/// Returns the earliest tensor of the reference that the ranks did not compute, or not for every token.
+std::optional<BrokenInvariant> missing_tensor(const std::map<std::string, reference::StepTensor>& expected,
+                                              const std::vector<TensorCheck>& checks, int64_t tokens) {
+  std::optional<BrokenInvariant> first;
+  for (const auto& [name, tensor] : expected) {
+    const TensorRole& role = tensor.role;
+    const auto check = std::ranges::find(checks, name, &TensorCheck::name);
+    if (check != checks.end() && (!role.is_by_token() || check->rows_seen >= tokens)) continue;
+    if (first && !is_judged_before(role, expected.at(first->tensor).role)) continue;
+    first = {
+        .message = fmt::format("{} was not computed{}", name, role.is_by_token() ? " for every token" : ""),
+        .site = role.site,
+        .tensor = name};
+  }
+  return first;
 }
 
 bool is_nan(const TensorCheck& check) {
@@ -59,17 +83,6 @@ std::string Judgement::describe() const {
                      counted(std::ssize(checks), "tensor"), closest.name, 100 * closest.share_of_tolerance());
 }
 
-void Judge::compute_expectations(const NamedTensors& choices) {
-  const auto& [scenario, dataset, parameters] = *job_;
-  const NamedTensors exact =
-      reference::run(scenario, dataset, parameters, at::device(device_->torch()).dtype(at::kDouble), choices);
-  const NamedTensors plain =
-      reference::run(scenario, dataset, parameters,
-                     at::device(device_->torch()).dtype(scalar_type(scenario.dtype)), choices);
-  for (const auto& [name, value] : exact)
-    expected_[name] = expectation(value, plain.at(name), scenario.dtype);
-}
-
 Judgement Judge::operator()(const std::vector<Observation>& ranks) {
   const Scenario& scenario = job_->scenario;
   const Dataset& dataset = job_->dataset;
@@ -77,43 +90,37 @@ Judgement Judge::operator()(const std::vector<Observation>& ranks) {
   Judgement judgement{.broken_invariant = broken_invariant(scenario, dataset.tokens(), ranks)};
   if (judgement.broken_invariant) return judgement;
 
-  const NamedTensors choices = assemble(ranks, ".experts", dataset.tokens());
-  if (expected_.empty() || !choices.empty()) compute_expectations(choices);
+  const NamedTensors choices = assemble(ranks, is_routing, dataset.tokens());
+  if (expected_.empty() || !choices.empty())
+    expected_ = reference::step_expectations(scenario, dataset, job_->parameters, choices, device_->torch());
 
   for (const Observation& rank : ranks) {
     for (const Fragment& fragment : rank.fragments) {
-      const auto& [reference, tolerance] = expected_.at(fragment.name);
+      const auto& [reference, tolerance] = expected_.at(fragment.name).expected;
       auto check = std::ranges::find(judgement.checks, fragment.name, &TensorCheck::name);
-      if (check == judgement.checks.end())
-        check = judgement.checks.insert(check, {fragment.name, reference.numel(), tolerance});
-      if (choices.contains(fragment.name)) {
+      if (check == judgement.checks.end()) {
+        check = judgement.checks.insert(check, {.name = fragment.name,
+                                                .elements = reference.numel(),
+                                                .tolerance = tolerance,
+                                                .role = fragment.role});
+      }
+      if (is_routing(fragment.role)) {
         add_routing(*check, fragment, rank.rank, reference);
       } else {
         check->add(fragment, rank.rank, reference);
       }
     }
   }
-  std::ranges::stable_sort(judgement.checks, is_judged_before, &TensorCheck::name);
-
-  std::vector<std::string> missing;
-  for (const auto& entry : expected_) {
-    const auto check = std::ranges::find(judgement.checks, entry.first, &TensorCheck::name);
-    if (check == judgement.checks.end() || (is_by_token(entry.first) && check->rows_seen < dataset.tokens()))
-      missing.push_back(entry.first);
-  }
-  if (!missing.empty()) {
-    const std::string name = std::ranges::min(missing, is_judged_before);
-    const std::string message =
-        fmt::format("{} was not computed{}", name, is_by_token(name) ? " for every token" : "");
-    return {.broken_invariant = BrokenInvariant{.message = message, .tensor = name}};
-  }
+  std::ranges::stable_sort(judgement.checks, is_judged_before, &TensorCheck::role);
+  if (auto missing = missing_tensor(expected_, judgement.checks, dataset.tokens()))
+    return {.broken_invariant = std::move(missing)};
 
   if (scenario.task != Task::predict) return judgement;
-  const at::Tensor tested = assemble(ranks, "log_probs", dataset.tokens()).at("log_probs").to(at::kDouble);
+  const at::Tensor tested = assemble(ranks, is_gathered, dataset.tokens()).at("log_probs").to(at::kDouble);
   for (const Document& document : dataset.documents()) {
     const auto sum = [&](const at::Tensor& all) { return narrow(all, 0, document.ids).sum().item<double>(); };
     judgement.scores.push_back(
-        {document.name, document.ids.count, sum(tested), sum(expected_.at("log_probs").reference)});
+        {document.name, document.ids.count, sum(tested), sum(expected_.at("log_probs").expected.reference)});
   }
   return judgement;
 }

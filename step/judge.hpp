@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "step/invariants.hpp"
+#include "step/reference/run.hpp"
 #include "step/step.hpp"
 #include "step/tolerance.hpp"
 
@@ -44,11 +45,9 @@ class Judge {
   Judgement operator()(const std::vector<Observation>& ranks);
 
  private:
-  void compute_expectations(const NamedTensors& choices);
-
   const Job* job_;
   const Device* device_;
-  std::map<std::string, Expectation> expected_;
+  std::map<std::string, reference::StepTensor> expected_;
 };
 
 }  // namespace cplab

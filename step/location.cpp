@@ -61,25 +61,27 @@ Location finished(Location location, const Job& job, std::string_view pass, cons
   return location;
 }
 
-/// A prediction's log-probabilities are seen only once they have been gathered.
-Site site_in(const Job& job, std::string_view tensor) {
-  return job.scenario.task == Task::predict && tensor == "log_probs" ? Site{Stage::gather} : site_of(tensor);
-}
-
+/// Locates the earliest NaN that any rank saw: by tensor in the order of the step, and then by token.
 std::optional<Location> first_nan(const Job& job, const std::vector<Observation>& seen) {
-  std::optional<Location> first;
-  const auto token_of = [](const auto& one) {
-    return one.token.value_or(std::numeric_limits<int64_t>::max());
+  const auto comes_before = [](const NanSighting& one, const NanSighting& other) {
+    constexpr int64_t kLast = std::numeric_limits<int64_t>::max();
+    return one.tensor == other.tensor ? one.token.value_or(kLast) < other.token.value_or(kLast)
+                                      : is_judged_before(one.role, other.role);
   };
+  const NanSighting* first = nullptr;
+  int first_rank = 0;
   for (const Observation& rank : seen) {
     for (const NanSighting& nan : rank.nans) {
-      const bool is_first =
-          !first || (first->tensor == nan.tensor ? token_of(nan) < token_of(*first)
-                                                 : is_judged_before(nan.tensor, first->tensor));
-      if (is_first) first = {site_in(job, nan.tensor), nan.tensor, rank.rank, nan.token};
+      if (first != nullptr && !comes_before(nan, *first)) continue;
+      first = &nan;
+      first_rank = rank.rank;
     }
   }
-  return first;
+  if (first == nullptr) return std::nullopt;
+  const auto& [tensor, role, token] = *first;
+  const bool in_padding = role.is_by_token() && !token;
+  return finished({role.site, tensor, first_rank, token}, job, name_of(role.site.pass),
+                  fmt::format("the first NaN is in {}{}", tensor, in_padding ? ", at padding" : ""));
 }
 
 std::string describe(const Stall& stall) {
@@ -96,16 +98,13 @@ std::string describe(const Stall& stall) {
 
 Location locate(const Job& job, const Judgement& judgement, const std::vector<Observation>& seen) {
   if (const auto& broken = judgement.broken_invariant) {
-    const Site site = broken->tensor.empty() ? Site{broken->stage} : site_in(job, broken->tensor);
-    return finished({site, broken->tensor, broken->rank, broken->token}, job, name_of(site.pass), "");
+    return finished({broken->site, broken->tensor, broken->rank, broken->token}, job,
+                    name_of(broken->site.pass), "");
   }
-  if (const std::optional<Location> nan = judgement.has_nan() ? first_nan(job, seen) : std::nullopt) {
-    const bool in_padding = is_by_token(nan->tensor) && !nan->token;
-    return finished(*nan, job, name_of(nan->site.pass),
-                    fmt::format("the first NaN is in {}{}", nan->tensor, in_padding ? ", at padding" : ""));
-  }
+  if (const std::optional<Location> nan = judgement.has_nan() ? first_nan(job, seen) : std::nullopt)
+    return *nan;
   const TensorCheck& check = *judgement.first_failure();
-  Location location{site_in(job, check.name), check.name};
+  Location location{check.role.site, check.name};
   std::string how = fmt::format("{} is the first to depart", check.name);
   if (check.first_wrong) {
     std::tie(location.token, location.rank) = *check.first_wrong;

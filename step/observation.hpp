@@ -11,16 +11,23 @@
 
 namespace cplab {
 
+/// Returns the name under which the gradient of a parameter or an input is judged and reported.
+inline std::string gradient_name(const std::string& name) {
+  return "grad." + name;
+}
+
 /// One rank's part of a named tensor: a row for each of `token_ids`, or all of it if those are undefined.
 struct Fragment {
   std::string name;
   at::Tensor values;
   at::Tensor token_ids;
+  TensorRole role;
 };
 
 /// A NaN in one rank's own values: padding included, and before any sum over ranks has spread it.
 struct NanSighting {
   std::string tensor;
+  TensorRole role;
   std::optional<int64_t>
       token;  ///< The first that has one. None if the tensor has no tokens, or only padding has.
 };

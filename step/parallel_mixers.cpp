@@ -37,7 +37,7 @@ at::Tensor ParallelMixers::mamba(const Mamba2Inputs& inputs, const Mamba2Weights
                            hooks_->enter_states);
   }
   const auto way = plan_->mixers == MixerStrategy::all_gather ? mamba2_by_all_gather : mamba2_by_all_to_all;
-  return way(inputs, weights, plan_->layout, plan_->scanned, place_->cp);
+  return way(inputs, weights, plan_->layout, plan_->scan_segments, place_->cp);
 }
 
 MoeResult ParallelMixers::experts(int64_t /*layer*/, const at::Tensor& x, const MoeWeights& weights) {

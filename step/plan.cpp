@@ -42,9 +42,9 @@ Plan make_plan(const Scenario& scenario, const Place& place, const Packing& pack
             .attention_spec = spec,
             .attention = plan_attention(spec, layout, rank),
             .mixers = scenario.mixers,
-            .scanned = layout.coarsened(1).chunks(0),
+            .scan_segments = layout.coarsened(1).chunks(0),
             .layers = even_share(std::ssize(shape.layers), place.pp.size(), place.pp.rank()),
-            .received_slots = layout.local_slots(),
+            .pipeline_recv_tokens = layout.local_slots(),
             .loss_weight = 1 / static_cast<double>(dataset.targets()),
             .balancing_weight = kBalancingWeight / static_cast<double>(dataset.tokens())};
   const bool has_halos =

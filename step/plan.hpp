@@ -36,9 +36,9 @@ struct Plan {
   AttentionPlan attention;  ///< As made from that.
   MixerStrategy mixers;
   std::map<int64_t, HaloPlan> halos;  ///< By the filter's taps. A filter without one takes whole documents.
-  std::vector<Chunk> scanned;         ///< Those whole documents, for a scan: its state starts anew at each.
+  std::vector<Chunk> scan_segments;   ///< Those whole documents, for a scan: its state starts anew at each.
   Range layers;                       ///< Of this pipeline stage.
-  int64_t received_slots;             ///< From the stages on either side.
+  int64_t pipeline_recv_tokens;       ///< From the stages on either side.
   double loss_weight;                 ///< Of each target: one over the step's targets, wherever they are.
   double balancing_weight;            ///< Of the experts' balancing loss, which is a sum over tokens.
 };

@@ -34,7 +34,8 @@ void Recorder::microbatch(const at::Tensor& ids, const Packing& packing) const {
   observation_->token_ids.push_back(ids.masked_select(ids >= 0).cpu());
 }
 
-void Recorder::rows(const std::string& name, const at::Tensor& values, const at::Tensor& ids) const {
+void Recorder::rows(const std::string& name, const TensorRole& role, const at::Tensor& values,
+                    const at::Tensor& ids) const {
   if (observation_ == nullptr) return;
   const Unmetered unmetered;
   const at::Tensor real = (ids >= 0).nonzero().squeeze(1);
@@ -42,29 +43,30 @@ void Recorder::rows(const std::string& name, const at::Tensor& values, const at:
   const bool fits = values.size(0) == ids.size(0);
   const Fragment& kept = observation_->fragments.emplace_back(Fragment{
       name, fits ? values.detach().index_select(0, real.to(values.device())).cpu() : copy_on_cpu(values),
-      ids.index_select(0, real).cpu()});
+      ids.index_select(0, real).cpu(), role});
   if (!fits || !has_nan(values)) return;
-  const at::Tensor spoilt = kept.values.isnan().unsqueeze(-1).flatten(1).any(1);
-  const at::Tensor tokens = kept.token_ids.masked_select(spoilt);
+  const at::Tensor row_has_nan = kept.values.isnan().unsqueeze(-1).flatten(1).any(1);
+  const at::Tensor tokens = kept.token_ids.masked_select(row_has_nan);
   observation_->nans.push_back(
-      {name, tokens.numel() > 0 ? std::optional(tokens.min().item<int64_t>()) : std::nullopt});
+      {name, role, tokens.numel() > 0 ? std::optional(tokens.min().item<int64_t>()) : std::nullopt});
 }
 
-void Recorder::term(const std::string& name, const at::Tensor& values) const {
+void Recorder::term(const std::string& name, const TensorRole& role, const at::Tensor& values) const {
   if (observation_ == nullptr) return;
   const Unmetered unmetered;
-  if (has_nan(values)) observation_->nans.push_back({name, std::nullopt});
+  if (has_nan(values)) observation_->nans.push_back({name, role, std::nullopt});
 }
 
-void Recorder::sum(const std::string& name, const at::Tensor& values) const {
+void Recorder::sum(const std::string& name, const TensorRole& role, const at::Tensor& values) const {
   if (observation_ == nullptr) return;
   const Unmetered unmetered;
-  observation_->fragments.push_back({name, copy_on_cpu(values)});
+  observation_->fragments.push_back({.name = name, .values = copy_on_cpu(values), .role = role});
 }
 
 Taps Recorder::taps(const at::Tensor& ids) const {
   if (observation_ == nullptr) return {};
-  return {.see = [*this, ids](const std::string& name, const at::Tensor& values) { rows(name, values, ids); },
+  return {.see = [*this, ids](const std::string& name, const TensorRole& role,
+                              const at::Tensor& values) { rows(name, role, values, ids); },
           .enter = [*this](const Site& site) { enter(site); }};
 }
 

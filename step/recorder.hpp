@@ -21,11 +21,12 @@ class Recorder {
   void microbatch(const at::Tensor& ids, const Packing& packing) const;
 
   /// Keeps the rows of `values` that are real tokens.
-  void rows(const std::string& name, const at::Tensor& values, const at::Tensor& ids) const;
+  void rows(const std::string& name, const TensorRole& role, const at::Tensor& values,
+            const at::Tensor& ids) const;
 
   /// For a tensor that is summed over ranks: this rank's term, and then the sum.
-  void term(const std::string& name, const at::Tensor& values) const;
-  void sum(const std::string& name, const at::Tensor& values) const;
+  void term(const std::string& name, const TensorRole& role, const at::Tensor& values) const;
+  void sum(const std::string& name, const TensorRole& role, const at::Tensor& values) const;
 
   /// For a model that runs on the slots of `ids`.
   Taps taps(const at::Tensor& ids) const;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
 
 #include "support/names.hpp"
 
@@ -41,20 +40,36 @@ struct Site {
   Direction pass = Direction::forward;
 
   bool operator==(const Site&) const = default;
+
+  /// Returns the same stage and layer in the backward pass.
+  Site in_backward() const { return {stage, layer, Direction::backward}; }
 };
 
 /// Whether a microbatch comes to `one` before `other`.
 bool precedes(const Site& one, const Site& other);
 
-/// The site that computes a judged tensor: an activation ("layer1.mixer"), the gradient that a stage hands
-/// back
-/// ("layer1.mixer_input_grad"), a loss, or a parameter's gradient ("grad.layer1.up").
-Site site_of(std::string_view tensor);
+enum class TensorKind {
+  rows,     ///< An activation or its gradient, which has a row for each token.
+  routing,  ///< The experts that were chosen for each token.
+  sum       ///< A loss or a parameter's gradient, which is summed over all tokens and ranks.
+};
 
-/// Whether that tensor has a row for each token. The others are summed over all ranks.
-bool is_by_token(std::string_view tensor);
+/// Where in a step a judged tensor is computed, and what kind of tensor it is. The code that computes a
+/// tensor states its role. The tensor's name serves only to identify it and to report it.
+struct TensorRole {
+  Site site;
+  TensorKind kind = TensorKind::rows;
 
-/// The order in which the judge looks: by site, and within one, the tensors that can name a token first.
-bool is_judged_before(std::string_view one, std::string_view other);
+  bool is_by_token() const { return kind != TensorKind::sum; }
+};
+
+inline constexpr TensorRole kLossRole{{Stage::loss}, TensorKind::sum};
+
+/// A prediction's log-probabilities are observed only after they have been gathered.
+inline constexpr TensorRole kPredictionRole{{Stage::gather}};
+
+/// Returns whether the judge looks at `one` before `other`. Tensors are ordered by site. Within a site those
+/// with a row for each token come first, because they can show which token is wrong.
+bool is_judged_before(const TensorRole& one, const TensorRole& other);
 
 }  // namespace cplab

@@ -67,9 +67,10 @@ class Step {
 
     ParallelMixers mixers(plan, place_, *hooks_);
     Model model(shape_, parameters_, mixers, record_.taps(ids));
-    const at::Tensor input = place_.first_stage()
-                                 ? model.embed(shard.at("tokens").flatten())
-                                 : receive(Direction::forward, plan.received_slots).requires_grad_(training_);
+    const at::Tensor input =
+        place_.first_stage()
+            ? model.embed(shard.at("tokens").flatten())
+            : receive(Direction::forward, plan.pipeline_recv_tokens).requires_grad_(training_);
     const at::Tensor hidden = model.run_layers(input, plan.layers);
     if (!place_.last_stage()) send(Direction::forward, hidden);
 
@@ -79,9 +80,9 @@ class Step {
       return;
     }
     // The next stage's gradient enters as the weights of a sum.
-    const at::Tensor objective = place_.last_stage()
-                                     ? token_loss(model, hidden, shard, plan)
-                                     : (hidden * receive(Direction::backward, plan.received_slots)).sum();
+    const at::Tensor objective =
+        place_.last_stage() ? token_loss(model, hidden, shard, plan)
+                            : (hidden * receive(Direction::backward, plan.pipeline_recv_tokens)).sum();
     (objective + plan.balancing_weight * model.balancing_loss()).backward();
     if (!place_.first_stage()) send(Direction::backward, input.grad());
     collect_gradients(parameters_, gradients_);
@@ -98,31 +99,33 @@ class Step {
   void predict(const Prediction& prediction, std::span<const Document> documents) {
     record_.enter({Stage::gather});
     const at::Tensor log_probs = hooks_->gather(prediction);
-    record_.rows("log_probs", log_probs, at::arange(documents.front().ids.begin, documents.back().ids.end()));
+    record_.rows("log_probs", kPredictionRole, log_probs,
+                 at::arange(documents.front().ids.begin, documents.back().ids.end()));
     if (place_.cp.rank() == 0) losses_[0] -= log_probs.sum() * prediction.plan->loss_weight;
   }
 
   /// Weights are replicated, and a rank's gradient is zero for any that it did not use, so one sum serves.
   void reduce() {
     record_.enter({Stage::reduce});
-    record_.term("loss", losses_[0]);
-    record_.term("balancing_loss", losses_[1]);
+    record_.term("loss", kLossRole, losses_[0]);
+    record_.term("balancing_loss", kLossRole, losses_[1]);
     place_.all.all_reduce(losses_).wait();
-    record_.sum("loss", losses_[0]);
-    if (shape_.experts > 0) record_.sum("balancing_loss", losses_[1]);
+    record_.sum("loss", kLossRole, losses_[0]);
+    if (shape_.experts > 0) record_.sum("balancing_loss", kLossRole, losses_[1]);
     if (!training_) return;
 
     record_.enter({.stage = Stage::reduce, .pass = Direction::backward});
     Tensors flat;
     for (const auto& [name, gradient] : gradients_) {
-      record_.term("grad." + name, gradient);
+      record_.term(gradient_name(name), job_->parameters.at(name).gradient_role(), gradient);
       flat.push_back(gradient.flatten());
     }
     const at::Tensor bucket = at::cat(flat);
     place_.all.all_reduce(bucket).wait();
     int64_t first = 0;
     for (const auto& [name, gradient] : gradients_) {
-      record_.sum("grad." + name, bucket.narrow(0, first, gradient.numel()).view_as(gradient));
+      record_.sum(gradient_name(name), job_->parameters.at(name).gradient_role(),
+                  bucket.narrow(0, first, gradient.numel()).view_as(gradient));
       first += gradient.numel();
     }
   }

@@ -10,7 +10,7 @@ namespace cplab {
 struct Job {
   Scenario scenario;
   Dataset dataset;
-  NamedTensors parameters;
+  Parameters parameters;
 
   explicit Job(const Scenario& given);
 };

@@ -39,6 +39,8 @@ struct TensorCheck {
   std::optional<std::pair<int64_t, int>> first_wrong;
   int64_t wrong_rows = 0;
 
+  TensorRole role;  ///< Only a step's checks have one. A benchmark's leave it at its default.
+
   /// Folds in one rank's fragment.
   void add(const Fragment& fragment, int from_rank, const at::Tensor& reference);
 

@@ -41,6 +41,7 @@ add_executable(cplab_tests
   runtime/store_group.cpp
   runtime/threads_test.cpp
   runtime/topology_test.cpp
+  step/driver_test.cpp
   step/judge_test.cpp
   step/scenario_test.cpp
   step/step_test.cpp

@@ -54,8 +54,9 @@ void warm_up_on_one_rank(Hooks& hooks) {
 
 /// The shape that a pipeline stage expects is worked out from the sequence's length, without the CP size.
 void receive_unsplit_shape(Hooks& hooks) {
-  edit_plans(hooks,
-             [](Plan& plan, const Place& /*place*/) { plan.received_slots = plan.layout.packing().slots(); });
+  edit_plans(hooks, [](Plan& plan, const Place& /*place*/) {
+    plan.pipeline_recv_tokens = plan.layout.packing().slots();
+  });
 }
 
 }  // namespace cplab::faults

@@ -24,7 +24,8 @@ void drop_halos(Hooks& hooks) {
 void scan_across_documents(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (plan.packed && place.cp.size() > 1)
-      plan.scanned = Layout::of_documents(plan.layout.kind(), 1, {plan.layout.packing().slots()}).chunks(0);
+      plan.scan_segments =
+          Layout::of_documents(plan.layout.kind(), 1, {plan.layout.packing().slots()}).chunks(0);
   });
 }
 

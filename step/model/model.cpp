@@ -27,26 +27,28 @@ at::Tensor Model::embed(const at::Tensor& tokens) {
   const at::Tensor& table = parameters_->at("embedding");
   // Widened, because a lookup's gradient is summed token by token in the table's dtype.
   at::Tensor x = widened(table).index_select(0, tokens).to(table.scalar_type());
-  see("embedding", x);
+  see("embedding", {{Stage::embedding}}, x);
   enter_backward({Stage::embedding}, x);
   return x;
 }
 
 at::Tensor Model::run_layers(at::Tensor x, Range layers) {
   for (layer_ = layers.begin; layer_ < layers.end(); ++layer_) {
-    {
-      enter({Stage::mixer, layer_});
-      see_gradient(layer_name(layer_, "mixer_input_grad"), x);
+    const Site mixer{Stage::mixer, layer_};
+    const Site mlp{Stage::mlp, layer_};
+    {  // This scope frees `mixed` before the MLP runs.
+      enter(mixer);
+      see_gradient(layer_name(layer_, "mixer_input_grad"), mixer, x);
       const at::Tensor mixed = mix(rms_norm(x, weight("mixer_norm")));
-      see(layer_name(layer_, "mixer"), mixed);
+      see(layer_name(layer_, "mixer"), {mixer}, mixed);
       x = x + at::linear(mixed, weight("mixer_out"));
-      enter_backward({Stage::mixer, layer_}, x);
+      enter_backward(mixer, x);
     }
-    enter({Stage::mlp, layer_});
-    see_gradient(layer_name(layer_, "mlp_input_grad"), x);
+    enter(mlp);
+    see_gradient(layer_name(layer_, "mlp_input_grad"), mlp, x);
     x = x + feed_forward(rms_norm(x, weight("mlp_norm")));
-    see(layer_name(layer_, "output"), x);
-    enter_backward({Stage::mlp, layer_}, x);
+    see(layer_name(layer_, "output"), {mlp}, x);
+    enter_backward(mlp, x);
   }
   return x;
 }
@@ -67,31 +69,32 @@ at::Tensor Model::log_probs(const at::Tensor& x, const at::Tensor& labels) const
 
 at::Tensor Model::score(const at::Tensor& x, const at::Tensor& labels) const {
   enter({Stage::head});
-  see_gradient("head_input_grad", x);
+  see_gradient("head_input_grad", {Stage::head}, x);
   at::Tensor scores = log_probs(x, labels);
-  see("log_probs", scores);
-  see_gradient("log_probs_grad", scores);
+  see("log_probs", {{Stage::head}}, scores);
+  see_gradient("log_probs_grad", {Stage::loss}, scores);
   enter_backward({Stage::head}, scores);
   return scores;
 }
 
-void Model::see(const std::string& name, const at::Tensor& value) const {
-  if (taps_.see) taps_.see(name, value);
+void Model::see(const std::string& name, const TensorRole& role, const at::Tensor& value) const {
+  if (taps_.see) taps_.see(name, role, value);
 }
 
-void Model::see_gradient(const std::string& name, const at::Tensor& value) const {
-  if (taps_.see && value.requires_grad())
-    value.register_hook([see = taps_.see, name](const at::Tensor& grad) { see(name, grad); });
+void Model::see_gradient(const std::string& name, const Site& site, const at::Tensor& value) const {
+  if (!taps_.see || !value.requires_grad()) return;
+  const TensorRole role{site.in_backward()};
+  value.register_hook([see = taps_.see, name, role](const at::Tensor& grad) { see(name, role, grad); });
 }
 
 void Model::enter(const Site& site) const {
   if (taps_.enter) taps_.enter(site);
 }
 
-void Model::enter_backward(Site site, const at::Tensor& output) const {
-  site.pass = Direction::backward;
-  if (taps_.enter && output.requires_grad())
-    output.register_hook([enter = taps_.enter, site](const at::Tensor& /*grad*/) { enter(site); });
+void Model::enter_backward(const Site& site, const at::Tensor& output) const {
+  if (!taps_.enter || !output.requires_grad()) return;
+  output.register_hook(
+      [enter = taps_.enter, site](const at::Tensor& /*grad*/) { enter(site.in_backward()); });
 }
 
 at::Tensor Model::mix(const at::Tensor& x) {
@@ -136,7 +139,7 @@ at::Tensor Model::feed_forward(const at::Tensor& x) {
   if (shape_->experts == 0) return swiglu(x, weight("up"), weight("down"));
   const MoeResult result =
       mixers_->experts(layer_, x, {weight("router"), weight("up"), weight("down"), shape_->top_k});
-  see(layer_name(layer_, "experts"), result.choices);
+  see(layer_name(layer_, "experts"), {{Stage::mlp, layer_}, TensorKind::routing}, result.choices);
   balancing_loss_ = balancing_loss_ + result.balancing_loss;
   return result.out;
 }

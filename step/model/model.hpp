@@ -15,7 +15,7 @@ struct Taps {
   /// "layerN.mixer", "layerN.experts" (the choices, if it has experts) and "layerN.output", and "log_probs".
   /// Backward, the gradient that each stage hands on: "log_probs_grad", "head_input_grad",
   /// "layerN.mlp_input_grad" and "layerN.mixer_input_grad".
-  std::function<void(const std::string& name, const at::Tensor& value)> see;
+  std::function<void(const std::string& name, const TensorRole& role, const at::Tensor& value)> see;
 
   /// Told as either pass comes to each stage.
   std::function<void(const Site&)> enter;
@@ -47,12 +47,12 @@ class Model {
  private:
   const at::Tensor& weight(std::string_view part) const { return parameters_->at(layer_name(layer_, part)); }
 
-  void see(const std::string& name, const at::Tensor& value) const;
-  void see_gradient(const std::string& name, const at::Tensor& value) const;
+  void see(const std::string& name, const TensorRole& role, const at::Tensor& value) const;
+  void see_gradient(const std::string& name, const Site& site, const at::Tensor& value) const;
 
   /// Tells the taps that the forward pass has come to `site`, and when the backward pass comes to `output`.
   void enter(const Site& site) const;
-  void enter_backward(Site site, const at::Tensor& output) const;
+  void enter_backward(const Site& site, const at::Tensor& output) const;
 
   at::Tensor mix(const at::Tensor& x);
   at::Tensor attention(const at::Tensor& x);

@@ -17,13 +17,15 @@ class Builder {
  public:
   Builder(const ModelShape& shape, int64_t seed) : shape_(&shape), random_(seed) {}
 
-  NamedTensors build() && {
-    all_["embedding"] = random_.normal({shape_->vocabulary, shape_->hidden});
-    all_["final_norm"] = norm(shape_->hidden);
+  Parameters build() && {
+    all_["embedding"] = {random_.normal({shape_->vocabulary, shape_->hidden}), {Stage::embedding}};
+    all_["final_norm"] = {norm(shape_->hidden), {Stage::head}};
     for (const LayerKind kind : shape_->layers) {
+      stage_ = Stage::mixer;
       add("mixer_norm", norm(shape_->hidden));
       const int64_t width = add_mixer(kind);
       add("mixer_out", projection({shape_->hidden, width}));
+      stage_ = Stage::mlp;
       add_feed_forward();
       ++layer_;
     }
@@ -31,7 +33,9 @@ class Builder {
   }
 
  private:
-  void add(std::string_view part, at::Tensor value) { all_[layer_name(layer_, part)] = std::move(value); }
+  void add(std::string_view part, at::Tensor value) {
+    all_[layer_name(layer_, part)] = {std::move(value), {stage_, layer_}};
+  }
   at::Tensor norm(int64_t width) { return 1 + random_.normal({width}, 0.1); }
   at::Tensor matrix(at::IntArrayRef shape) {
     return random_.normal(shape, 1 / std::sqrt(static_cast<double>(shape.back())));
@@ -92,8 +96,9 @@ class Builder {
 
   const ModelShape* shape_;
   Random random_;
-  NamedTensors all_;
+  Parameters all_;
   int64_t layer_ = 0;
+  Stage stage_ = Stage::mixer;
 };
 
 }  // namespace
@@ -107,14 +112,16 @@ HyenaKind hyena_kind(LayerKind layer) {
   return layer == LayerKind::hyena_medium ? HyenaKind::medium_fir : HyenaKind::long_modal;
 }
 
-NamedTensors make_parameters(const ModelShape& shape, at::ScalarType dtype, int64_t seed) {
-  return copy_parameters(Builder(shape, seed).build(), dtype, /*trainable=*/false);
+Parameters make_parameters(const ModelShape& shape, at::ScalarType dtype, int64_t seed) {
+  Parameters parameters = Builder(shape, seed).build();
+  for (auto& entry : parameters) entry.second.value = entry.second.value.to(dtype);
+  return parameters;
 }
 
-NamedTensors copy_parameters(const NamedTensors& parameters, const at::TensorOptions& like, bool trainable) {
+NamedTensors copy_parameters(const Parameters& parameters, const at::TensorOptions& like, bool trainable) {
   NamedTensors copies;
-  for (const auto& [name, value] : parameters) {
-    copies[name] = value.to(like, /*non_blocking=*/true, /*copy=*/true).requires_grad_(trainable);
+  for (const auto& [name, parameter] : parameters) {
+    copies[name] = parameter.value.to(like, /*non_blocking=*/true, /*copy=*/true).requires_grad_(trainable);
   }
   return copies;
 }

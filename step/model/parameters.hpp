@@ -7,11 +7,22 @@
 #include "kernels/hyena/filters.hpp"
 #include "kernels/tensors.hpp"
 #include "step/scenario.hpp"
+#include "step/site.hpp"
 
 namespace cplab {
 
 /// By name, such as "layer2.mixer_in".
 using NamedTensors = std::map<std::string, at::Tensor>;
+
+/// A weight of the model, with the stage and layer that it belongs to.
+struct Parameter {
+  at::Tensor value;
+  Site site;
+
+  TensorRole gradient_role() const { return {site.in_backward(), TensorKind::sum}; }
+};
+
+using Parameters = std::map<std::string, Parameter>;
 
 inline constexpr int64_t kInputTaps = 3;  ///< Of the convolution before every Hyena operator.
 inline constexpr int64_t kMambaStateSize = 8;
@@ -27,10 +38,10 @@ std::string layer_name(int64_t layer, std::string_view part);
 HyenaKind hyena_kind(LayerKind layer);
 
 /// Seeded weights in `dtype`. A wider run starts from these same rounded values.
-NamedTensors make_parameters(const ModelShape& shape, at::ScalarType dtype, int64_t seed);
+Parameters make_parameters(const ModelShape& shape, at::ScalarType dtype, int64_t seed);
 
 /// A private copy with the dtype and device of `like`, which collects gradients if `trainable`.
-NamedTensors copy_parameters(const NamedTensors& parameters, const at::TensorOptions& like, bool trainable);
+NamedTensors copy_parameters(const Parameters& parameters, const at::TensorOptions& like, bool trainable);
 
 /// Moves each parameter's gradient into `sums`, whose dtype it takes: 16 bits are too few to add up in.
 void collect_gradients(const NamedTensors& parameters, NamedTensors& sums);

@@ -1,6 +1,7 @@
 #include "step/reference/run.hpp"
 
 #include "step/model/model.hpp"
+#include "step/reference/driver.hpp"
 #include "step/reference/operators.hpp"
 
 namespace cplab::reference {
@@ -51,42 +52,48 @@ class DocumentMixers final : public Mixers {
 
 }  // namespace
 
-NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTensors& parameters,
-                 const at::TensorOptions& like, const NamedTensors& choices) {
+std::map<std::string, StepTensor> step_expectations(const Scenario& scenario, const Dataset& dataset,
+                                                    const Parameters& parameters, const NamedTensors& choices,
+                                                    const at::Device& device) {
   const bool training = scenario.task == Task::train;
   const ModelShape shape = scenario.local_shape();
-  const NamedTensors own = copy_parameters(parameters, like, training);
-  NamedTensors gradients = zeros_like(own, at::kDouble);
-  NamedTensors results{{"loss", at::zeros({}, at::kDouble)}, {"balancing_loss", at::zeros({}, at::kDouble)}};
+  Computation computation{.dtype = scenario.dtype, .backward = training};
+  std::map<std::string, TensorRole> roles{{"loss", kLossRole}, {"balancing_loss", kLossRole}};
+  for (const auto& [name, parameter] : parameters) {
+    computation.inputs.push_back({name, parameter.value});
+    roles[gradient_name(name)] = parameter.gradient_role();
+  }
+  for (const Document& document : dataset.documents()) computation.lengths.push_back(document.ids.count);
 
-  for (const Document& document : dataset.documents()) {
-    if (document.ids.count == 0) continue;
-    const auto keep = [&](const std::string& name, const at::Tensor& value) {
-      at::Tensor& all = results[name];
-      std::vector<int64_t> sizes = value.sizes().vec();
-      sizes.front() = dataset.tokens();
-      if (!all.defined()) all = at::empty(sizes, value.scalar_type());
-      narrow(all, 0, document.ids).copy_(value.detach());
+  const auto compute = [&](const DocumentInputs& inputs, Results& results) {
+    const Document& document = dataset.documents()[inputs.index];
+    NamedTensors weights;
+    for (size_t i = 0; i < inputs.values.size(); ++i) weights[computation.inputs[i].name] = inputs.values[i];
+    // The model's gradient hooks call copies of this during the backward pass, after `compute` has returned.
+    const auto keep = [&roles, &results, ids = document.ids](const std::string& name, const TensorRole& role,
+                                                             const at::Tensor& value) {
+      roles[name] = role;
+      results.keep_rows(name, ids, value);
     };
     DocumentMixers mixers(scenario, choices, document.ids);
-    Model model(shape, own, mixers, {.see = keep});
+    Model model(shape, weights, mixers, {.see = keep});
     const at::Tensor hidden =
-        model.run_layers(model.embed(document.inputs().to(like.device())), {0, std::ssize(shape.layers)});
-    const at::Tensor log_probs = model.score(hidden, document.tokens.to(like.device()));
+        model.run_layers(model.embed(document.inputs().to(device)), {0, std::ssize(shape.layers)});
+    const at::Tensor labels = document.tokens.to(device);
+    const at::Tensor log_probs = training ? model.score(hidden, labels) : model.log_probs(hidden, labels);
+    if (!training) keep("log_probs", kPredictionRole, log_probs);
 
     const at::Tensor loss = -log_probs.slice(0, scenario.prompt).sum() / dataset.targets();
     const at::Tensor balancing_loss = model.balancing_loss() / dataset.tokens();
-    results["loss"] += loss.detach().cpu();
-    results["balancing_loss"] += balancing_loss.detach().cpu();
-    if (!training) continue;
-    (loss + kBalancingWeight * balancing_loss).backward();
-    collect_gradients(own, gradients);
-  }
-  if (shape.experts == 0) results.erase("balancing_loss");
-  if (training) {
-    for (const auto& [name, gradient] : gradients) results["grad." + name] = gradient.cpu();
-  }
-  return results;
+    results.add("loss", loss);
+    if (shape.experts > 0) results.add("balancing_loss", balancing_loss);
+    return loss + kBalancingWeight * balancing_loss;
+  };
+
+  std::map<std::string, StepTensor> tensors;
+  for (const auto& [name, expected] : expectations(computation, compute, device))
+    tensors[name] = {expected, roles.at(name)};
+  return tensors;
 }
 
 }  // namespace cplab::reference

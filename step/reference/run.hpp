@@ -1,16 +1,28 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "step/dataset.hpp"
 #include "step/model/parameters.hpp"
+#include "step/tolerance.hpp"
 
 namespace cplab::reference {
 
-/// A whole step on one rank, each document on its own. Returns, by the names that `run_step` observes:
-/// the taps as [token id, ...], "loss", "balancing_loss" and, when training, "grad.NAME".
+/// What one tensor of a step should be, and where in the step it is computed.
+struct StepTensor {
+  Expectation expected;
+  TensorRole role;
+};
+
+/// Runs the whole step on one rank, and returns every tensor that `run_step` observes, under the same name.
+/// These are the model's taps as [token id, ...], the losses and, when training, each parameter's gradient.
 ///
-/// Experts follow `choices` ("layerN.experts": [token id, top_k]), since a near-tie that rounds the other
-/// way would change everything after it. "layerN.experts" then holds the router's probabilities.
-NamedTensors run(const Scenario& scenario, const Dataset& dataset, const NamedTensors& parameters,
-                 const at::TensorOptions& like, const NamedTensors& choices);
+/// Tokens go to the experts that the tested run chose, because a near-tie that rounds the other way would
+/// change everything after it. `choices` holds those as "layerN.experts", [token id, top_k]. The result of
+/// that name holds the router's probabilities, against which the judge checks the choices.
+std::map<std::string, StepTensor> step_expectations(const Scenario& scenario, const Dataset& dataset,
+                                                    const Parameters& parameters, const NamedTensors& choices,
+                                                    const at::Device& device);
 
 }  // namespace cplab::reference

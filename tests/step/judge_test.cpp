@@ -4,7 +4,7 @@
 namespace cplab {
 namespace {
 
-Trial with_slots(const std::function<void(Hooks&)>& change, const char* model = "llama-tiny") {
+Trial with_hooks(const std::function<void(Hooks&)>& change, const char* model = "llama-tiny") {
   Hooks hooks;
   change(hooks);
   return trial_of({{"model", model}, {"cp", 3}, {"lengths", {60}}, {"global_batch", 2}}, hooks);
@@ -32,7 +32,7 @@ TEST(Judge, NanNeverMatches) {
 }
 
 TEST(Judge, OneWrongPositionIsFoundAtItsLayerRankAndToken) {
-  const Trial trial = with_slots([](Hooks& hooks) {
+  const Trial trial = with_hooks([](Hooks& hooks) {
     hooks.edit_plan = [](Plan& plan, const Place& place) {
       plan.positions.back() += place.cp.rank() == 0 ? 1 : 0;
     };
@@ -44,7 +44,7 @@ TEST(Judge, OneWrongPositionIsFoundAtItsLayerRankAndToken) {
 }
 
 TEST(Judge, AFaultInTheBackwardPassAloneShowsInAGradient) {
-  expect_outcome(with_slots([](Hooks& hooks) {
+  expect_outcome(with_hooks([](Hooks& hooks) {
                    hooks.attention.backward = [](const Qkv& inputs, const Bundle& bundle,
                                                  const Partial& result, const at::Tensor& grad) {
                      return flash_backward(inputs, bundle, result, grad * 1.001);
@@ -54,14 +54,14 @@ TEST(Judge, AFaultInTheBackwardPassAloneShowsInAGradient) {
 }
 
 TEST(Judge, ALocalTokenCountShowsInTheLoss) {
-  expect_outcome(with_slots([](Hooks& hooks) {
+  expect_outcome(with_hooks([](Hooks& hooks) {
                    hooks.edit_plan = [](Plan& plan, const Place& /*place*/) { plan.loss_weight *= 3; };
                  }),
                  Outcome::mismatch, "loss is off by");
 }
 
 TEST(Judge, ANanIsItsOwnOutcome) {
-  expect_outcome(with_slots([](Hooks& hooks) {
+  expect_outcome(with_hooks([](Hooks& hooks) {
                    hooks.attention.merge = [](const Partial& running, const Partial& /*block*/) {
                      running.out.fill_(NAN);
                    };
@@ -70,14 +70,14 @@ TEST(Judge, ANanIsItsOwnOutcome) {
 }
 
 TEST(Judge, AMissingMicrobatchBreaksAnInvariant) {
-  expect_outcome(with_slots([](Hooks& hooks) {
+  expect_outcome(with_hooks([](Hooks& hooks) {
                    hooks.count_microbatches = [](const MicrobatchRegistry& /*registry*/) { return 1; };
                  }),
                  Outcome::mismatch, "consumed 1 of its 2 samples");
 }
 
 TEST(Judge, ATokenHeldTwiceBreaksAnInvariant) {
-  expect_outcome(with_slots([](Hooks& hooks) {
+  expect_outcome(with_hooks([](Hooks& hooks) {
                    hooks.shard = [](const Batch& batch, const Scenario& scenario, const Place& place) {
                      return shard_batch(batch, scenario.layout, 3, place.cp.rank() % 2);
                    };
@@ -86,14 +86,14 @@ TEST(Judge, ATokenHeldTwiceBreaksAnInvariant) {
 }
 
 TEST(Judge, ALayerThatNeverRanBreaksAnInvariant) {
-  expect_outcome(with_slots([](Hooks& hooks) {
+  expect_outcome(with_hooks([](Hooks& hooks) {
                    hooks.edit_plan = [](Plan& plan, const Place& /*place*/) { plan.layers.count = 1; };
                  }),
                  Outcome::mismatch, "layer1.mixer was not computed");
 }
 
 TEST(Judge, ARankThatSkipsARingStepHangs) {
-  expect_outcome(with_slots([](Hooks& hooks) {
+  expect_outcome(with_hooks([](Hooks& hooks) {
                    hooks.edit_plan = [](Plan& plan, const Place& place) {
                      plan.attention.steps.resize(place.cp.rank() == 1 ? 2 : 3);
                    };

@@ -43,6 +43,40 @@ TEST(Step, EveryTapLossAndGradientIsJudged) {
                                  "grad.layer0.mixer_out", "grad.embedding"));
 }
 
+/// Returns "pass stage layer" for each judged tensor, by name.
+std::map<std::string, std::string> sites_by_tensor(const Json& keys) {
+  const Trial trial = trial_of(keys);
+  std::map<std::string, std::string> sites;
+  for (const TensorCheck& check : trial.judgement.value().checks) {
+    const auto& [stage, layer, pass] = check.role.site;
+    sites[check.name] = name_of(pass) + " " + name_of(stage) + (layer ? " " + std::to_string(*layer) : "");
+  }
+  return sites;
+}
+
+TEST(Step, EachTensorCarriesTheSiteThatComputesIt) {
+  Json keys{{"model", "moe-tiny"}, {"cp", 2}, {"lengths", {9}}, {"layers", "SM"}};
+  const std::map<std::string, std::string> expected{{"embedding", "forward embedding"},
+                                                    {"layer1.mixer", "forward mixer 1"},
+                                                    {"layer0.experts", "forward mlp 0"},
+                                                    {"layer1.output", "forward mlp 1"},
+                                                    {"log_probs", "forward head"},
+                                                    {"loss", "forward loss"},
+                                                    {"balancing_loss", "forward loss"},
+                                                    {"log_probs_grad", "backward loss"},
+                                                    {"head_input_grad", "backward head"},
+                                                    {"grad.final_norm", "backward head"},
+                                                    {"layer1.mlp_input_grad", "backward mlp 1"},
+                                                    {"grad.layer1.router", "backward mlp 1"},
+                                                    {"grad.layer1.gate_norm", "backward mixer 1"},
+                                                    {"layer0.mixer_input_grad", "backward mixer 0"},
+                                                    {"grad.layer0.filter", "backward mixer 0"},
+                                                    {"grad.embedding", "backward embedding"}};
+  EXPECT_THAT(sites_by_tensor(keys), testing::IsSupersetOf(expected));
+  keys["task"] = "predict";
+  EXPECT_EQ(sites_by_tensor(keys).at("log_probs"), "forward gather");
+}
+
 TEST(Step, Evo2UsesHalosForShortFiltersAndAllToAllForTheRest) {
   const Trial trial = trial_of(
       {{"model", "evo2-tiny"}, {"task", "predict"}, {"cp", 2}, {"lengths", {64}}, {"layers", "SDH"}});

@@ -1,38 +1,20 @@
 #include "verify/subjects/operator_problem.hpp"
 
 #include "step/random.hpp"
+#include "step/reference/driver.hpp"
 #include "step/reference/operators.hpp"
 #include "support/machine.hpp"
 
 namespace cplab::subjects {
 namespace {
 
-constexpr double kBytesPerValue =
-    400;  // Of an activation: inputs, gradients and both references, erring high.
+/// The memory that a trial needs for each value of an activation, erring high. It covers the inputs, their
+/// gradients and both runs of the reference.
+constexpr double kBytesPerValue = 400;
 
-/// On one rank, each document on its own: the output, and then each input's gradient.
-Tensors run_alone(const OperatorProblem& problem, at::ScalarType type) {
-  const TrialSpec& spec = problem.spec;
-  Tensors leaves;
-  for (const auto& input : problem.inputs)
-    leaves.push_back(input.value.to(at::kDouble).requires_grad_(spec.backward));
-  Tensors outputs;
-  int64_t first = 0;
-  for (const int64_t length : spec.lengths) {
-    const auto own = [&](size_t input) { return leaves[input].narrow(0, first, length).to(type); };
-    if (length == 0) continue;
-    outputs.push_back(
-        problem.operation == Operation::attention
-            ? reference::attention({own(0), own(1), own(2)}, spec.mask)
-            : reference::convolve(widened(own(0)).t(), widened(leaves[1].to(type)).flip(1)).t().to(type));
-    first += length;
-  }
-  const at::Tensor output = at::cat(outputs);
-  Tensors results{output.detach()};
-  if (!spec.backward) return results;
-  output.backward(problem.grad_output.to(type));
-  for (const at::Tensor& leaf : leaves) results.push_back(leaf.grad());
-  return results;
+/// Convolves x, [tokens, channels], with a filter, [channels, taps], whose last tap weighs the current token.
+at::Tensor convolve_document(const at::Tensor& x, const at::Tensor& filter) {
+  return reference::convolve(widened(x).t(), widened(filter).flip(1)).t().to(x.scalar_type());
 }
 
 }  // namespace
@@ -62,17 +44,24 @@ OperatorProblem::OperatorProblem(Operation chosen, TrialSpec trial, int64_t seed
 }
 
 std::vector<OperatorProblem::Result> OperatorProblem::results() const {
-  const Tensors exact = run_alone(*this, at::kDouble);
-  const Tensors plain = run_alone(*this, scalar_type(spec.dtype));
-  // For one token dq and dk are 0, and so cannot be their own scale.
-  std::optional<double> gradient_scale;
-  for (size_t i = 1; operation == Operation::attention && spec.dtype == DType::float32 && i < exact.size();
-       ++i)
-    gradient_scale = std::max(gradient_scale.value_or(0), magnitude(exact[i]));
-  std::vector<Result> all{{"output", expectation(exact[0], plain[0], spec.dtype)}};
-  for (size_t i = 1; i < exact.size(); ++i)
-    all.push_back({"grad." + inputs[i - 1].name, expectation(exact[i], plain[i], spec.dtype, gradient_scale),
-                   inputs[i - 1].is_weight});
+  const bool attends = operation == Operation::attention;
+  reference::Computation computation{.lengths = spec.lengths,
+                                     .dtype = spec.dtype,
+                                     .backward = spec.backward,
+                                     .gradients_share_scale = attends};
+  for (const auto& [name, value, is_weight] : inputs)
+    computation.inputs.push_back({name, value, is_weight ? std::nullopt : std::optional<int64_t>(0)});
+  const auto apply = [&](const Tensors& own) {
+    return attends ? reference::attention({own[0], own[1], own[2]}, spec.mask)
+                   : convolve_document(own[0], own[1]);
+  };
+  const reference::Expectations expected =
+      reference::operator_expectations(computation, apply, grad_output, at::kCPU);
+
+  std::vector<Result> all{{"output", expected.at("output")}};
+  if (!spec.backward) return all;
+  for (const Input& input : inputs)
+    all.push_back({gradient_name(input.name), expected.at(gradient_name(input.name)), input.is_weight});
   return all;
 }
 
