@@ -24,7 +24,7 @@ std::string parse_id(const Field& field) {
                    "Use up to 100 letters, digits, hyphens, underscores and dots.");
 }
 
-/// The text of each of `keys`, or null.
+/// Returns an object that holds the text of each of `keys`, or null for a key that is absent.
 Json texts(const std::optional<Field>& object, const Names& keys) {
   Json result;
   for (const std::string_view key : keys) {
@@ -102,7 +102,7 @@ void apply_setting(Case& item, std::string_view setting) {
   }
   const auto [key, value] = parse_setting(setting);
   if (item.records && (key == "lengths" || key == "cu_seqlens")) {
-    throw InputError("--data gives the lengths too.", "Use one of the two.");
+    throw InputError("the lengths are already given by --data.", "Leave out either --data or this setting.");
   }
   set_key(*target, key, value);
 }

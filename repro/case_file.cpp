@@ -1,4 +1,4 @@
-// A case written back as its file.
+// Writes a case back out, as a case file or as a report's result.
 #include "reports/report.hpp"
 #include "repro/case.hpp"
 #include "step/scenario_json.hpp"
@@ -6,7 +6,7 @@
 namespace cplab {
 namespace {
 
-/// Without members that are null, or objects and lists that are empty.
+/// Returns the object without its null members, empty objects and empty lists.
 Json without_blanks(const Json& object) {
   Json kept = Json::object();
   for (const auto& [key, value] : object.items()) {

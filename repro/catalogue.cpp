@@ -79,7 +79,7 @@ std::vector<Case> filtered(std::vector<Case> cases, const CaseFilter& filter) {
        [](const Case& item) { return name_of(item.expected_outcome); });
   if (!cases.empty()) return cases;
   throw InputError("no case has all that --kind, --symptom and --project ask for.",
-                   "See cplab repro --list.");
+                   "Drop one of those flags, or see the cases with cplab repro --list.");
 }
 
 }  // namespace cplab

@@ -13,7 +13,8 @@
 namespace cplab {
 namespace {
 
-/// Far less than a step takes for a token, so that no file that could run is refused here.
+/// This is far less than a step needs for each token, so that no file that could run is refused while it is
+/// read.
 constexpr int64_t kLeastBytesPerToken = 100;
 
 }  // namespace

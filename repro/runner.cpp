@@ -45,7 +45,7 @@ Json run_case(const Case& item, const SpawnOptions& options, Progress& progress)
 
 Json run_or_skip(const Case& item, const SpawnOptions& options, Progress& progress) {
   if (options.cluster != nullptr && item.expected_outcome == Outcome::hang) {
-    // Only thread ranks can tell every deadlock at once, and carry on afterwards.
+    // Only thread ranks can detect every deadlock at once, and carry on afterwards.
     return Json::parse(options.cluster->rendezvous("a case that hangs", "", [&](const auto& /*all*/) {
       Json result = run_or_skip(item, options.on_threads(), progress);
       result["transport"] = "threads";
@@ -60,7 +60,8 @@ Json run_or_skip(const Case& item, const SpawnOptions& options, Progress& progre
   return result;
 }
 
-/// The case, with a digest of all that decides its runs.
+/// Names the case, with a digest of everything that decides its runs. Processes compare this text to make
+/// sure that they are all about to run the same thing.
 std::string purpose_of(const Case& item) {
   std::string all = Json{to_json(item.broken_scenario()), to_json(item.fixed_scenario()), item.faults}.dump();
   for (size_t i = 0; item.records && i < item.records->size(); ++i)

@@ -21,19 +21,20 @@ struct CaseOptions {
   /// If set, each case is replaced by what this returns for it. `repro --shrink` sets it to `smallest_case`.
   std::function<Case(const Case&, const SpawnOptions&, Progress&)> reduce;
 
-  /// Is given each case just before it runs, and so after any shrinking.
+  /// If set, this is called with each case just before it runs, which is after any shrinking.
   std::function<void(const Case&)> keep;
 };
 
-/// Runs each case broken and fixed, adding its result to `report` as it finishes. One that does not fit the
-/// processes or the device is `skipped`. Any other verdict but `reproduced` fails the report. Before any
-/// runs, throws an InputError if one would not fit in the free memory.
+/// Runs each case broken and fixed, and adds its result to `report` as it finishes. A case that the processes
+/// or the device cannot run is `skipped`. Any other verdict than `reproduced` fails the report. Throws an
+/// InputError before anything runs if some case would not fit in the free memory.
 void run_cases(const std::vector<Case>& cases, const CaseOptions& options, Report& report);
 
-/// The same for one case as it is, within some larger piece of work.
+/// Runs one case broken and fixed, without shrinking it, and adds its result to `report`. The caller checks
+/// the free memory and advances `progress`.
 void report_case(const Case& item, const CaseOptions& options, Progress& progress, Report& report);
 
-/// Why the processes or the device cannot run a case, if they cannot.
+/// Returns why the processes or the device cannot run the case, or nothing if they can.
 std::optional<std::string> skip_reason(const Case& item, const SpawnOptions& options);
 
 /// Throws an InputError if the case would run, and would not fit in the free memory.

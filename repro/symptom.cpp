@@ -6,7 +6,7 @@ namespace cplab {
 
 Symptom symptom_of(const Trial& trial, const Scenario& scenario) {
   Symptom symptom{trial.outcome};
-  // Which allocation is the one too many says nothing of the cause.
+  // The allocation that happens to pass the budget says nothing about the cause, so its place is left out.
   if (!trial.location || trial.outcome == Outcome::over_budget) return symptom;
   const Site& site = trial.location->site;
   symptom.stage = site.stage;
@@ -14,7 +14,7 @@ Symptom symptom_of(const Trial& trial, const Scenario& scenario) {
   if (site.stage == Stage::mixer) symptom.mixer = scenario.shape.layers.at(site.layer.value());
   if (trial.outcome == Outcome::error) {
     symptom.wording = trial.message;
-    // A count of one also loses its plural.
+    // Numbers change as a case shrinks. Every "s" goes too, because "2 tokens" may become "1 token".
     std::erase_if(symptom.wording,
                   [](unsigned char c) { return std::isdigit(c) != 0 || c == ',' || c == 's'; });
   }

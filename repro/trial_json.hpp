@@ -5,10 +5,10 @@
 
 namespace cplab {
 
-/// A case result's `broken` or `fixed`.
+/// Returns a run as it appears under `broken` or `fixed` in a case's result.
 Json to_json(const Trial& trial);
 
-/// Its `where`.
+/// Returns a location as it appears under `where` in a run's result.
 Json to_json(const Location& location);
 
 }  // namespace cplab

@@ -24,7 +24,7 @@ at::Tensor Document::inputs() const {
 
 Dataset::Dataset(const Scenario& scenario)
     : documents_per_sample_(scenario.packed ? std::ssize(scenario.lengths) : 1) {
-  Random random(~scenario.seed);  // Not the weights' stream.
+  Random random(~scenario.seed);  // The tokens must not come from the same stream as the weights.
   const at::Tensor alphabet =
       scenario.model == ModelKind::evo2 ? bytes_of("ACGT") : at::arange(scenario.shape.vocabulary);
   const int64_t count = scenario.samples() * documents_per_sample_;

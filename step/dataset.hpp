@@ -10,26 +10,29 @@
 
 namespace cplab {
 
+/// One sequence of a step, without padding.
 struct Document {
   std::string name;
-  Range ids;  ///< Each token of a step has an id: its index among all of them, in order.
+  Range ids;  ///< A token's id is its index among all the tokens of the step.
   at::Tensor tokens;
 
-  /// What the model reads in order to predict `tokens`: a start token, then all but the last of them. So
-  /// every token gets a score, and a document keeps its length.
+  /// Returns what the model reads in order to predict `tokens`: a start token, and then all but the last of
+  /// them. Every token therefore gets a score, and the document keeps its length.
   at::Tensor inputs() const;
 };
 
-/// The samples of one step, in the order in which they are dealt.
+/// The samples of one step, in the order in which they are handed to the data-parallel replicas.
 class Dataset {
  public:
   explicit Dataset(const Scenario& scenario);
 
   const std::vector<Document>& documents() const { return documents_; }
   int64_t tokens() const { return documents_.back().ids.end(); }
-  int64_t targets() const { return targets_; }  ///< The tokens that carry a loss: all but the prompts.
 
-  /// The documents of these samples. Throws if the step does not have them.
+  /// Returns the number of tokens that carry a loss, which is all of them but the prompts.
+  int64_t targets() const { return targets_; }
+
+  /// Returns the documents of the samples in `range`. Throws if the step has fewer samples.
   std::span<const Document> samples(Range range) const;
 
  private:

@@ -35,7 +35,7 @@ Loss sum_over_targets(const at::Tensor& log_probs, const Batch& shard, const Pla
   return {loss, loss};
 }
 
-/// Each rank scores its own tokens, so one number a token travels rather than the logits.
+/// Each rank scores its own tokens, so only one number for each token is gathered, and not the logits.
 at::Tensor gather_in_token_order(const Prediction& prediction) {
   const Layout& layout = prediction.plan->layout;
   const at::Tensor own =

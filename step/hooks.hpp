@@ -26,41 +26,48 @@ struct Loss {
   at::Tensor objective;  ///< What the backward pass starts from.
 };
 
-/// The parts of a step that frameworks each do their own way. A default-constructed one holds the correct
-/// way for each. Every rank's thread calls the same functions.
+/// The parts of a step that each framework does in its own way, and that a fault may replace. By default each
+/// holds the correct way. The threads of all ranks call the same functions.
 struct Hooks {
   Hooks();
 
-  /// The group that all of a rank's calls go through.
+  /// Returns the group through which all of a rank's communication goes.
   std::function<Group(const Group& world)> connect;
 
-  /// From what was asked for to the topology in effect.
+  /// Returns the topology that takes effect, given the scenario that was asked for.
   std::function<Topology(const Scenario&)> configure;
 
-  /// `registry` is the one that set-up has just initialised.
+  /// Returns the number of microbatches that each replica runs. Set-up has just initialised `registry`.
   std::function<int64_t(const MicrobatchRegistry& registry)> count_microbatches;
 
-  /// The samples of each of a rank's `count` microbatches.
+  /// Returns the samples of each of this rank's `count` microbatches.
   std::function<std::vector<Range>(int64_t count, const Scenario&, const Place&)> deal;
 
+  /// Pads the documents of one microbatch and puts them into a batch.
   std::function<Batch(std::span<const Document>, const Scenario&, const Place&)> collate;
+
+  /// Returns this CP rank's part of a batch.
   std::function<Batch(const Batch&, const Scenario&, const Place&)> shard;
 
-  /// Has the last word on each plan.
+  /// May change each plan after it has been made and before it is carried out.
   std::function<void(Plan&, const Place&)> edit_plan;
 
-  /// Attention as a whole, after RoPE, and the operations that it is given to work with.
+  /// Computes attention across the CP group, after RoPE has been applied.
   std::function<at::Tensor(const Qkv&, const Plan&, const Place&, const BlockKernels&)> attend;
+
+  /// The operations on single blocks that `attend` is given to work with.
   BlockKernels attention;
 
-  /// A short or medium Hyena filter on whole documents, and Mamba's state from chunk to chunk.
+  /// Returns the function that applies a short or medium Hyena filter to whole documents.
   std::function<WholeConvolution(const at::Tensor& taps)> convolve;
+
+  /// Computes the state with which Mamba's scan enters each chunk.
   EnterStates enter_states;
 
-  /// From the log-probability of each slot's label.
+  /// Computes this rank's share of the loss from the log-probability of each slot's label.
   std::function<Loss(const at::Tensor& log_probs, const Batch& shard, const Plan&, const Place&)> loss;
 
-  /// The log-probabilities of all the microbatch's real tokens, in their order, on every CP rank.
+  /// Returns the log-probabilities of all the microbatch's real tokens, in order, on every CP rank.
   std::function<at::Tensor(const Prediction&)> gather;
 };
 

@@ -15,12 +15,14 @@ struct BrokenInvariant {
   Site site;
   std::optional<int> rank;
   std::optional<int64_t> token;
-  std::string tensor;
+  std::string tensor;  ///< Empty unless the problem is with one tensor.
 };
 
-/// The first of these that does not hold: the topology in effect is the one requested, the step consumed its
-/// global batch, every pipeline stage held each of the step's `tokens` exactly once, and each tensor has a
-/// row for each of its tokens. A run can break the first and still compute the right numbers.
+/// Checks these invariants in order, and returns the first that does not hold:
+/// 1. The topology in effect is the one that was requested. A run can break this with right numbers.
+/// 2. The step consumed its whole global batch.
+/// 3. Every pipeline stage held each of the step's `tokens` exactly once.
+/// 4. Each tensor has a row for each of its tokens.
 std::optional<BrokenInvariant> broken_invariant(const Scenario& scenario, int64_t tokens,
                                                 const std::vector<Observation>& ranks);
 

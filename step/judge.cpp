@@ -26,8 +26,8 @@ NamedTensors assemble(const std::vector<Observation>& ranks, bool (*wanted)(cons
   return whole;
 }
 
-/// Routing is right if the chosen experts' probabilities are the largest ones, as nearly as probabilities are
-/// known. So a near-tie may fall either way.
+/// Checks routing by comparing the reference's probabilities of the chosen experts with its top-k
+/// probabilities. A near-tie may therefore fall either way, and any other wrong choice fails.
 void add_routing(TensorCheck& check, const Fragment& choices, int rank, const at::Tensor& probabilities) {
   const at::Tensor chosen = probabilities.index_select(0, choices.token_ids).gather(1, choices.values);
   check.add({choices.name, std::get<0>(chosen.sort(1, /*descending=*/true)), choices.token_ids}, rank,

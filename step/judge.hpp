@@ -19,15 +19,16 @@ struct Score {
   double reference_sum;
 };
 
+/// The result of comparing one step with the reference.
 struct Judgement {
-  /// What is wrong apart from the numbers: the topology, the samples consumed, the tokens held or a missing
-  /// tensor. If there is something, no numbers are compared.
+  /// Holds what is wrong apart from the numbers: the topology, the samples consumed, the tokens held or a
+  /// missing tensor. If it is set, `checks` is empty.
   std::optional<BrokenInvariant> broken_invariant;
 
-  std::vector<TensorCheck> checks;  ///< In the order in which the step computes them.
-  std::vector<Score> scores;        ///< For a prediction.
+  std::vector<TensorCheck> checks;  ///< One for each tensor, in the order in which the step computes them.
+  std::vector<Score> scores;        ///< One for each document of a prediction.
 
-  /// The first tensor that departs from the reference, if any does.
+  /// Returns the first tensor that is past its tolerance, or null if there is none.
   const TensorCheck* first_failure() const;
 
   bool has_nan() const;
@@ -35,11 +36,11 @@ struct Judgement {
   std::string describe() const;
 };
 
-/// Holds what the ranks of a step observed to the single-rank reference.
+/// Compares what the ranks of a step observed with the single-rank reference.
 class Judge {
  public:
-  /// `job` must outlive the judge. Without experts, whose routing follows the tested run, the reference is
-  /// computed once for all calls. It is computed on `device`.
+  /// `job` must outlive the judge. The reference runs on `device`, once for all calls. With experts it runs
+  /// again for each call, because it follows the routing of the tested run.
   explicit Judge(const Job& job, const Device& device = cpu_device()) : job_(&job), device_(&device) {}
 
   Judgement operator()(const std::vector<Observation>& ranks);

@@ -25,7 +25,7 @@ std::string_view name_of_mixer(LayerKind kind) {
   return "attention";
 }
 
-/// "layer 1's mixer (attention)"
+/// Returns a phrase such as "layer 1's mixer (attention)".
 std::string describe(const Site& site, const ModelShape& shape) {
   if (!site.layer) return fmt::format("the {} stage", name_of(site.stage));
   const std::string_view kind =
@@ -35,7 +35,8 @@ std::string describe(const Site& site, const ModelShape& shape) {
                      is_plain ? "" : fmt::format(" ({})", kind));
 }
 
-/// Fills in what follows from the rest. `how` is what happened there, and `pass` says in which pass.
+/// Fills in the derived fields of a location. Its text begins with `pass`, and ends with `how`, which says
+/// what happened there.
 Location finished(Location location, const Job& job, std::string_view pass, const std::string& how) {
   const Scenario& scenario = job.scenario;
   location.text = fmt::format("{}, in {}", pass, describe(location.site, scenario.shape));
@@ -108,7 +109,7 @@ Location locate(const Job& job, const Judgement& judgement, const std::vector<Ob
   std::string how = fmt::format("{} is the first to depart", check.name);
   if (check.first_wrong) {
     std::tie(location.token, location.rank) = *check.first_wrong;
-    // Every CP rank has all of a gathered tensor.
+    // Every CP rank has all the rows of a gathered tensor, so this scales the count to count each token once.
     location.wrong_tokens = check.wrong_rows * job.dataset.tokens() / check.rows_seen;
     how += fmt::format(", at {} of {}", with_commas(*location.wrong_tokens),
                        counted(job.dataset.tokens(), "token"));
@@ -119,8 +120,9 @@ Location locate(const Job& job, const Judgement& judgement, const std::vector<Ob
 
 Location locate(const Job& job, const std::vector<RankOutcome>& ranks, const std::vector<Observation>& seen) {
   const RankOutcome* cause = &root_cause(ranks);
-  // A rank that is refused outright explains those that only wait for it, and one that has work left explains
-  // those that have come to the final sum.
+  // Of the ranks that hang, blame the one nearest to the cause. A rank whose call conflicts with a peer's
+  // comes before one that only waits, and a rank with work left comes before one that has reached the final
+  // sum. Among equals, the earliest call wins.
   const auto weight = [&](const RankOutcome& rank) {
     return std::tuple(rank.stall->because, seen.at(&rank - ranks.data()).site.stage == Stage::reduce,
                       rank.stall->number);

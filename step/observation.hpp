@@ -16,7 +16,8 @@ inline std::string gradient_name(const std::string& name) {
   return "grad." + name;
 }
 
-/// One rank's part of a named tensor: a row for each of `token_ids`, or all of it if those are undefined.
+/// One rank's part of a judged tensor. `values` has a row for each of `token_ids`. If `token_ids` is
+/// undefined, `values` is the whole tensor.
 struct Fragment {
   std::string name;
   at::Tensor values;
@@ -24,22 +25,24 @@ struct Fragment {
   TensorRole role;
 };
 
-/// A NaN in one rank's own values: padding included, and before any sum over ranks has spread it.
+/// A NaN in one rank's own values. Ranks look for these in their padding too, and before a sum over ranks can
+/// spread them.
 struct NanSighting {
   std::string tensor;
   TensorRole role;
-  std::optional<int64_t>
-      token;  ///< The first that has one. None if the tensor has no tokens, or only padding has.
+
+  /// The lowest token with a NaN. It is absent if the tensor is a sum, or if the NaN is only at padding.
+  std::optional<int64_t> token;
 };
 
 /// What one rank did in a step, for the judge.
 struct Observation {
   int rank = 0;
-  Topology topology;  ///< In effect.
-  Site site;          ///< The last that it came to.
+  Topology topology;  ///< The topology that took effect.
+  Site site;          ///< The last site that the rank reached.
   int64_t microbatches = 0;
-  int64_t held_slots = 0;             ///< Of its first microbatch.
-  int64_t batch_slots = 0;            ///< That microbatch's, on all CP ranks together.
+  int64_t held_slots = 0;             ///< The slots of its shard of the first microbatch.
+  int64_t batch_slots = 0;            ///< The slots of the first microbatch on all CP ranks together.
   std::vector<at::Tensor> token_ids;  ///< The real tokens that it held in each microbatch.
   std::vector<Fragment> fragments;    ///< In the order in which they were computed.
   std::vector<NanSighting> nans;

@@ -5,7 +5,7 @@
 
 namespace cplab {
 
-/// The CP kernels, carrying out one rank's plan.
+/// The mixers of one CP rank. They call the CP kernels as the rank's plan says.
 class ParallelMixers final : public Mixers {
  public:
   ParallelMixers(const Plan& plan, const Place& place, const Hooks& hooks)

@@ -9,7 +9,7 @@
 namespace cplab {
 namespace {
 
-/// The filters that a layer convolves by halo.
+/// Returns the lengths, in taps, of the filters that this layer applies with a halo exchange.
 std::vector<int64_t> halo_filters(LayerKind layer, MixerStrategy strategy) {
   const bool local = strategy == MixerStrategy::local;
   if (layer == LayerKind::hyena_short) return {kInputTaps, kShortTaps};

@@ -10,10 +10,10 @@
 
 namespace cplab {
 
-/// Where one rank stands in the topology that took effect.
+/// One rank's process groups in the topology that took effect.
 struct Place {
   Topology topology;
-  Group all;  ///< Every computing rank: the CP, DP and PP peers.
+  Group all;  ///< Every rank that computes, which is the CP, DP and PP peers.
   Group cp;
   Group dp;
   Group pp;
@@ -29,20 +29,24 @@ struct Place {
 /// Every decision that one rank makes for one microbatch, as data. The kernels carry it out.
 struct Plan {
   Layout layout;
-  bool packed;  ///< Otherwise its documents are the rows of a batch.
+  bool packed;  ///< Whether the documents form one pack, and not the rows of a batch.
   std::vector<Chunk> chunks;
-  std::vector<int64_t> positions;  ///< For RoPE, of each slot.
+  std::vector<int64_t> positions;  ///< The position of each slot, for RoPE.
   AttentionSpec attention_spec;
-  AttentionPlan attention;  ///< As made from that.
+  AttentionPlan attention;  ///< The schedule that was made from `attention_spec`.
   MixerStrategy mixers;
-  std::map<int64_t, HaloPlan> halos;  ///< By the filter's taps. A filter without one takes whole documents.
-  std::vector<Chunk> scan_segments;   ///< Those whole documents, for a scan: its state starts anew at each.
-  Range layers;                       ///< Of this pipeline stage.
-  int64_t pipeline_recv_tokens;       ///< From the stages on either side.
-  double loss_weight;                 ///< Of each target: one over the step's targets, wherever they are.
-  double balancing_weight;            ///< Of the experts' balancing loss, which is a sum over tokens.
+
+  /// The halo exchange for each filter length, in taps. A filter that has none is applied to whole documents.
+  std::map<int64_t, HaloPlan> halos;
+
+  std::vector<Chunk> scan_segments;  ///< One for each document. A scan's state resets at each.
+  Range layers;                      ///< The layers of this pipeline stage.
+  int64_t pipeline_recv_tokens;      ///< The rows expected from a neighbouring pipeline stage.
+  double loss_weight;                ///< 1 / the number of targets in the whole step.
+  double balancing_weight;           ///< kBalancingWeight / the number of tokens in the whole step.
 };
 
+/// Returns this rank's plan for a microbatch whose documents are padded as `packing` says.
 Plan make_plan(const Scenario& scenario, const Place& place, const Packing& packing, const Dataset& dataset);
 
 }  // namespace cplab

@@ -28,7 +28,7 @@ HyenaWeights Random::hyena_weights(HyenaKind kind, int64_t channels, int64_t gro
   }
   const at::Tensor p = uniform({groups, kModalOrder}, -2, 0);
   const at::Tensor gamma = uniform({groups, kModalOrder}, -9, 0);
-  // A mode sums about 1 / rate tokens.
+  // A mode with decay rate r = exp(p + gamma) sums about 1 / r tokens, so its residue is scaled by sqrt(r).
   const at::Tensor residue = normal({groups, kModalOrder}, 0.25) * ((p + gamma) / 2).exp();
   return {kind, at::stack({p, gamma, residue}, 1), normal({channels}, 0.5)};
 }

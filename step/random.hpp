@@ -11,7 +11,8 @@ namespace cplab {
 
 at::ScalarType scalar_type(DType dtype);
 
-/// Seeded float32 tensors. LibTorch's default generator is shared by all threads, so nothing uses it.
+/// Draws seeded tensors from a generator of its own. LibTorch's default generator is shared by all threads,
+/// so its results would depend on their timing.
 class Random {
  public:
   explicit Random(int64_t seed) : generator_(at::detail::createCPUGenerator(seed)) {}
@@ -20,9 +21,12 @@ class Random {
   at::Tensor uniform(at::IntArrayRef shape, double low, double high);
   at::Tensor integers(at::IntArrayRef shape, int64_t below);
 
-  /// Weights that keep an operator's output near unit size. The long filter's slowest modes last for tens
-  /// of thousands of tokens, and Mamba's for hundreds, so that a state lost between ranks shows.
+  /// Draws weights that keep the operator's output near unit size. The long filter's slowest modes last for
+  /// tens of thousands of tokens, so that a state lost between ranks shows in the output.
   HyenaWeights hyena_weights(HyenaKind kind, int64_t channels, int64_t groups);
+
+  /// Draws weights under which the scan's state lasts for hundreds of tokens, and so crosses chunk
+  /// boundaries.
   Mamba2Weights mamba_weights(int64_t heads, int64_t head_dim, int64_t groups, int64_t state_size);
 
  private:

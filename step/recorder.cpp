@@ -39,7 +39,7 @@ void Recorder::rows(const std::string& name, const TensorRole& role, const at::T
   if (observation_ == nullptr) return;
   const Unmetered unmetered;
   const at::Tensor real = (ids >= 0).nonzero().squeeze(1);
-  // With the wrong number of rows it is kept whole, for the judge to say so.
+  // A tensor with the wrong number of rows is kept whole, so that the judge can report that.
   const bool fits = values.size(0) == ids.size(0);
   const Fragment& kept = observation_->fragments.emplace_back(Fragment{
       name, fits ? values.detach().index_select(0, real.to(values.device())).cpu() : copy_on_cpu(values),

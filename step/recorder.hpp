@@ -8,8 +8,8 @@
 
 namespace cplab {
 
-/// Fills in one rank's observation as its step goes, or does nothing if there is none. Its copies are on the
-/// CPU, and not metered.
+/// Fills in one rank's observation while its step runs, or does nothing if the observation is null. The
+/// copies that it keeps are on the CPU, and do not count towards the rank's memory.
 class Recorder {
  public:
   explicit Recorder(Observation* observation) : observation_(observation) {}
@@ -17,18 +17,21 @@ class Recorder {
   void start(int rank, const Topology& in_effect) const;
   void enter(const Site& site) const;
 
-  /// `ids` has an entry for each of the rank's slots: the token's id, or -1 at padding.
+  /// Records the start of a microbatch. `ids` holds the token id of each of the rank's slots, or -1 at
+  /// padding.
   void microbatch(const at::Tensor& ids, const Packing& packing) const;
 
   /// Keeps the rows of `values` that are real tokens.
   void rows(const std::string& name, const TensorRole& role, const at::Tensor& values,
             const at::Tensor& ids) const;
 
-  /// For a tensor that is summed over ranks: this rank's term, and then the sum.
+  /// Looks for a NaN in this rank's term of a tensor that is about to be summed over all ranks.
   void term(const std::string& name, const TensorRole& role, const at::Tensor& values) const;
+
+  /// Keeps a tensor that has been summed over all ranks.
   void sum(const std::string& name, const TensorRole& role, const at::Tensor& values) const;
 
-  /// For a model that runs on the slots of `ids`.
+  /// Returns taps that record a model whose slots hold the tokens `ids`.
   Taps taps(const at::Tensor& ids) const;
 
  private:

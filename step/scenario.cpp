@@ -90,11 +90,12 @@ void Scenario::validate() const {
   }
 
   const int64_t taken = samples();
-  const int64_t room = records ? taken : global_batch;  // A ramp may leave drawn rows for later steps.
-  if (!packed && room < std::ssize(lengths)) {
+  // Every record of a user's must be used, but a batch-size ramp may leave random rows for later steps.
+  const int64_t capacity = records ? taken : global_batch;
+  if (!packed && capacity < std::ssize(lengths)) {
     throw InputError(
         fmt::format("there are {}, but a step takes only {}.", counted(std::ssize(lengths), "sequence"),
-                    room),
+                    capacity),
         fmt::format("Raise global_batch to {}.", round_up(std::ssize(lengths), micro_batch * topology.dp())));
   }
   if (!packed)
@@ -120,27 +121,44 @@ double Scenario::estimated_bytes() const {
   const double width = real(std::max(local.hidden, local.heads * local.head_dim));
   const bool has_mamba = std::ranges::count(local.layers, LayerKind::mamba) > 0;
 
-  // Values alive for each token in flight: one layer's for a prediction, and all of them for training.
+  // The values that one token keeps alive, in rough multiples of the model's width: 30 for a layer's norms,
+  // projections and MLP, 12 more for each expert that the token visits, and 90 more for the states of Mamba's
+  // scan. The router keeps about 4 values for each expert.
   const double layer_values =
       width * (30 + 12 * real(local.top_k) + (has_mamba ? 90 : 0)) + 4 * real(local.experts);
+  // A prediction holds one layer's values at a time. Training holds every layer's, half as much again for the
+  // backward pass, and the logits and their log-softmax, each with its gradient.
   const double token_values =
       task == Task::train ? 1.5 * layers * layer_values + 4 * real(local.vocabulary) : layer_values;
 
+  // The slots in flight are those of one microbatch on every replica, with the most padding they can have.
   const double longest = real(std::ranges::max(lengths));
   const double padding = real(padding_multiple(topology.cp));
   const double total = real(std::reduce(lengths.begin(), lengths.end()));
   const double sample_slots = packed ? total + padding * real(lengths.size()) : longest + padding;
   const double in_flight = sample_slots * real(micro_batch) * topology.dp();
+
+  // The ranks hold the slots in flight in at most 4 bytes a value, CP times over if each gathers the whole
+  // sequence. The reference runs after them, and holds one document in 8 bytes a value.
+  const double copies = mixers == MixerStrategy::all_gather ? topology.cp : 1;
+  const double working = std::max(8 * longest, 4 * in_flight * copies) * token_values;
+
+  // Every CP and PP rank collates the whole microbatch, which is about 6 tensors of 8-byte integers.
+  const double batches = 6 * 8 * in_flight * topology.cp * topology.pp;
+
+  // The judge compares two tensors for each layer and the embedding, and in training as many gradients. Each
+  // value is held by the float64 run (8 bytes), the plain run (4), the tested run (4) and their difference
+  // (8).
+  const double taps = (task == Task::train ? 2 : 1) * (2 * layers + 1) * real(local.hidden) *
+                      (8 + 4 + 4 + 8) * sample_slots * real(samples());
+
+  // A layer has at most about 12 matrices of hidden x width, and 6 more are allowed for each expert. Each
+  // rank holds 4 float32 copies of a weight: its value, its gradient, the sum over microbatches and the
+  // all-reduce's buffer. The reference and its expectations take about 5 float64 copies more.
   const double ranks = real(topology.world_size) / topology.tp;
   const double parameters =
       real(local.hidden) * (real(local.vocabulary) + layers * width * (12 + 6 * real(local.experts)));
-
-  const double copies = mixers == MixerStrategy::all_gather ? topology.cp : 1;
-  const double working = std::max(8 * longest, 4 * in_flight * copies) * token_values;
-  const double batches = 6 * 8 * in_flight * topology.cp * topology.pp;
-  const double taps = (task == Task::train ? 2 : 1) * (2 * layers + 1) * real(local.hidden) *
-                      (8 + 4 + 4 + 8) * sample_slots * real(samples());
-  return working + batches + taps + parameters * (16 * ranks + 40);
+  return working + batches + taps + parameters * (4 * 4 * ranks + 5 * 8);
 }
 
 }  // namespace cplab

@@ -3,7 +3,7 @@
 #include "runtime/serialization.hpp"
 #include "step/judge.hpp"
 
-/// What ranks observe and what the judge finds, on their way between processes.
+/// Lets processes send each other what their ranks observed and what the judge found.
 namespace cplab {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, world_size, tp, cp, pp, ep, order)

@@ -7,8 +7,8 @@
 
 namespace cplab {
 
-/// The parts of a step, in the order in which the forward pass comes to them. Every layer has a mixer and an
-/// MLP. `transfer` is between pipeline stages, and `reduce` is the sum over all ranks at the end.
+/// The parts of a step, in the order in which the forward pass reaches them. Every layer has a mixer and an
+/// MLP. `transfer` is a send between pipeline stages, and `reduce` is the sum over all ranks at the end.
 enum class Stage {
   configure,
   batching,
@@ -45,7 +45,7 @@ struct Site {
   Site in_backward() const { return {stage, layer, Direction::backward}; }
 };
 
-/// Whether a microbatch comes to `one` before `other`.
+/// Returns whether a microbatch reaches `one` before `other`.
 bool precedes(const Site& one, const Site& other);
 
 enum class TensorKind {

@@ -8,7 +8,8 @@
 namespace cplab {
 namespace {
 
-/// Sequence parallelism and FP8 take part as these rules, which frameworks check only once tensors flow.
+/// Checks the rules on shapes that sequence parallelism and FP8 impose. Neither is computed here, so these
+/// rules stand for them. Frameworks too check them only when tensors flow.
 void require_aligned(const Scenario& scenario, const at::Tensor& tokens) {
   const int tp = scenario.topology.tp;
   TORCH_CHECK(!scenario.sequence_parallel || tokens.size(1) % tp == 0, "sequence parallelism cannot scatter ",
@@ -49,7 +50,7 @@ class Step {
     record_.enter({Stage::shard});
     Batch shard = hooks_->shard(whole, job_->scenario, place_);
     const at::Tensor& tokens = shard.at("tokens");
-    // The kernels take the boundaries on trust.
+    // The kernels index by these boundaries without checking them.
     TORCH_CHECK(tokens.numel() * place_.cp.size() == shard.packing.slots(), "cu_seqlens ends at ",
                 shard.packing.slots(), ", but each of ", place_.cp.size(), " ranks has ",
                 counted(tokens.numel(), "token"));
@@ -79,7 +80,7 @@ class Step {
       if (place_.last_stage()) predict({&model, hidden, &shard, &plan, &place_}, documents);
       return;
     }
-    // The next stage's gradient enters as the weights of a sum.
+    // On an earlier pipeline stage, the gradient of sum(hidden * g) is g, which the next stage sends.
     const at::Tensor objective =
         place_.last_stage() ? token_loss(model, hidden, shard, plan)
                             : (hidden * receive(Direction::backward, plan.pipeline_recv_tokens)).sum();
@@ -104,7 +105,8 @@ class Step {
     if (place_.cp.rank() == 0) losses_[0] -= log_probs.sum() * prediction.plan->loss_weight;
   }
 
-  /// Weights are replicated, and a rank's gradient is zero for any that it did not use, so one sum serves.
+  /// Sums the losses and gradients over all ranks. One sum serves CP, DP and PP alike, because every rank
+  /// holds all the weights and has a gradient of zero for those that it did not use.
   void reduce() {
     record_.enter({Stage::reduce});
     record_.term("loss", kLossRole, losses_[0]);
@@ -153,8 +155,9 @@ class Step {
   bool training_;
   NamedTensors parameters_;
   NamedTensors gradients_;
-  at::Tensor losses_ = at::zeros(
-      {2}, at::device(device_).dtype(at::kDouble));  // The tokens' loss, and the experts' balancing loss.
+
+  /// Holds the tokens' loss and the experts' balancing loss, so that one all-reduce sums both.
+  at::Tensor losses_ = at::zeros({2}, at::device(device_).dtype(at::kDouble));
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace cplab {
 
-/// What all the ranks of a step start from.
+/// The scenario, data and weights from which all the ranks of a step start.
 struct Job {
   Scenario scenario;
   Dataset dataset;
@@ -15,8 +15,9 @@ struct Job {
   explicit Job(const Scenario& given);
 };
 
-/// One rank's part of one step: its microbatches through its pipeline stage, and then the sum of losses and
-/// gradients over all ranks. Fills in `observation`, if there is one, as it goes.
+/// Runs one rank's part of one step. The rank takes its microbatches through its pipeline stage, and then the
+/// losses and gradients are summed over all ranks. `observation` is filled in along the way, unless it is
+/// null.
 void run_step(const Job& job, const Hooks& hooks, const Rank& rank, Observation* observation);
 
 }  // namespace cplab

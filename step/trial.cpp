@@ -24,7 +24,8 @@ void drop_tensors(Observation& observation) {
   observation.token_ids.clear();
 }
 
-/// The first copy of the ranks that fails, or else the last.
+/// A cluster with processes to spare runs several copies of the step's `ranks` ranks. This judges each copy
+/// in turn, and returns the first judgement that fails, or else the last.
 Judgement judge_copies(Judge& judge, const std::vector<Observation>& all, int64_t ranks) {
   Judgement judgement;
   for (auto copy = all.begin(); copy != all.end() && judgement.passed(); copy += ranks)
@@ -36,8 +37,9 @@ Trial run(const Job& job, const Hooks& hooks, SpawnOptions options, Judge* judge
           const StageListener& stage) {
   const std::vector<int> world_ranks = job.scenario.computing_ranks();
   options.memory_budget = job.scenario.memory_budget;
-  if (options.memory_budget)
-    options.full_gpu_is_over_budget = true;  // A GPU's meter cannot refuse beforehand.
+  // On a GPU the budget cannot refuse an allocation beforehand, so running out of memory counts as exceeding
+  // it.
+  if (options.memory_budget) options.full_gpu_is_over_budget = true;
   Parts<Observation> observed;
   Trial trial;
   trial.ranks =

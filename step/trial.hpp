@@ -11,26 +11,28 @@
 
 namespace cplab {
 
-/// One step on all its ranks, and what came of it.
+/// The result of running one step on all its ranks.
 struct Trial {
   Outcome outcome = Outcome::pass;
   std::string message;
   std::vector<RankOutcome> ranks;
-  std::vector<Observation> observations;  ///< For each rank, without their tensors.
-  std::optional<Judgement> judgement;     ///< If every rank finished.
-  std::optional<Location> location;       ///< Unless it passed.
+  std::vector<Observation> observations;  ///< One for each rank, with the tensors removed.
+  std::optional<Judgement> judgement;     ///< Set if every rank finished and was judged.
+  std::optional<Location> location;       ///< Set unless the step passed.
 
-  int64_t peak_bytes() const;  ///< The largest rank's.
+  /// Returns the largest peak memory of any rank.
+  int64_t peak_bytes() const;
 };
 
-/// Told what a slow piece of work is doing now.
+/// Receives a short description of what a slow piece of work is doing now.
 using StageListener = std::function<void(const std::string&)>;
 
-/// Launches the job's ranks under its memory budget, and judges them if they all finish.
+/// Spawns the job's ranks under its memory budget, and judges them if they all finish.
 Trial run_trial(const Job& job, const Hooks& hooks, const SpawnOptions& options, Judge& judge,
                 const StageListener& stage = nullptr);
 
-/// The same with no judge, and so no reference to compute: it passes if every rank finishes.
+/// Spawns the job's ranks under its memory budget, and computes no reference. It passes if every rank
+/// finishes.
 Trial run_unjudged(const Job& job, const Hooks& hooks, const SpawnOptions& options);
 
 }  // namespace cplab

@@ -5,7 +5,9 @@
 
 namespace cplab::faults {
 
-/// Every step of the backward pass reads the keys and values that were saved at the first.
+/// Every step of the ring's backward pass reads the keys and values that were saved at step 0, which are the
+/// rank's own. Those that come round the ring are never used, so the gradients are wrong although the forward
+/// pass is right.
 void reuse_first_keys_in_backward(Hooks& hooks) {
   hooks.attend = [attend = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                          BlockKernels kernels) {
@@ -19,8 +21,9 @@ void reuse_first_keys_in_backward(Hooks& hooks) {
   };
 }
 
-/// A causal zigzag step yields gradients for half of the keys or half of the queries. The backward pass adds
-/// them there even without a causal mask, where they are for all.
+/// Under a causal mask and the zigzag layout, each ring step after the first touches half of Q or half of K
+/// and V, so the backward pass accumulates into a half-size slice. Upstream does so for non-causal attention
+/// too, where the gradients are full-size, and `add_` throws.
 void add_half_gradients(Hooks& hooks) {
   hooks.attend = [attend = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                          BlockKernels kernels) {
@@ -40,7 +43,8 @@ void add_half_gradients(Hooks& hooks) {
   };
 }
 
-/// The adjoint of an all-gather keeps this rank's slice of its own gradient, and drops what the others found.
+/// The backward pass of an all-gather is a reduce-scatter, which sums every rank's gradient. This fault keeps
+/// only this rank's slice of its own gradient, and so drops what the other ranks contribute.
 void slice_gather_gradient(Hooks& hooks) {
   hooks.connect = [inner = hooks.connect](const Group& world) {
     return inner(world).intercepted([](Call call, Transport& transport) -> std::function<void()> {
@@ -51,11 +55,13 @@ void slice_gather_gradient(Hooks& hooks) {
   };
 }
 
-/// A state's gradient is carried back across chunks with the first head's decays, whatever its own head.
+/// The backward pass carries each head's state gradient across chunks with the decays of head 0, as a kernel
+/// does that reads the decays without the head's offset. The forward pass is right.
 void carry_back_with_first_head(Hooks& hooks) {
   hooks.enter_states = [inner = hooks.enter_states](const at::Tensor& left_states,
                                                     const at::Tensor& log_decays, const Layout& layout,
                                                     int rank) {
+    // This has head 0's values, and passes its gradient on to each head's own decays.
     const at::Tensor of_first_head = log_decays + (log_decays.narrow(2, 0, 1) - log_decays).detach();
     return attach_pullback(inner(left_states, log_decays, layout, rank).detach(),
                            {inner(left_states, of_first_head, layout, rank)},

@@ -5,8 +5,8 @@
 
 namespace cplab::faults {
 
-/// Packing a pack again renumbers its positions. Boundaries are read from where positions return to zero, so
-/// one document remains.
+/// The collator packs an already packed sample again, and numbers positions through the whole pack. Document
+/// boundaries are then read from where the positions return to zero, so the pack becomes one document.
 void erase_document_boundaries(Hooks& hooks) {
   hooks.collate = [inner = hooks.collate](std::span<const Document> documents, const Scenario& scenario,
                                           const Place& place) {
@@ -16,7 +16,8 @@ void erase_document_boundaries(Hooks& hooks) {
   };
 }
 
-/// The whole sequence is padded to the multiple that sequence parallelism and FP8 ask of each rank's share.
+/// Sequence parallelism and FP8 need each rank's shard to be a multiple of some m, so the sequence must be a
+/// multiple of CP x m. This fault pads it to a multiple of m only, and the shards may then fail the rule.
 void pad_before_the_split(Hooks& hooks) {
   hooks.collate = [](std::span<const Document> documents, const Scenario& scenario, const Place& place) {
     const int64_t multiple =
@@ -25,7 +26,8 @@ void pad_before_the_split(Hooks& hooks) {
   };
 }
 
-/// The batch has a causal mask over the whole sequence, which is cut by rows only once it exists.
+/// The data loader builds a [length, length] causal mask before the batch is sharded. Every rank therefore
+/// needs memory that grows with the square of the whole length, whatever the CP size.
 void build_dense_mask(Hooks& hooks) {
   hooks.shard = [inner = hooks.shard](Batch batch, const Scenario& scenario, const Place& place) {
     const at::Tensor tokens = batch.at("tokens");
@@ -36,8 +38,9 @@ void build_dense_mask(Hooks& hooks) {
   };
 }
 
-/// Each rank makes its labels by shifting its own inputs, so its last slot has none and is ignored. A
-/// document's last label is not among the inputs, and stays.
+/// Each rank makes its labels by shifting its own inputs by one token, after sharding. The shard's last token
+/// then has no label and is left out of the loss, and a token at the end of a chunk gets the label of another
+/// chunk. A document's last label is not among the inputs, so it is kept as it was.
 void shift_labels_after_sharding(Hooks& hooks) {
   hooks.shard = [inner = hooks.shard](Batch batch, const Scenario& scenario, const Place& place) {
     const Packing& packing = batch.packing;

@@ -8,7 +8,8 @@
 
 namespace cplab::faults {
 
-/// Settings are copied onto a checkpoint's configuration from a list that lacks the CP size.
+/// The job's settings are copied onto a checkpoint's configuration from a list that lacks the CP size. CP
+/// stays 1, and the ranks that were meant for it become data-parallel replicas.
 void drop_cp_setting(Hooks& hooks) {
   hooks.configure = [inner = hooks.configure](const Scenario& scenario) {
     const Topology asked = inner(scenario);
@@ -17,7 +18,8 @@ void drop_cp_setting(Hooks& hooks) {
   };
 }
 
-/// Group set-up has a guard from before expert groups could span CP ranks.
+/// The set-up of process groups refuses EP above 1 together with CP above 1. Upstream's guard dates from
+/// before expert groups could span CP ranks.
 void refuse_ep_with_cp(Hooks& hooks) {
   hooks.configure = [inner = hooks.configure](const Scenario& scenario) {
     const Topology topology = inner(scenario);
@@ -29,20 +31,23 @@ void refuse_ep_with_cp(Hooks& hooks) {
   };
 }
 
-/// Two libraries each have a registry. Set-up initialises one, and the training loop imports the other.
+/// Two libraries each keep a global microbatch calculator. Set-up initialises one of them, and the training
+/// loop reads the other, which is empty.
 void read_other_calculator(Hooks& hooks) {
   hooks.count_microbatches = [inner = hooks.count_microbatches, other = MicrobatchRegistry()](
                                  const MicrobatchRegistry& /*initialised*/) { return inner(other); };
 }
 
-/// The batch size is worked out from the whole world, as if CP ranks each had samples of their own.
+/// The batch size is computed from the world size, as if each CP rank had samples of its own. The ranks of a
+/// CP group share their samples, so the step runs only 1 / CP of its microbatches.
 void count_cp_ranks_as_replicas(Hooks& hooks) {
   hooks.deal = [inner = hooks.deal](int64_t count, const Scenario& scenario, const Place& place) {
     return inner(std::max<int64_t>(count / place.cp.size(), 1), scenario, place);
   };
 }
 
-/// One CP rank decides by itself to warm up, and runs its first microbatch once more than the others.
+/// The last CP rank decides by itself to warm up, and runs its first microbatch twice. From then on its
+/// collective calls are out of step with those of the other ranks.
 void warm_up_on_one_rank(Hooks& hooks) {
   hooks.deal = [inner = hooks.deal](int64_t count, const Scenario& scenario, const Place& place) {
     std::vector<Range> microbatches = inner(count, scenario, place);
@@ -52,7 +57,8 @@ void warm_up_on_one_rank(Hooks& hooks) {
   };
 }
 
-/// The shape that a pipeline stage expects is worked out from the sequence's length, without the CP size.
+/// A pipeline stage computes the shape that it will receive from the sequence length, without dividing by the
+/// CP size. It waits for a whole sequence while its neighbour sends one shard.
 void receive_unsplit_shape(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& /*place*/) {
     plan.pipeline_recv_tokens = plan.layout.packing().slots();

@@ -4,7 +4,7 @@
 namespace cplab::faults {
 namespace {
 
-/// z: [channels, length]; filter: [channels, lags].
+/// Convolves z, [channels, length], with filter, [channels, lags], through an FFT of size 2 x length.
 at::Tensor convolve_at_twice_the_length(const at::Tensor& z, const at::Tensor& filter) {
   if (z.numel() == 0) return z;
   const int64_t size = 2 * z.size(1);
@@ -13,14 +13,16 @@ at::Tensor convolve_at_twice_the_length(const at::Tensor& z, const at::Tensor& f
 
 }  // namespace
 
-/// Each chunk is convolved as if its document began there.
+/// No halo is exchanged, so each chunk is convolved as if its document began there. The first taps - 1 tokens
+/// of every later chunk see zeros in place of the tokens before them.
 void drop_halos(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& /*place*/) {
     for (auto& entry : plan.halos) entry.second = {};
   });
 }
 
-/// Once the sequence is whole again, it is convolved and scanned without its document boundaries.
+/// After the sequence has been put together again, Mamba's convolution and scan run over the whole pack
+/// without its document boundaries. Each document's state leaks into the next document.
 void scan_across_documents(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (plan.packed && place.cp.size() > 1)
@@ -29,8 +31,8 @@ void scan_across_documents(Hooks& hooks) {
   });
 }
 
-/// The medium filter goes through an FFT of twice the sequence, however many taps it has. Those past the
-/// sequence's length wrap round, and bring later tokens to earlier ones.
+/// The medium Hyena filter is applied through an FFT of twice the sequence length, however many taps it has.
+/// With more than length + 1 taps the convolution wraps round, and a token's output depends on later tokens.
 void size_fft_by_sequence(Hooks& hooks) {
   hooks.convolve = [inner = hooks.convolve](const at::Tensor& taps) -> WholeConvolution {
     if (taps.size(1) != kMediumTaps) return inner(taps);

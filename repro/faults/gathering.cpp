@@ -6,8 +6,9 @@
 
 namespace cplab::faults {
 
-/// Logits and tokens are gathered rank after rank, and only then shifted by one to pair each logit with the
-/// next token. At every seam between chunks, the next in that order is not the next in the sequence.
+/// Logits and tokens are gathered in rank order, and only then shifted by one to pair each logit with the
+/// next token. Under the zigzag layout, rank order is not sequence order. The scores come out permuted, and
+/// the last logit of a chunk can be paired with the wrong token.
 void gather_logits_in_rank_order(Hooks& hooks) {
   hooks.gather = [](const Prediction& prediction) {
     const auto& [model, hidden, shard, plan, place] = prediction;
@@ -28,7 +29,8 @@ void gather_logits_in_rank_order(Hooks& hooks) {
   };
 }
 
-/// The gather along the sequence runs on the TP group, of which one rank computes.
+/// The gather along the sequence runs on the TP group in place of the CP group. Only one rank of a TP group
+/// computes here, so each rank ends up with the scores of its own shard alone.
 void gather_over_tp_group(Hooks& hooks) {
   hooks.gather = [](const Prediction& prediction) {
     const auto& [model, hidden, shard, plan, place] = prediction;
@@ -38,8 +40,8 @@ void gather_over_tp_group(Hooks& hooks) {
   };
 }
 
-/// Every rank rebuilds the logits of the whole sequence, and only then picks each label's. The numbers are
-/// right.
+/// Every rank gathers the [tokens, vocabulary] logits of the whole sequence, and only then picks each label's
+/// log-probability. The numbers are right, but the memory for logits does not fall with the CP size.
 void gather_dense_logits(Hooks& hooks) {
   hooks.gather = [](const Prediction& prediction) {
     const Layout& layout = prediction.plan->layout;

@@ -3,7 +3,8 @@
 
 namespace cplab::faults {
 
-/// Query heads and KV heads are each padded with zeros to a multiple of the group, which changes their ratio.
+/// The query heads and the KV heads are each padded with zeros to a multiple of the all-to-all group's size.
+/// That changes their ratio (28 and 7 become 28 and 8), so some query heads read the wrong KV head.
 void pad_heads_separately(Hooks& hooks) {
   hooks.attend = [inner = hooks.attend](const Qkv& inputs, Plan plan, const Place& place,
                                         const BlockKernels& kernels) {
@@ -24,8 +25,9 @@ void pad_heads_separately(Hooks& hooks) {
   };
 }
 
-/// Activations are [sequence, batch, heads, dim], and what comes back from the all-to-all is given the shape
-/// that the batch-first exchange has on its way out. Its first axis is then taken for the batch.
+/// Activations are [sequence, batch, heads, dim], but the result of the all-to-all is reshaped as if they
+/// were batch-first. The reshape succeeds whenever the number of elements agrees, and it then mixes up the
+/// tokens of different rows.
 void reshape_as_batch_first(Hooks& hooks) {
   hooks.attend = [inner = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                         const BlockKernels& kernels) {

@@ -6,7 +6,7 @@
 namespace cplab::faults {
 namespace {
 
-/// The ranks that exchange keys, and this one's place among them.
+/// The layout among the ranks that exchange keys, and this rank's index among them.
 struct Ring {
   Layout layout;
   int rank;
@@ -20,7 +20,8 @@ struct Ring {
 
 }  // namespace
 
-/// Switching CP on discards each layer's mask, and attention is plainly causal.
+/// Switching CP on discards each layer's mask and makes attention causal. A sliding window then sees too many
+/// keys, and full attention sees too few.
 void force_causal_mask(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (place.cp.size() == 1) return;
@@ -29,7 +30,8 @@ void force_causal_mask(Hooks& hooks) {
   });
 }
 
-/// The model calls the plain kernel and not the CP one, so no keys are exchanged.
+/// The model calls the single-rank attention kernel in place of the CP one. No keys are exchanged, so a query
+/// sees only the keys on its own rank.
 void attend_own_shard_only(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& place) {
     plan.attention_spec.strategy = AttentionStrategy::ring;
@@ -38,7 +40,7 @@ void attend_own_shard_only(Hooks& hooks) {
   });
 }
 
-/// The ring takes no cu_seqlens, so a query also sees every earlier document of its pack.
+/// The ring is not given cu_seqlens, so a query also sees the keys of every earlier document in its pack.
 void attend_across_documents(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (!plan.packed || place.cp.size() == 1 || plan.attention.steps.front().blocks.empty()) return;
@@ -54,8 +56,8 @@ void attend_across_documents(Hooks& hooks) {
   });
 }
 
-/// Every rank is taken to hold 1 / CP of a document's real tokens, which is so only without padding. The real
-/// tokens past that count are neither queries nor keys.
+/// Every rank is assumed to hold 1 / CP of a document's real tokens, which is true only without padding. On a
+/// rank that holds more, the tokens past that count take no part in attention, as queries or as keys.
 void assume_even_real_tokens(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& place) {
     const Ring ring(plan, place);
@@ -76,7 +78,8 @@ void assume_even_real_tokens(Hooks& hooks) {
   });
 }
 
-/// A query that sees no key, as at padding, has its zero sum divided by a zero softmax denominator.
+/// A query at padding sees no key, so its softmax denominator is 0. This fault divides attention's output by
+/// 0 at those slots, which gives 0 / 0 = NaN there and leaves the real tokens as they were.
 void divide_by_zero_at_padding(Hooks& hooks) {
   hooks.attend = [inner = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                         const BlockKernels& kernels) {

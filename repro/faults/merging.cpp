@@ -17,7 +17,8 @@ at::Tensor log_add_directly(const at::Tensor& ours, const at::Tensor& theirs) {
   return (ours.exp() + theirs.to(at::kDouble).exp()).log();
 }
 
-/// The merge in plain tensor operations, on an LSE laid out [batch, heads, tokens] and summed in float64.
+/// Merges a block into the running result with plain tensor operations, as upstream does. The log-sum-exp
+/// (LSE) is laid out as [batch, heads, tokens], and `kLogAdd` computes log(exp(a) + exp(b)) in float64.
 template <auto kLogAdd>
 void merge_eagerly(const Partial& running, const Partial& block) {
   const at::Tensor ours = running.lse.t().unsqueeze(0).to(at::kDouble);
@@ -30,8 +31,8 @@ void merge_eagerly(const Partial& running, const Partial& block) {
 
 }  // namespace
 
-/// Memory-efficient attention kernels round their LSE up to a multiple of 32 tokens. It is passed on as it
-/// is.
+/// Memory-efficient attention kernels pad their LSE to a multiple of 32 tokens. This fault passes it to the
+/// merge without slicing the padding off, so the shapes disagree for a block of any other length.
 void unsliced_padded_lse(Hooks& hooks) {
   hooks.attention.forward = [inner = hooks.attention.forward](const Qkv& inputs, const Bundle& bundle) {
     const auto [out, lse] = inner(inputs, bundle);
@@ -41,12 +42,14 @@ void unsliced_padded_lse(Hooks& hooks) {
   hooks.attention.merge = merge_eagerly<log_add_safely>;
 }
 
-/// The two denominators are formed and added, and past an LSE of 709 float64 cannot hold them.
+/// The merge computes log(exp(a) + exp(b)) literally, without first subtracting the larger LSE. Once an LSE
+/// is above 709, exp overflows even in float64.
 void merge_through_exp(Hooks& hooks) {
   hooks.attention.merge = merge_eagerly<log_add_directly>;
 }
 
-/// A step with no keys is merged like any other, with the LSE of +inf that CUDA's flash kernel gives it.
+/// CUDA's flash kernel gives a query with no keys an LSE of +inf, although the value that leaves a merge
+/// unchanged is -inf. This fault merges such a ring step like any other, and inf - inf gives NaN.
 void merge_infinite_lse(Hooks& hooks) {
   hooks.attention.step_forward = [inner = hooks.attention.step_forward](Partial& running, const Qkv& inputs,
                                                                         const RingStep& step,

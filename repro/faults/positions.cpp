@@ -3,7 +3,8 @@
 
 namespace cplab::faults {
 
-/// The table of angles is not sharded, so every rank reads it from its first row.
+/// RoPE's table of angles is not sharded, and every rank reads it from row 0. A token gets its index within
+/// the rank's share of the document, in place of its position in the document.
 void local_positions(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& /*place*/) {
     for (const Chunk& chunk : plan.chunks) {
@@ -14,7 +15,8 @@ void local_positions(Hooks& hooks) {
   });
 }
 
-/// The table has a row for each token of the pack, and under CP is read without the document's offset in it.
+/// RoPE's table has a row for each token of the pack, and under CP it is read without the document's offset
+/// in the pack. A document that is longer than the first one then reads rows that belong to other positions.
 void read_positions_without_offset(Hooks& hooks) {
   edit_plans(hooks, [](Plan& plan, const Place& place) {
     if (!plan.packed || place.cp.size() == 1) return;

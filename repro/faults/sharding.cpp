@@ -14,7 +14,7 @@ at::Tensor shard_by_view(const at::Tensor& rows, LayoutKind kind, const Group& c
   return rows.view({rows.size(0), chunks, size}).index_select(1, index_tensor(own, rows)).flatten(1);
 }
 
-/// Replaces each field that has a sequence axis.
+/// Replaces each field of the batch that has a sequence axis by what `change` returns for it.
 void change_sequences(Batch& batch, const std::function<at::Tensor(const at::Tensor&)>& change) {
   for (BatchField& field : batch.fields) {
     if (field.sequence_axis) field.value = change(field.value);
@@ -23,7 +23,8 @@ void change_sequences(Batch& batch, const std::function<at::Tensor(const at::Ten
 
 }  // namespace
 
-/// The collator knows nothing of CP, and the sharder trusts each row or document to divide.
+/// The collator does not pad for CP, and the sharder views each row or document as equal chunks without
+/// checking that its length divides. `view` throws when it does not.
 void view_shard_without_padding(Hooks& hooks) {
   hooks.collate = [](std::span<const Document> documents, const Scenario& scenario, const Place& /*place*/) {
     return collate(documents, scenario, scenario.pad_multiple);
@@ -40,7 +41,8 @@ void view_shard_without_padding(Hooks& hooks) {
   };
 }
 
-/// A pack is not padded for CP, and chunk sizes are rounded down, so each document's tail goes to no rank.
+/// A pack is not padded for CP, and each document's chunk size is rounded down. The last (length mod chunks)
+/// tokens of each document go to no rank.
 void drop_undivided_tails(Hooks& hooks) {
   hooks.collate = [inner = hooks.collate](std::span<const Document> documents, const Scenario& scenario,
                                           const Place& place) {
@@ -63,7 +65,9 @@ void drop_undivided_tails(Hooks& hooks) {
   };
 }
 
-/// Early chunks are cut at the offsets of the padded document, from a tensor of its real tokens alone.
+/// Each rank's first zigzag chunk is cut at offsets that come from the padded length, but out of a tensor
+/// that holds only the real tokens. Where a chunk reaches into the padding the slice is too short for the
+/// copy.
 void copy_from_unpadded_tokens(Hooks& hooks) {
   hooks.shard = [inner = hooks.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
     Batch shard = inner(batch, scenario, place);
@@ -81,7 +85,8 @@ void copy_from_unpadded_tokens(Hooks& hooks) {
   };
 }
 
-/// The splitter takes axis 1 of every field for the sequence. Only middle pipeline stages are sent the mask.
+/// The sharder takes axis 1 of every field in the batch for the sequence, although a placeholder attention
+/// mask may have no such axis. Only the middle pipeline stages are sent that mask.
 void split_every_field(Hooks& hooks) {
   hooks.shard = [inner = hooks.shard](Batch batch, const Scenario& scenario, const Place& place) {
     if (place.first_stage() || place.last_stage()) {
@@ -94,7 +99,8 @@ void split_every_field(Hooks& hooks) {
   };
 }
 
-/// A pack's boundaries, [1, documents + 1], go through the splitter with its tokens.
+/// A pack's boundaries, cu_seqlens of shape [1, documents + 1], go through the sharder as if they were
+/// tokens.
 void split_cu_seqlens(Hooks& hooks) {
   hooks.shard = [inner = hooks.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
     Batch shard = inner(batch, scenario, place);
@@ -110,13 +116,15 @@ void split_cu_seqlens(Hooks& hooks) {
   };
 }
 
-/// The trainer shards the batch, and the model shards it again with indices into the whole.
+/// The trainer shards the batch, and the model then shards it again with indices into the whole sequence,
+/// which run past the end of the shard.
 void shard_twice(Hooks& hooks) {
   hooks.shard = [inner = hooks.shard](const Batch& batch, const Scenario& scenario, const Place& place) {
     Batch shard = inner(batch, scenario, place);
     const at::Tensor indices =
         index_tensor(Layout(scenario.layout, place.cp.size(), batch.packing).indices(place.cp.rank()));
-    // On the CPU, since on a GPU an index out of bounds is an assertion that no later call survives.
+    // This runs on the CPU, because on a GPU an index out of bounds is an assertion that breaks every later
+    // call.
     change_sequences(shard, [&](const at::Tensor& own) {
       return own.cpu().flatten().gather(0, indices).view_as(own).to(own.device());
     });
@@ -124,7 +132,8 @@ void shard_twice(Hooks& hooks) {
   };
 }
 
-/// Each rank is given one unbroken slice of the whole pack, whatever layout the layers assume.
+/// Each rank is given one contiguous slice of the whole pack, whatever layout the layers assume. The shapes
+/// agree, but the layers take the tokens to be in other positions than they are.
 void slice_pack_contiguously(Hooks& hooks) {
   hooks.shard = [](Batch batch, const Scenario& /*scenario*/, const Place& place) {
     change_sequences(batch, [&](const at::Tensor& whole) {

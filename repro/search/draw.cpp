@@ -14,12 +14,14 @@ namespace {
 
 constexpr int kAttempts = 200;
 
-/// A held key may have any value, and one out of range is refused only once the scenario is whole.
+/// Returns a parallel size, clamped so that it is safe to draw with. --set may have given it any value, and a
+/// value out of range is refused only when the whole scenario is parsed.
 int64_t size_in(const Json& keys, const char* key) {
   return std::clamp<int64_t>(keys.value(key, int64_t{1}), 1, limits::kThreadRanks);
 }
 
-/// Empty, shorter than the ranks, next to a multiple of the chunks, or next to the size of a kernel's block.
+/// Draws a length that is likely to expose a bug: nearly empty, shorter than the number of chunks, within 1
+/// of a multiple of that number, or within 1 of a kernel's block size. Three draws in eight are ordinary.
 int64_t draw_length(Rng& rng, int64_t chunks) {
   switch (rng.between(0, 7)) {
     case 0:
@@ -83,7 +85,7 @@ void draw_strategies(Rng& rng, Json& keys) {
 
 void draw_documents(Rng& rng, Json& keys) {
   const int64_t chunks = 2 * size_in(keys, "cp");
-  // Many silent bugs hide behind the crash that a length gives when it does not divide.
+  // A length that does not divide often crashes first and hides a silent bug, so some draws avoid those.
   const int64_t multiple = rng.one_in(4) ? chunks : 1;
   std::vector<int64_t> lengths(rng.among<int64_t>({1, 1, 2, 3, 4}));
   for (int64_t& length : lengths) length = round_up(draw_length(rng, chunks), multiple);
@@ -94,7 +96,7 @@ void draw_documents(Rng& rng, Json& keys) {
 void draw_batch(Rng& rng, Json& keys) {
   const int64_t longest = std::ranges::max(keys.value("lengths", std::vector<int64_t>{0}));
   if (rng.one_in(3)) keys["micro_batch"] = rng.between(1, 2);
-  if (rng.one_in(12)) {  // A sample for every rank, as if CP ranks were replicas.
+  if (rng.one_in(12)) {  // This gives enough samples to expose CP ranks that are counted as replicas.
     keys["micro_batch"] = 1;
     keys["global_batch"] = size_in(keys, "cp") * size_in(keys, "dp");
   }
@@ -120,7 +122,7 @@ Scenario draw_scenario(int64_t seed, int64_t index, const std::vector<std::strin
     for (const auto draw : {draw_ranks, draw_model, draw_strategies, draw_documents, draw_batch}) {
       draw(rng, keys);
       for (const auto& [key, value] : held.items())
-        set_key(keys, key, value);  // What is drawn next follows them.
+        set_key(keys, key, value);  // Later draws depend on the fixed values.
     }
     try {
       return parse_scenario(Field(keys, ""));

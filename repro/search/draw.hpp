@@ -8,8 +8,9 @@
 
 namespace cplab {
 
-/// The `index`-th awkward scenario of `seed`, the same on every machine. Each of `settings`, KEY=VALUE, holds
-/// a key still. Throws an InputError if no valid scenario has them.
+/// Returns random scenario number `index` of `seed`, which is the same on every machine. The draws favour the
+/// shapes that expose CP bugs. Each of `settings`, KEY=VALUE, fixes a key at that value. Throws an InputError
+/// if no valid scenario has those values.
 Scenario draw_scenario(int64_t seed, int64_t index, const std::vector<std::string>& settings = {});
 
 }  // namespace cplab

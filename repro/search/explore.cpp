@@ -20,9 +20,9 @@
 namespace cplab {
 namespace {
 
-constexpr size_t kMostShrunk = 10;  // One bug can have many symptoms.
+constexpr size_t kMostShrunk = 10;  // One bug can have many symptoms, and shrinking each takes time.
 
-/// "seed 1 on the correct code"
+/// Returns a title such as "seed 1 on the correct code".
 std::string title_of(const Exploration& exploration) {
   const auto& [seed, draws, faults, settings, rerun] = exploration;
   return fmt::format("seed {}{} on {}{}", seed, draws.begin > 0 ? fmt::format(" from {}", draws.begin) : "",
@@ -48,7 +48,7 @@ class Explorer {
       skip_reason = cplab::skip_reason(*item, options_->spawn_options);
       require_memory_unless_skipped(*item, options_->spawn_options);
     } catch (const InputError& error) {
-      if (draws_.empty()) throw;  // Then it is the flags that are wrong.
+      if (draws_.empty()) throw;  // If even the first draw fails, the flags are wrong.
       skip_reason = error.problem();
     }
     Json& draw = draws_.emplace_back(Json{{"index", index}, {"scenario", item ? item->scenario : Json()}});
@@ -61,7 +61,8 @@ class Explorer {
     if (wall_seconds() > next_summary_) summarise();
   }
 
-  /// Puts the draws so far at the head of the report, where an interruption finds them.
+  /// Writes the summary of the draws so far as the report's first result, so that an interrupted run keeps
+  /// it.
   void summarise() {
     Json summary{{"type", "exploration"},
                  {"name", title_of(*exploration_)},
@@ -73,7 +74,7 @@ class Explorer {
     if (report_->size() == 0) report_->add(summary);
     report_->replace(0, std::move(summary), has_finding_);
     report_->checkpoint();
-    // Each takes time in proportion to the draws.
+    // Writing a summary takes time in proportion to the draws, so summaries become rarer as those grow.
     next_summary_ = wall_seconds() + 1 + static_cast<double>(draws_.size()) / 1000;
   }
 

@@ -8,18 +8,20 @@
 
 namespace cplab {
 
+/// What `cplab explore` is asked to try.
 struct Exploration {
   int64_t seed = 0;
-  Range draws{0, 100};  ///< Which of that seed's scenarios.
+  Range draws{0, 100};  ///< The indices of the seed's scenarios to run.
   std::vector<std::string> faults;
-  std::vector<std::string> settings;  ///< KEY=VALUE.
+  std::vector<std::string> settings;  ///< Each is KEY=VALUE, and fixes that key in every draw.
 
-  /// The words of a command that runs one draw again.
+  /// Returns the words of a command that runs one draw again.
   std::function<std::vector<std::string>(int64_t index)> rerun;
 };
 
-/// Runs each drawn scenario against the reference. The report, which starts out empty, gets a summary, and
-/// then the first to fail with each symptom, shrunk, as a case. Without faults, any failure is a finding.
+/// Runs each drawn scenario and checks it against the reference. `report` must be empty. It gets a summary,
+/// followed by one shrunk case for the first scenario that fails with each symptom. If the exploration has no
+/// faults, any failure is a bug in cplab and fails the report.
 void explore(const Exploration& exploration, const CaseOptions& options, Report& report);
 
 }  // namespace cplab

@@ -13,10 +13,13 @@ using Numbers = std::vector<int64_t>;
 using Variants = std::vector<Case>;
 
 constexpr int64_t kEveryNumberUpTo = 16;
-constexpr int64_t kMostSingledOut = 32;  // Of documents or layers. Beyond it, they first go by halves.
 
-/// Some of the numbers below `value`, in rising order: all the small ones, those round each doubling of
-/// `unit` and of 16, and those that close in on `value` by halves.
+/// At most this many documents or layers are tried one by one. A longer list is first cut down in blocks.
+constexpr int64_t kMostSingledOut = 32;
+
+/// Returns the values to try in place of `value`, all smaller and in rising order. They are 1 to 16; for each
+/// r that is `unit` or 16 times a power of two, r, r + 1 and r + (value mod r), which keeps the remainder;
+/// and value - value / 2, value - value / 4, and so on.
 Numbers ladder(int64_t value, int64_t unit = 1) {
   std::set<int64_t> rungs;
   for (int64_t small = 1; small <= kEveryNumberUpTo; ++small) rungs.insert(small);
@@ -39,7 +42,8 @@ Numbers changed_each(Numbers lengths, const Change& change) {
   return lengths;
 }
 
-/// What is left of a list without each half, and then without each item; before those, each item alone.
+/// Returns shorter lists to try: first each item alone, and then the list without one block of items, for
+/// blocks of a half, a quarter and so on of its length.
 template <class List>
 std::vector<List> sublists(const List& all) {
   std::vector<List> lists;
@@ -55,7 +59,7 @@ std::vector<List> sublists(const List& all) {
   return lists;
 }
 
-/// Every length at once, with the prompt and the window in proportion.
+/// Shortens every document at once, and the prompt and the window in proportion.
 Variants shorten_all(const Case& item) {
   const Scenario scenario = item.base_scenario();
   const int64_t longest = std::ranges::max(scenario.lengths);
@@ -98,7 +102,8 @@ Variants shorten_one(const Case& item) {
   return variants;
 }
 
-/// A bug that lives on a remainder or a seam may need the lengths, or the heads, to follow the CP size.
+/// Lowers the CP size. A bug that depends on a remainder or a chunk boundary may survive only if the lengths,
+/// or the heads, shrink in proportion, so those variants come first.
 Variants lower_cp(const Case& item) {
   const Scenario scenario = item.base_scenario();
   const int cp = scenario.topology.cp;
@@ -109,7 +114,7 @@ Variants lower_cp(const Case& item) {
     variants.push_back(with(fewer, {{"lengths", changed_each(scenario.lengths, scaled)}}));
     variants.push_back(with(fewer, {{"heads", scaled(scenario.shape.heads)}, {"kv_heads", nullptr}}));
     variants.push_back(fewer);
-    // Memory is by the rank, so fewer ranks may take more tokens to pass a budget that they just fit.
+    // A smaller case may fit its budget, and then needs longer documents to run out of memory again.
     if (scenario.memory_budget) {
       variants.push_back(with(
           fewer, {{"lengths", changed_each(scenario.lengths, [](int64_t length) { return 16 * length; })}}));
@@ -141,7 +146,7 @@ Variants drop_heads(const Case& item) {
   return variants;
 }
 
-/// In the scenario, and in the keys that one run has of its own.
+/// Lowers one number at a time, both in the scenario and among the keys that only one of the runs has.
 Variants lower_numbers(const Case& item) {
   Variants variants;
   const Json all = to_json(item.base_scenario());

@@ -17,13 +17,14 @@
 namespace cplab {
 namespace {
 
-/// A wrong result may get this near to its tolerance and no nearer, so that it is wrong on any machine.
+/// Shrinking keeps a wrong result's error at this many times its tolerance or more (or at what it was, if
+/// that was less), so that the shrunk case fails on any machine.
 constexpr double kClearlyWrong = 10;
 
-/// A memory budget shrinks with its case: it is set this far above what the fixed run needs.
-constexpr double kBudgetRoom = 1.25;
+/// A memory budget shrinks with its case: it is set to this many times the fixed run's peak.
+constexpr double kBudgetMargin = 1.25;
 
-/// "83,626 tokens in 1 document at CP 2"
+/// Returns a summary such as "83,626 tokens in 1 document at CP 2".
 std::string outline(const Scenario& scenario) {
   return fmt::format("{} in {} at CP {}",
                      counted(std::reduce(scenario.lengths.begin(), scenario.lengths.end()), "token"),
@@ -73,15 +74,16 @@ class Search {
     return tried_.insert(Json{variant.scenario, variant.broken, variant.fixed}.dump()).second;
   }
 
+  /// Sets the variant's memory budget just above its fixed run's peak. Returns whether that run finished.
   bool fit_budget(Case& variant) const {
     for (Json* keys : {&variant.scenario, &variant.broken, &variant.fixed}) keys->erase("memory_budget");
     const Trial fixed = run_unjudged(Job(variant.fixed_scenario()), Hooks(), options_);
     variant.scenario["memory_budget"] =
-        static_cast<int64_t>(kBudgetRoom * static_cast<double>(fixed.peak_bytes())) + 1;
+        static_cast<int64_t>(kBudgetMargin * static_cast<double>(fixed.peak_bytes())) + 1;
     return fixed.outcome == Outcome::pass;
   }
 
-  /// The broken run, if it has the symptom and the fixed run has none.
+  /// Returns the variant's broken run if that has the symptom and its fixed run passes.
   std::optional<Trial> failure_of(Case& variant) const {
     if (symptom_.outcome == Outcome::over_budget && variant.has_two_runs() && !fit_budget(variant))
       return std::nullopt;

@@ -6,10 +6,12 @@
 
 namespace cplab {
 
-/// The smallest case that a greedy search finds whose broken run has the same symptom as `broken`, the failed
-/// run of `item`, and whose fixed run passes. No one move of moves.hpp makes it smaller still. It expects
-/// what it now shows, unless `item` has no fault to tell its runs apart: that is a bug of cplab's, and should
-/// pass.
+/// Returns the smallest case that a greedy search finds whose broken run has the same symptom as `broken`,
+/// and whose fixed run passes. `broken` is the failed run of `item`. No single move of moves.hpp makes the
+/// result smaller still.
+///
+/// The result expects the outcome, message and place that it now shows. The exception is an `item` whose two
+/// runs are the same: its failure is a bug in cplab, so it keeps its expectation.
 Case shrink(const Case& item, const Trial& broken, const SpawnOptions& options,
             const StageListener& stage = nullptr);
 

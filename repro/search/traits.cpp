@@ -9,8 +9,8 @@
 namespace cplab {
 namespace {
 
-/// Of that many passes in a row, were the value to make no difference. There are about 70 values to choose
-/// from.
+/// A value with n passes and no failure is reported only if (pass rate)^n, the chance of that if the value
+/// made no difference, is at most this. It is small because about 70 values are tested.
 constexpr double kChance = 0.001;
 
 std::string counted_up_to(int64_t count, int64_t most) {

@@ -8,7 +8,7 @@
 
 namespace cplab {
 
-/// One side of a scenario that a bug may depend on: {"layout", "zigzag"}, {"padding", "none"}.
+/// One property of a scenario that a bug may depend on, such as {"layout", "zigzag"} or {"packed", "yes"}.
 struct Trait {
   std::string name;
   std::string value;
@@ -16,19 +16,19 @@ struct Trait {
   bool operator==(const Trait&) const = default;
 };
 
-/// The same names in the same order for every scenario.
+/// Returns the scenario's traits. Every scenario has the same names in the same order.
 std::vector<Trait> traits_of(const Scenario& scenario);
 
-/// Which kinds of scenario failed, and which never did.
+/// Counts which kinds of scenario failed, and finds the kinds that never did.
 class TraitMap {
  public:
   void add(const Scenario& scenario, bool failed) { draws_.push_back({traits_of(scenario), failed}); }
 
-  /// For each value of each trait: how many scenarios had it, and how many of those failed.
+  /// Returns, for each value of each trait, how many scenarios had it and how many of those failed.
   Json counts() const;
 
-  /// A few values under which nothing failed, each the one that accounts for most of the passes that those
-  /// before it leave. One that is too rare to tell from chance is left out.
+  /// Returns a few trait values under which nothing failed. They are chosen greedily: each covers the most
+  /// passing scenarios that the earlier ones have not. The list ends where the passes could be chance.
   Json hiding_places() const;
 
  private:

@@ -27,7 +27,7 @@ Pattern::Pattern(const std::string& expression)
     : compiled_(std::make_shared<RE2>(expression, options(1 << 20))) {
   if (compiled_->ok()) return;
   throw InputError(
-      fmt::format("{} is no regular expression: {}.", quote(expression), compiled_->error()),
+      fmt::format("{} is not a regular expression: {}.", quote(expression), compiled_->error()),
       R"(Use RE2's syntax, with (?P<name>\d+) for a number; in JSON, each backslash is written twice.)");
 }
 
@@ -68,12 +68,12 @@ PatternSet::PatternSet(const std::vector<std::string>& expressions) : state_(std
   bool is_sound = true;
   for (const std::string& expression : expressions) is_sound &= state_->set.Add(expression, nullptr) >= 0;
   if (!is_sound || !state_->set.Compile())
-    throw InputError("the signatures are too large to look for together.",
+    throw InputError("the signatures are too large to be searched for together.",
                      "Give fewer cases, or simpler patterns.");
 }
 
 bool PatternSet::search(std::string_view text, std::vector<bool>& found) const {
-  // Asking which is slower than asking whether, and few lines have any.
+  // Finding which patterns match is slower than finding whether any does, and few lines match any.
   if (!state_->set.Match(piece_of(text), nullptr) || !state_->set.Match(piece_of(text), &state_->matched))
     return false;
   found.assign(state_->count, false);

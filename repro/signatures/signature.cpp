@@ -38,7 +38,8 @@ bool is_fact_name(std::string_view name) {
           (name.starts_with("job.") || name.starts_with("asked.") || name.starts_with("used.")));
 }
 
-/// Reads the fields in order, and tries each expression on the names that there are by then.
+/// Reads a signature's fields in order, and checks that each expression uses only names that are defined by
+/// then.
 class Reader {
  public:
   explicit Reader(const Field& object) : object_(&object) {}

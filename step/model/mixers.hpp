@@ -10,13 +10,14 @@ namespace cplab {
 
 inline constexpr double kRopeBase = 10'000;
 
-/// The operations of a model in which tokens meet. Everything else works on one token at a time and is the
-/// same however the sequence is cut, so this is all that differs between a CP rank and the reference.
+/// The operations of a model that combine different tokens. Everything else works on one token at a time, and
+/// is the same however the sequence is sharded. A CP rank and the reference therefore share the Model, and
+/// differ only in their Mixers.
 class Mixers {
  public:
   virtual ~Mixers() = default;
 
-  /// Applies RoPE to q and k first.
+  /// Applies RoPE to q and k, and then attends.
   virtual at::Tensor attention(const Qkv& inputs) = 0;
   virtual at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights) = 0;
   virtual at::Tensor mamba(const Mamba2Inputs& inputs, const Mamba2Weights& weights) = 0;

@@ -25,7 +25,7 @@ Model::Model(const ModelShape& shape, const NamedTensors& parameters, Mixers& mi
 at::Tensor Model::embed(const at::Tensor& tokens) {
   enter({Stage::embedding});
   const at::Tensor& table = parameters_->at("embedding");
-  // Widened, because a lookup's gradient is summed token by token in the table's dtype.
+  // The table is widened because a lookup's gradient is summed token by token in the table's dtype.
   at::Tensor x = widened(table).index_select(0, tokens).to(table.scalar_type());
   see("embedding", {{Stage::embedding}}, x);
   enter_backward({Stage::embedding}, x);

@@ -9,19 +9,19 @@
 
 namespace cplab {
 
-/// What watches a model run. Either may be empty.
+/// Callbacks that observe a model while it runs. Either may be empty.
 struct Taps {
-  /// Sees each named tensor, [tokens, ...], as it is computed. Forward: "embedding", for each layer
-  /// "layerN.mixer", "layerN.experts" (the choices, if it has experts) and "layerN.output", and "log_probs".
-  /// Backward, the gradient that each stage hands on: "log_probs_grad", "head_input_grad",
-  /// "layerN.mlp_input_grad" and "layerN.mixer_input_grad".
+  /// Is called with each judged tensor, [tokens, ...], as it is computed. The forward pass gives "embedding",
+  /// then "layerN.mixer", "layerN.experts" (the choices, if there are experts) and "layerN.output" for each
+  /// layer, and then "log_probs". The backward pass gives the gradient that each stage hands on:
+  /// "log_probs_grad", "head_input_grad", "layerN.mlp_input_grad" and "layerN.mixer_input_grad".
   std::function<void(const std::string& name, const TensorRole& role, const at::Tensor& value)> see;
 
-  /// Told as either pass comes to each stage.
+  /// Is called whenever the forward or the backward pass reaches a stage.
   std::function<void(const Site&)> enter;
 };
 
-/// The weight of the experts' balancing loss beside the language-model loss.
+/// The training objective is the language-model loss + kBalancingWeight x the experts' balancing loss.
 inline constexpr double kBalancingWeight = 0.01;
 
 /// One forward pass of a tiny pre-norm language model with tied embeddings. Activations are [tokens, hidden].
@@ -32,16 +32,17 @@ class Model {
   at::Tensor embed(const at::Tensor& tokens);
   at::Tensor run_layers(at::Tensor x, Range layers);
 
-  /// [tokens, vocabulary], in float32 at least.
+  /// Returns [tokens, vocabulary], in float32 or wider.
   at::Tensor logits(const at::Tensor& x) const;
 
-  /// Each token's log-probability of its label, a slice at a time so that the logits never exist whole.
+  /// Returns each token's log-probability of its label. It works on a slice of the tokens at a time, so that
+  /// a prediction never holds all the logits at once.
   at::Tensor log_probs(const at::Tensor& x, const at::Tensor& labels) const;
 
-  /// The same as a stage of its own, which the taps see.
+  /// Runs `log_probs` as the head stage of the step, and shows its result and gradients to the taps.
   at::Tensor score(const at::Tensor& x, const at::Tensor& labels) const;
 
-  /// Summed over the layers run so far, and over tokens.
+  /// Returns the experts' balancing loss, summed over tokens and over the layers that have run so far.
   const at::Tensor& balancing_loss() const { return balancing_loss_; }
 
  private:
@@ -50,8 +51,10 @@ class Model {
   void see(const std::string& name, const TensorRole& role, const at::Tensor& value) const;
   void see_gradient(const std::string& name, const Site& site, const at::Tensor& value) const;
 
-  /// Tells the taps that the forward pass has come to `site`, and when the backward pass comes to `output`.
+  /// Tells the taps that the forward pass has reached `site`.
   void enter(const Site& site) const;
+
+  /// Arranges to tell the taps when the backward pass reaches `output`, the result of `site`.
   void enter_backward(const Site& site, const at::Tensor& output) const;
 
   at::Tensor mix(const at::Tensor& x);
@@ -68,7 +71,7 @@ class Model {
   at::Tensor balancing_loss_;
 };
 
-/// logits: [tokens, vocabulary] and labels: [tokens], to [tokens].
+/// Returns log_softmax(logits)[t, labels[t]] for each token t. logits is [tokens, vocabulary].
 at::Tensor label_log_probs(const at::Tensor& logits, const at::Tensor& labels);
 
 }  // namespace cplab

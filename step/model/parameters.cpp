@@ -10,9 +10,9 @@
 namespace cplab {
 namespace {
 
-/// Weights start as those of real models do, which keeps a step well conditioned. Otherwise, on a few tokens,
-/// some sum nearly cancels and the layers after it multiply its rounding, until the plain run's error is a
-/// matter of luck and no measure of the tested run's.
+/// Draws weights at the scales at which real models start, which keeps a step well conditioned. With other
+/// scales some sum nearly cancels on a few tokens, and the later layers amplify its rounding error. The plain
+/// run's error would then be a matter of luck, and could not set a tolerance for the tested run.
 class Builder {
  public:
   Builder(const ModelShape& shape, int64_t seed) : shape_(&shape), random_(seed) {}
@@ -41,7 +41,8 @@ class Builder {
     return random_.normal(shape, 1 / std::sqrt(static_cast<double>(shape.back())));
   }
 
-  /// Back into the residual stream, which all the branches together change by about half its size.
+  /// Draws a projection back into the residual stream. Each of the 2 x layers branches has variance
+  /// 1 / (8 x layers), so together they change the stream by about half its size.
   at::Tensor projection(at::IntArrayRef shape) {
     return matrix(shape) / std::sqrt(8 * static_cast<double>(shape_->layers.size()));
   }
@@ -66,7 +67,8 @@ class Builder {
       const Mamba2Weights weights = random_.mamba_weights(heads, head_dim, shape_->kv_heads, kMambaStateSize);
       add("x_conv", passing_through(weights.x_conv, kMambaTaps - 1));
       add("bc_conv", weights.bc_conv);
-      // Skip weights of both signs: were they alike, the norm after the scan would all but undo B and C.
+      // The skip weights alternate in sign. If they were alike, the norm after the scan would nearly cancel
+      // the effect of B and C.
       weights.heads.select(1, 2).copy_(norm(heads) * (1 - 2 * (at::arange(heads) % 2)));
       add("heads", weights.heads);
       add("gate_norm", norm(heads_width));

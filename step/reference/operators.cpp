@@ -11,11 +11,12 @@
 namespace cplab::reference {
 namespace {
 
-/// Up to here float64 attention is a plain softmax, which owes nothing to the flash kernel. Beyond it the
-/// scores would not fit.
+/// Up to this many tokens, float64 attention is a plain softmax, which is independent of the flash kernel.
+/// For longer documents the whole matrix of scores would take too much memory.
 constexpr int64_t kPlainSoftmaxTokens = 1024;
 
-constexpr int64_t kMostScores = int64_t{1} << 27;  // In one slice of a plain softmax: 1 GiB.
+/// The most scores in one slice of a plain softmax, which is 1 GiB of float64.
+constexpr int64_t kMostScores = int64_t{1} << 27;
 
 constexpr int64_t kNarrowSlice = 128;
 constexpr int64_t kDirectLags = 8;
@@ -24,7 +25,7 @@ at::Tensor repeat_to(const at::Tensor& grouped, int64_t dim, int64_t count) {
   return grouped.repeat_interleave(count / grouped.size(dim), dim);
 }
 
-/// 0 where a query sees a key, and -inf elsewhere.
+/// Returns [queries, keys], with 0 where the query sees the key and -inf elsewhere.
 at::Tensor additive_mask(const Mask& mask, Range queries, Range keys, const at::TensorOptions& options) {
   const at::Tensor age = at::arange(queries.begin, queries.end(), options.dtype(at::kLong)).unsqueeze(1) -
                          at::arange(keys.begin, keys.end(), options.dtype(at::kLong));
@@ -34,20 +35,20 @@ at::Tensor additive_mask(const Mask& mask, Range queries, Range keys, const at::
   return at::zeros(age.sizes(), options).masked_fill(hidden, -std::numeric_limits<double>::infinity());
 }
 
-/// All are [1, heads, tokens, dim].
+/// Returns softmax(q k^T / sqrt(dim) + mask) v. Each of q, k and v is [1, heads, tokens, dim].
 at::Tensor plain_softmax(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
                          const at::Tensor& mask) {
   return at::matmul((at::matmul(q, k.mT()) / std::sqrt(static_cast<double>(q.size(3))) + mask).softmax(3), v);
 }
 
-/// The fused kernel that LibTorch has for the device.
+/// Calls the fused attention kernel that LibTorch has for the device.
 at::Tensor fused(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, bool causal,
                  const std::optional<at::Tensor>& mask = std::nullopt) {
   if (!q.is_cpu()) return at::scaled_dot_product_attention(q, k, v, mask, 0, causal);
   return std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(q, k, v, 0, causal, mask));
 }
 
-/// Calls `body` again for the backward pass, rather than keep what it computed on the way.
+/// Runs `body` without keeping its intermediate tensors, and runs it again for the backward pass.
 at::Tensor recomputed(const Tensors& inputs, const std::function<at::Tensor(const Tensors&)>& body) {
   Tensors detached;
   for (const at::Tensor& input : inputs) detached.push_back(input.detach());
@@ -66,8 +67,8 @@ at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
   const bool unfused = exact && !q.is_cpu();  // No fused kernel on a GPU takes float64.
   if (mask.kind != MaskKind::window && !unfused) return fused(q, k, v, mask.kind == MaskKind::causal);
 
-  // A narrow window wastes most of a large slice. Going backward, though, each slice costs a pass over all
-  // tokens.
+  // Attend to a slice of the queries at a time. A narrow window would mask most of a large slice, so it gets
+  // small slices, unless there is a backward pass: there each slice costs a pass over all the tokens.
   const bool is_narrow = mask.kind == MaskKind::window && mask.window <= kNarrowSlice && !q.requires_grad();
   const int64_t largest = is_narrow ? kNarrowSlice : kPlainSoftmaxTokens;
   const int64_t most =
@@ -89,7 +90,8 @@ at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
   return at::cat(slices, 2);
 }
 
-/// state[t] = decay[t] * state[t - 1] + added[t], by solving for every second token first.
+/// Returns state[t] = decay[t] x state[t - 1] + added[t] for every t. Two steps combine into one step of the
+/// same form, so it solves for the odd tokens by recursion and then fills in the even ones.
 at::Tensor recurrence(const at::Tensor& decay, const at::Tensor& added) {
   const int64_t tokens = added.size(0);
   if (tokens == 1) return added;
@@ -103,7 +105,7 @@ at::Tensor recurrence(const at::Tensor& decay, const at::Tensor& added) {
   return at::stack({a[0] * previous + b[0], odd}, 1).flatten(0, 1).narrow(0, 0, tokens);
 }
 
-/// x: [tokens, heads or groups, features].
+/// Applies Mamba's short causal convolution, its bias and SiLU to x, [tokens, heads or groups, features].
 at::Tensor mamba_convolution(const at::Tensor& x, const at::Tensor& weights) {
   const at::Tensor rows = widened(weights).flatten(0, 1);
   const at::Tensor convolved =
@@ -157,7 +159,7 @@ at::Tensor convolve(const at::Tensor& z, const at::Tensor& filter) {
       sum = at::addcmul(sum, filter.narrow(1, lag, 1), at::constant_pad_nd(z, {lag, -lag}));
     return sum;
   }
-  // Long enough that nothing wraps round.
+  // The FFT is long enough that the convolution does not wrap round.
   const auto size = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(tokens + lags - 1)));
   return at::fft_irfft(at::fft_rfft(z, size) * at::fft_rfft(filter.narrow(1, 0, lags), size), size)
       .narrow(1, 0, tokens);

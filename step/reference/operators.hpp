@@ -6,18 +6,20 @@
 #include "kernels/mamba/mamba2.hpp"
 #include "kernels/moe/moe.hpp"
 
-/// Each operator on one whole document, in plain LibTorch operations that autograd differentiates. They take
-/// the kernels' argument types, and share no layout, merge, filter or tuned code with them. In float64 they
-/// are the reference; in the tested dtype they are the plain run, whose error sets the tolerance.
+/// Each function here computes one operator on one whole document, with plain LibTorch operations that
+/// autograd differentiates. They take the kernels' argument types, but share no layout, merge, filter or
+/// tuned code with the kernels. In float64 they are the reference. In the tested dtype they are the plain
+/// run, whose error sets the tolerance.
 namespace cplab::reference {
 
 at::Tensor rope(const at::Tensor& x, double base);
 at::Tensor attention(const Qkv& inputs, const Mask& mask);
 
-/// [groups, lags] with lag 0 first, and without the bias. A long filter has `tokens` lags.
+/// Returns the filter as [groups, lags], with lag 0 first and without the bias. A long filter has `tokens`
+/// lags.
 at::Tensor hyena_filter(const HyenaWeights& weights, int64_t tokens);
 
-/// The causal convolution of z ([channels, tokens]) with filter ([channels, lags]), lag 0 first.
+/// Returns y[c, t] = the sum over lags l <= t of filter[c, l] x z[c, t - l]. z is [channels, tokens].
 at::Tensor convolve(const at::Tensor& z, const at::Tensor& filter);
 
 at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights);
@@ -28,7 +30,7 @@ struct Routed {
   at::Tensor probabilities;  ///< [tokens, experts]
 };
 
-/// Sends each token to the experts in `choices`, whether or not they are its top ones here.
+/// Sends each token to the experts in `choices`, whether or not the router ranks them highest in this run.
 Routed experts(const at::Tensor& x, const MoeWeights& weights, const at::Tensor& choices);
 
 }  // namespace cplab::reference

@@ -7,8 +7,9 @@
 namespace cplab::reference {
 namespace {
 
-/// A convolution that stays on its rank is fused with its gates. One that travels does so in the tested
-/// dtype.
+/// Returns whether the tested strategy rounds to the working dtype between Hyena's gates and its convolution.
+/// It does when the values travel between ranks. A convolution that stays on its rank is fused with its
+/// gates.
 bool rounds_between_gates(const Scenario& scenario, HyenaKind kind) {
   if (scenario.mixers == MixerStrategy::all_gather) return true;
   if (scenario.topology.cp == 1 || scenario.mixers == MixerStrategy::local) return false;
@@ -26,7 +27,8 @@ class DocumentMixers final : public Mixers {
                                 scenario_->shape.mask);
   }
 
-  /// It rounds where the tested strategy does, so that the two runs have the same luck.
+  /// Rounds in the same places as the tested strategy, so that the plain run's error is a fair measure of its
+  /// error.
   at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights) override {
     if (!inputs.x1.defined() || rounds_between_gates(*scenario_, weights.kind))
       return reference::hyena(inputs, weights);

@@ -100,7 +100,7 @@ def test_the_manuals_signature_works_in_a_users_case(cplab):
     assert gist(result) == ("mine", [1003], True)
 
     for change, words in [
-        ({"line": "("}, "no regular expression"),
+        ({"line": "("}, "not a regular expression"),
         ({"fits": "tokns > 1"}, '"tokns" is not defined'),
         ({"remedy": "{1 +}"}, "no expression"),
         ({"set": {"cpp": "1"}}, 'Did you mean "cp"'),

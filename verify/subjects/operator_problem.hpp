@@ -8,16 +8,16 @@
 
 namespace cplab::subjects {
 
-/// An operator's seeded inputs, and what its results should be.
+/// The seeded inputs of one trial of an operator, and the results that the reference gives for them.
 struct OperatorProblem {
   struct Input {
     std::string name;
-    at::Tensor value;  ///< In the trial's dtype, with the real tokens of all documents first.
+    at::Tensor value;  ///< In the trial's dtype. Unless it is a weight, it is [tokens, ...] without padding.
     bool is_weight = false;
   };
 
   struct Result {
-    std::string name;  ///< "output", or "grad." and an input's.
+    std::string name;  ///< "output", or "grad.NAME" for the gradient of an input.
     Expectation expected;
     bool is_weight = false;
   };
@@ -25,7 +25,8 @@ struct OperatorProblem {
   /// Throws an InputError if it would not fit in memory.
   OperatorProblem(Operation chosen, TrialSpec trial, int64_t seed);
 
-  /// The output first.
+  /// Runs the reference. Returns the output and then, if the trial has a backward pass, each input's
+  /// gradient.
   std::vector<Result> results() const;
 
   Operation operation;

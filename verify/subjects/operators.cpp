@@ -1,4 +1,5 @@
-// Each rank gets its shards, and what they return is put back in order and held to the reference.
+// Runs one trial of a subject's operator. Each rank is given its shards of the inputs, and the results that
+// the ranks return are put back in token order and compared with the reference.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -78,7 +79,8 @@ class OperatorRun {
   bool attends() const { return trial_->offer.operation == Operation::attention; }
   int64_t rows() const { return trial_->spec.packed ? 1 : packing_.documents(); }
 
-  /// [rows, slots, heads, dim] or [rows, channels, slots], from [tokens, ...].
+  /// Returns the rank's shard of `whole`, [tokens, ...], with `fill` at padding. It is [rows, slots, heads,
+  /// dim] for attention, and [rows, channels, slots] for a convolution.
   at::Tensor shard_of(const at::Tensor& whole, int rank, int fill) const {
     const at::Tensor tokens = index_tensor(placement_.tokens[rank]);
     const at::Tensor own = whole.index_select(0, tokens.clamp_min(0))
@@ -95,7 +97,8 @@ class OperatorRun {
     return tensors;
   }
 
-  /// Each rank's, in float64, as [slots, features].
+  /// Returns each rank's part of a result, in float64 and as [slots, features] unless it belongs to a weight.
+  /// Throws Failed if a rank left it out or gave it the wrong shape.
   Tensors returned(const OperatorProblem::Result& result, const std::vector<TensorMap>& ranks) const {
     const at::Tensor& like = result.expected.reference;
     const std::vector<int64_t> shape = (result.is_weight ? like : shard_of(like, 0, 0)).sizes().vec();
@@ -133,8 +136,9 @@ class OperatorRun {
                           .factor_tolerance = tolerance / std::max(magnitude(reference), tolerance)};
     diff::Explanation found =
         result.is_weight ? diff::explain_replicated(pairing, parts, trial_->spec.cp) : diff::explain(pairing);
-    // A weight's gradient may come summed over the ranks, or as each one's term. Their mean sums to the same,
-    // but terms are not all equal.
+    // A subject may return a weight's gradient already summed over the ranks, or as each rank's own term. The
+    // parts are added up only if they differ: equal parts that add up to the reference are a mean, which is
+    // wrong.
     const auto differs = [&](const at::Tensor& part) { return !part.equal(parts.front()); };
     if (result.is_weight && found.pattern && std::ranges::any_of(parts, differs))
       found = diff::explain_replicated(pairing, {at::stack(parts).sum(0)}, trial_->spec.cp);
