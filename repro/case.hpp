@@ -11,7 +11,7 @@
 
 namespace cplab {
 
-/// A reported failure, as its file has it. docs/cases.md describes the format.
+/// A reported failure, as its case file describes it. docs/cases.md describes the format.
 struct Case {
   static constexpr int kSchemaVersion = 1;
   static constexpr size_t kLongestId = 100;
@@ -19,25 +19,27 @@ struct Case {
   std::string id;
   std::vector<std::string> faults;
   Outcome expected_outcome = Outcome::pass;
-  std::optional<std::string> expected_message;  ///< Part of the broken run's message.
-  Json expected_place = Json::object();         ///< Some members of that run's "where".
+  std::optional<std::string> expected_message;  ///< Text that the broken run's message must contain.
+  Json expected_place = Json::object();         ///< Members that the broken run's "where" must have.
 
   Json scenario;
-  Json broken;  ///< Keys that differ for that run.
-  Json fixed;
+  Json broken;  ///< The scenario keys that differ for the broken run.
+  Json fixed;   ///< The scenario keys that differ for the fixed run.
   std::shared_ptr<const std::vector<Record>> records;
 
-  /// Title, source, kind, cause, remedy and the like: checked, and then only passed on to reports.
+  /// The title, source, kind, cause, remedy and the like. They are validated, and then only passed on to
+  /// reports.
   Json notes;
 
-  Json signatures = Json::array();  ///< How it looks in a log: checked, and then for triage to read.
+  /// How the failure looks in a log. They are validated here, and `triage` reads them.
+  Json signatures = Json::array();
 
-  /// The command that runs it as it is now, with whatever was changed.
+  /// The words of a command that runs the case again, with any changes that the command line made.
   std::vector<std::string> rerun;
 
-  Json shrunk_from;  ///< For the report, if shrinking made it.
+  Json shrunk_from;  ///< If shrinking made this case, what the report says about the original.
 
-  /// Whether anything tells the broken run from the fixed one.
+  /// Returns whether a fault or a scenario key makes the broken run differ from the fixed one.
   bool has_two_runs() const { return !faults.empty() || broken != fixed; }
 
   /// Returns the keys of `scenario` with those of `overrides`, which is `broken` or `fixed`, in their place.
@@ -48,11 +50,13 @@ struct Case {
   Scenario fixed_scenario() const;
 };
 
-/// Throws an InputError that names the field.
+/// Reads the JSON of a case file. Throws an InputError that names the field that is wrong.
 Case parse_case(const Json& json);
 
-/// The file that parses to it, less any records' contents; and that file's "expect".
+/// Returns the text of a case file that describes the case. Records are written as their lengths alone.
 std::string case_text(const Case& item);
+
+/// Returns the case's "expect" object.
 Json expectation_of(const Case& item);
 
 /// Returns the case as a report's result, without any runs. `repro --list` prints these.
@@ -61,10 +65,10 @@ Json describe_case(const Case& item);
 /// Throws an InputError if either run of the case would not fit in the free memory.
 void require_memory_for(const Case& item);
 
-/// Every `kind` that a case may have.
+/// Returns every `kind` that a case may have.
 Names case_kinds();
 
-/// The scenario key and the JSON value of KEY=VALUE.
+/// Splits the text KEY=VALUE into a scenario key and its JSON value.
 std::pair<std::string, Json> parse_setting(std::string_view setting);
 
 /// What the command line changes in a case.
@@ -74,8 +78,8 @@ struct CaseChanges {
   std::optional<int64_t> seed;
 };
 
-/// With other shapes than the report's, only the kind of outcome is expected, and neither the message nor the
-/// place.
+/// Returns the case with the changes applied. If keys or data change, it expects only the same outcome,
+/// because the message and the place depend on the shapes of the original report.
 Case changed(Case original, const CaseChanges& changes);
 
 }  // namespace cplab

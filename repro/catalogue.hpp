@@ -8,21 +8,21 @@
 
 namespace cplab {
 
-/// The cases of repro/cases, which are compiled in, by id.
+/// Returns the cases of repro/cases, which are compiled into the program, ordered by id.
 std::vector<Case> built_in_cases();
 
-/// Each of `names` is a built-in id or the path of a case file. No names means all the built-in cases.
+/// Returns the named cases, or all the built-in ones if `names` is empty. Each name is a built-in id or the
+/// path of a case file.
 std::vector<Case> select_cases(const std::vector<std::string>& names);
 
-/// A case must have one of the values of each list that is not empty.
+/// A case passes the filter if it has one of the values in each list that is not empty.
 struct CaseFilter {
   std::vector<std::string> kinds;
-  std::vector<std::string>
-      symptoms;  ///< Outcomes, or the words that reports use for them: crash, silent, oom.
+  std::vector<std::string> symptoms;  ///< Each is an outcome, or one of "crash", "silent" and "oom".
   std::vector<std::string> projects;
 };
 
-/// Throws an InputError for a value that is unknown, or if no case is left.
+/// Returns the cases that pass the filter. Throws an InputError if a value is unknown, or if no case is left.
 std::vector<Case> filtered(std::vector<Case> cases, const CaseFilter& filter);
 
 struct CaseFile {

@@ -6,7 +6,8 @@
 
 namespace cplab {
 
-/// The result of `cplab layout`: who holds which token, and who is in which group.
+/// Returns the result of `cplab layout`: the tokens that each rank holds, and the ranks in each process
+/// group.
 Json describe_layout(const Layout& layout, const Topology& topology);
 
 }  // namespace cplab

@@ -25,9 +25,10 @@ inline Names names_of(Task /*tag*/) {
   return {"train", "predict"};
 }
 
-/// How convolutions and scans cross ranks. `upstream` is what Evo2 and Megatron do: a halo for filters of
-/// up to 7 taps, and all-to-all for the longer ones and for Mamba. `local` is halos and passed state.
-/// Under `all_gather` every rank computes the whole sequence.
+/// How convolutions and scans cross ranks. `upstream` is what Evo2 and Megatron do: a halo exchange for
+/// filters of up to 7 taps, and an all-to-all for longer filters and for Mamba. `local` keeps every token on
+/// its rank, and exchanges halos and recurrent states. `all_to_all` trades tokens for channels in every
+/// mixer. Under `all_gather` every rank computes the whole sequence.
 enum class MixerStrategy { upstream, local, all_to_all, all_gather };
 inline Names names_of(MixerStrategy /*tag*/) {
   return {"upstream", "local", "all-to-all", "all-gather"};
@@ -42,18 +43,19 @@ enum class LayerKind : char {
   mamba = 'M'
 };
 
-/// Every layer is a mixer and then an MLP or, if there are experts, a mixture of them.
+/// The sizes of a model. Every layer is a mixer followed by an MLP, or by a mixture of experts if there are
+/// any.
 struct ModelShape {
   std::vector<LayerKind> layers;
   int64_t vocabulary = 0;
   int64_t hidden = 0;
-  int64_t heads = 0;     ///< Of attention. Mamba has twice as many.
-  int64_t kv_heads = 0;  ///< Also Mamba's groups.
+  int64_t heads = 0;     ///< Attention's query heads. Mamba has twice as many heads.
+  int64_t kv_heads = 0;  ///< Attention's KV heads, and also Mamba's groups.
   int64_t head_dim = 0;
   int64_t experts = 0;
   int64_t top_k = 0;
   Mask mask;
-  int64_t query_gain = 1;  ///< Multiplies the queries, for the large scores of a trained model.
+  int64_t query_gain = 1;  ///< Multiplies the queries, to give scores as large as a trained model's.
 };
 
 /// A named sequence from a user's file. Its bytes are its tokens.
@@ -62,16 +64,16 @@ struct Record {
   std::string sequence;
 };
 
-/// Everything that decides one step, as a plain value. scenario_json.hpp reads and validates one.
+/// Everything that decides one step. scenario_json.hpp reads one from JSON and validates it.
 struct Scenario {
   ModelKind model = ModelKind::llama;
   Task task = Task::train;
-  ModelShape shape;  ///< With the heads of all TP ranks together.
+  ModelShape shape;  ///< Its heads are those of all the TP ranks together.
   DType dtype = DType::float32;
   int64_t seed = 0;
 
   Topology topology;
-  int rank = 0;  ///< The ranks that share this one's TP coordinate are those that compute.
+  int rank = 0;  ///< Only the ranks that have this rank's TP coordinate compute.
   LayoutKind layout = LayoutKind::zigzag;
   AttentionStrategy attention = AttentionStrategy::ring;
   AttentionKernel attention_kernel = AttentionKernel::automatic;
@@ -79,15 +81,18 @@ struct Scenario {
   MixerStrategy mixers = MixerStrategy::upstream;
   std::optional<int64_t> memory_budget;
 
-  /// Packed: the documents of every sample. Otherwise one sample each, taken round and round.
+  /// If `packed`, these are the documents that every sample holds. Otherwise each is one sample, and the list
+  /// repeats until the global batch is full.
   std::vector<int64_t> lengths;
   bool packed = false;
-  std::shared_ptr<const std::vector<Record>>
-      records;                      ///< One for each length; without them, tokens are drawn.
-  std::vector<int64_t> mask_shape;  ///< Of a placeholder attention mask in the batch, if any.
+
+  /// A user's sequences, one for each length. If there are none, the tokens are random.
+  std::shared_ptr<const std::vector<Record>> records;
+
+  std::vector<int64_t> mask_shape;  ///< The shape of a placeholder attention mask, if the batch has one.
   int64_t prompt = 0;               ///< The tokens at the start of each document that carry no loss.
 
-  /// These decide only how much padding there is.
+  // These three decide only how much padding there is. Nothing is computed in FP8 or scattered over TP ranks.
   int64_t pad_multiple = 1;
   bool sequence_parallel = false;
   bool fp8 = false;
@@ -97,34 +102,38 @@ struct Scenario {
   std::optional<RampUp> ramp_up;
   int64_t consumed_samples = 0;
 
-  /// The model that one TP rank holds.
+  /// Returns the part of the model that one TP rank holds.
   ModelShape local_shape() const;
 
-  /// At this step's point of the ramp, for `dp` replicas.
+  /// Returns the calculator for `dp` replicas, moved to this step's point of the batch-size ramp.
   MicrobatchCalculator calculator(int dp) const;
 
+  /// Returns the number of samples that this step takes.
   int64_t samples() const { return calculator(topology.dp()).running_batch(); }
 
-  /// What FP8 needs a rank's tokens to be a multiple of: they are a product's rows going forward, and its
-  /// inner dimension in the gradient of the weights.
+  /// Returns what FP8 needs a rank's token count to be a multiple of: 8 to predict, 16 to train, and 1
+  /// without FP8. The tokens are the rows of a matrix product in the forward pass, and its inner dimension in
+  /// the gradient of the weights.
   int64_t fp8_multiple() const;
 
-  /// The same for FP8 and sequence parallelism together.
+  /// Returns what a rank's token count must be a multiple of: lcm(fp8_multiple, TP under sequence
+  /// parallelism).
   int64_t shard_multiple() const;
 
-  /// What each document is padded to a multiple of, at the CP size in effect.
+  /// Returns what each document is padded to a multiple of, if `cp` is the CP size in effect. That is
+  /// lcm(chunks per document, cp x shard_multiple, pad_multiple).
   int64_t padding_multiple(int cp) const;
 
-  /// The world ranks that compute, in order.
+  /// Returns the world ranks that compute, in order.
   std::vector<int> computing_ranks() const;
 
-  /// Why it cannot run on this kind of device, if it cannot.
+  /// Returns why the scenario cannot run on this kind of device, or nothing if it can.
   std::optional<std::string> skip_reason(bool on_gpu) const;
 
   /// Throws an InputError that names the key to change.
   void validate() const;
 
-  /// Roughly what running it and its reference takes, erring high.
+  /// Returns a rough estimate of the memory that the step and its reference need. It is meant to err high.
   double estimated_bytes() const;
 };
 

@@ -5,24 +5,26 @@
 
 namespace cplab {
 
-/// Every key of a scenario. docs/cases.md describes them.
+/// Returns the name of every key of a scenario. docs/cases.md describes them.
 Names scenario_keys();
 
-/// Fills in the defaults and validates. `records`, if given, take the place of `lengths`.
+/// Reads a scenario, fills in its defaults and validates it. `records`, if given, take the place of
+/// `lengths`.
 Scenario parse_scenario(const Field& object,
                         const std::shared_ptr<const std::vector<Record>>& records = nullptr);
 
-/// With every default written out. Parsing it gives the same scenario, less any records' contents.
+/// Returns the scenario's keys with their defaults written out, leaving out the optional features that are
+/// off. Parsing the result gives the same scenario, apart from the contents of any records.
 Json to_json(const Scenario& scenario);
 
-/// The same with only the keys that are not at their default.
+/// Returns only those keys of the scenario that are not at their default.
 Json briefly(const Scenario& scenario);
 
 /// Sets a key of `scenario`, and drops any other key that says the same thing another way. Null removes the
 /// key.
 void set_key(Json& scenario, const std::string& key, const Json& value);
 
-/// The JSON value that `--set key=text` means: `lengths=4k,5` is [4096, 5].
+/// Returns the JSON value that `--set key=text` means. For example, `lengths=4k,5` means [4096, 5].
 Json value_from_text(std::string_view key, std::string_view text);
 
 }  // namespace cplab

@@ -17,7 +17,7 @@ namespace cplab::triage {
 /// A regular expression in RE2's syntax, over bytes. It takes linear time on any text.
 class Pattern {
  public:
-  /// Throws an InputError if it is none.
+  /// Throws an InputError if `expression` is not a valid regular expression.
   explicit Pattern(const std::string& expression);
 
   const std::string& expression() const;
@@ -25,7 +25,7 @@ class Pattern {
 
   struct Match {
     std::string_view text;
-    std::map<std::string, std::string_view> groups;  ///< Those with names that took part.
+    std::map<std::string, std::string_view> groups;  ///< The named groups that took part in the match.
   };
 
   bool is_in(std::string_view text) const;
@@ -35,12 +35,12 @@ class Pattern {
   std::shared_ptr<const re2::RE2> compiled_;
 };
 
-/// Many patterns, which are all looked for in one pass.
+/// A set of patterns that are all searched for in one pass over a text.
 class PatternSet {
  public:
   explicit PatternSet(const std::vector<std::string>& expressions);
 
-  /// Whether any is in `text`. If so, `found` says for each whether it is.
+  /// Returns whether any of the patterns is in `text`. If so, `found[i]` is set to whether pattern i is.
   bool search(std::string_view text, std::vector<bool>& found) const;
 
  private:

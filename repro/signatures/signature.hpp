@@ -12,14 +12,14 @@
 namespace cplab::triage {
 
 /// The form that a failure takes in a log. docs/triage.md describes the fields. Its conditions and values are
-/// expressions, and its texts have them in braces.
+/// expressions, and its texts may hold expressions in braces.
 struct Signature {
   using Definitions = std::vector<std::pair<std::string, std::string>>;
 
-  /// Tried in turn: the first whose values are all known is used.
+  /// Alternative wordings of a text. The first one whose expressions all have known values is used.
   using Text = std::vector<std::string>;
 
-  std::optional<Pattern> line;  ///< Without one, it is looked for in the settings alone.
+  std::optional<Pattern> line;  ///< If this is absent, the signature is matched against the settings alone.
   std::optional<Pattern> context;
   Definitions let;
   std::string fits = "1";
@@ -29,14 +29,15 @@ struct Signature {
   Text reading;
   Text remedy;
   Text workaround;
-  std::string kind;  ///< For one that has no case.
+  std::string kind;  ///< The kind of bug, for a signature that belongs to no case.
 };
 
-/// Throws an InputError that names the field, also for an expression with a name that means nothing.
+/// Reads a list of signatures. Throws an InputError that names the field that is wrong, which includes an
+/// expression that uses an undefined name.
 std::vector<Signature> parse_signatures(const Field& list);
 
-/// With each {expression} worked out and written with commas, and each {=expression} without. Empty if every
-/// alternative has one that is unknown.
+/// Returns the first alternative whose values are all known, or "" if there is none. Each {expression} is
+/// replaced by its value with thousands separators, and each {=expression} by its value without them.
 std::string fill(const Signature::Text& alternatives, const Lookup& lookup);
 
 }  // namespace cplab::triage
