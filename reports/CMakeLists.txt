@@ -22,11 +22,13 @@ cplab_library(reports COLD
     html/tokens.cpp
     html/trends.cpp
     junit.cpp
+    junit_tests.cpp
     markdown.cpp
     markup.cpp
     output_file.cpp
     pool.cpp
     report.cpp
+    result_types.cpp
     results.cpp
     saved.cpp
     sections/advice.cpp
@@ -36,6 +38,7 @@ cplab_library(reports COLD
     sections/differences.cpp
     sections/exploration.cpp
     sections/facts.cpp
+    sections/headlines.cpp
     sections/trend.cpp
     sections/triage.cpp
     sections/verification.cpp

@@ -1,7 +1,8 @@
+#include <algorithm>
 #include <map>
 
 #include "reports/formats.hpp"
-#include "reports/results.hpp"
+#include "reports/result_types.hpp"
 #include "support/text.hpp"
 
 namespace cplab {
@@ -64,13 +65,15 @@ class Sheet {
 }  // namespace
 
 std::string to_csv(const Json& report) {
+  const std::span<const ResultType> types = result_types();
   Sheet sheet;
   for (const Json& result : report.at("results")) {
-    if (result.at("type") != "trend") {
+    const auto type = std::ranges::find(types, text_of(result, "type"), &ResultType::name);
+    if (type == types.end() || type->csv_lines == nullptr) {
       sheet.add(result);
       continue;
     }
-    for (const Json& point : result.at("points")) {
+    for (const Json& point : result.at(type->csv_lines)) {
       Json line = result;
       line.update(point);
       sheet.add(line);

@@ -1,10 +1,12 @@
+#include "reports/markdown.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "reports/formats.hpp"
-#include "reports/sections/sections.hpp"
+#include "reports/result_types.hpp"
 #include "support/text.hpp"
 
 namespace cplab {
@@ -70,7 +72,7 @@ std::string list_of(const std::vector<Fact>& facts) {
 }
 
 std::string sections_of(const char* heading, const Sections& sections) {
-  std::string text = sections.empty() ? "" : fmt::format("## {}\n\n", heading);
+  std::string text;
   for (const Section& section : sections) {
     if (section.shows_title() && section.title != heading)
       text += fmt::format("### {}\n\n", escaped(section.title));
@@ -81,10 +83,18 @@ std::string sections_of(const char* heading, const Sections& sections) {
   return text;
 }
 
-/// All in one table, and then in full those that are off their expectation, or the only one.
-std::string cases_of(const Results& cases) {
+/// Returns all that the report has of one type, under the type's heading.
+std::string chapter_of(const ResultType& type, const Json& report) {
+  const std::string text = type.markdown != nullptr ? type.markdown(results_of(report, type.name))
+                                                    : sections_of(type.heading, type.sections(report));
+  return text.empty() ? "" : fmt::format("## {}\n\n{}", type.heading, text);
+}
+
+}  // namespace
+
+std::string cases_markdown(const Results& cases) {
   if (cases.empty()) return "";
-  std::string text = "## Cases\n\n| case | verdict | title | source |\n|---|---|---|---|\n";
+  std::string text = "| case | verdict | title | source |\n|---|---|---|---|\n";
   for (const Json* item : cases) {
     const std::optional<std::string> link = link_of(*item);
     text += fmt::format("| {} | {} | {} | {} |\n", escaped(text_of(*item, "id")),
@@ -100,8 +110,6 @@ std::string cases_of(const Results& cases) {
   return text + escaped(kCaseCaveat) + "\n\n";
 }
 
-}  // namespace
-
 std::string to_markdown(const Json& report) {
   std::string text = fmt::format("# cplab {}: {}\n\n", escaped(text_of(report, "command")),
                                  escaped(text_of(report, "status")));
@@ -112,15 +120,7 @@ std::string to_markdown(const Json& report) {
     figures.push_back(fmt::format("**{}** {}", line.figure, line.what));
   if (!figures.empty()) text += fmt::format("{}\n\n", fmt::join(figures, ", "));
 
-  text += sections_of("Against the baseline", comparison_sections(report)) +
-          sections_of("Triage", triage_sections(report)) +
-          sections_of("Before launch", check_sections(report)) +
-          sections_of("Subject", verification_sections(report)) +
-          sections_of("Dumps", difference_sections(report)) +
-          sections_of("Exploration", exploration_sections(report)) + cases_of(results_of(report, "case")) +
-          sections_of("Choosing a CP size", advice_sections(report)) +
-          sections_of("Trends", trend_sections(report)) + sections_of("Plan", plan_sections(report)) +
-          sections_of("Benchmarks", bench_sections(report));
+  for (const ResultType* type : result_types_in(&Places::markdown)) text += chapter_of(*type, report);
   if (text.size() > kMostBytes)
     text = text.substr(0, text.rfind('\n', kMostBytes)) + "\n\nThe rest is in the JSON report.\n\n";
   return text + "## Environment\n\n" + list_of(environment_facts(report));

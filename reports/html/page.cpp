@@ -1,5 +1,6 @@
 #include "reports/formats.hpp"
 #include "reports/html/html.hpp"
+#include "reports/result_types.hpp"
 
 namespace cplab {
 namespace {
@@ -36,18 +37,10 @@ std::string to_html(const Json& report) {
     body += markup("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, heading, inside);
   };
   const Json& environment = report.at("environment");
-  add("baseline", "Against the baseline", html::sections(comparison_sections(report)));
-  add("triage", "Triage", html::sections(triage_sections(report)));
-  add("check", "Before launch", html::sections(check_sections(report)));
-  add("subject", "Subject", html::sections(verification_sections(report)));
-  add("dumps", "Dumps", html::differences(report));
-  add("exploration", "Exploration", html::sections(exploration_sections(report)));
-  add("cases", "Cases", html::cases(report));
-  add("trends", "Trends", html::trends(report));
-  add("advice", "Choosing a CP size", html::sections(advice_sections(report), "Choosing a CP size"));
-  add("plan", "Plan", html::sections(plan_sections(report)));
-  add("benchmarks", "Benchmarks", html::benchmarks(report));
-  add("tokens", "Who holds which tokens", html::layouts(report));
+  for (const ResultType* type : result_types_in(&Places::html)) {
+    add(type->anchor, type->heading,
+        type->html != nullptr ? type->html(report) : html::sections(type->sections(report), type->heading));
+  }
   add("environment", "Environment",
       markup("{}{}", html::facts(environment_facts(report)), sources_of(report)));
 

@@ -70,7 +70,7 @@ Sections advice_sections(const Json& report) {
   if (!providers.empty())
     notes.push_back(
         fmt::format("These are cplab's kernels. Who has each strategy: {}.", fmt::join(providers, "; ")));
-  return {{"Choosing a CP size", table, notes}};
+  return {{kAdviceHeading, table, notes}};
 }
 
 }  // namespace cplab

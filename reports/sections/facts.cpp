@@ -9,14 +9,6 @@
 namespace cplab {
 namespace {
 
-int64_t count_of(const Results& results, const char* key, const char* value) {
-  return std::ranges::count_if(results, [&](const Json* result) { return text_of(*result, key) == value; });
-}
-
-std::string share_of(int64_t count, const Results& results) {
-  return fmt::format("{} of {}", with_commas(count), with_commas(std::ssize(results)));
-}
-
 std::string outcome_of(const Json& run) {
   const std::string message = text_of(run, "message");
   return text_of(run, "outcome") + (message.empty() ? "" : ": " + message);
@@ -32,46 +24,6 @@ std::string place_of(const Json& item, const char* run) {
 std::vector<Fact> without_empty(std::vector<Fact> facts) {
   std::erase_if(facts, [](const Fact& fact) { return fact.text.empty(); });
   return facts;
-}
-
-std::vector<Headline> headlines(const Json& report) {
-  std::vector<Headline> lines;
-  if (const Results all = results_of(report, "comparison"); !all.empty()) {
-    const int64_t worse = count_of(all, "verdict", "worse");
-    lines.push_back({with_commas(worse), worse == 1 ? "regression" : "regressions", worse == 0});
-    if (const int64_t missing = count_of(all, "verdict", "missing"); missing > 0)
-      lines.push_back({with_commas(missing), "missing since the baseline", false});
-  }
-  for (const Json* exploration : results_of(report, "exploration")) {
-    const DrawCounts counts = count_draws(*exploration);
-    const bool has_faults = !exploration->at("faults").empty();
-    lines.push_back(
-        {fmt::format("{} of {}", with_commas(has_faults ? counts.failed : counts.tried - counts.failed),
-                     with_commas(counts.tried)),
-         has_faults ? "scenarios expose the fault" : "scenarios pass", has_faults || counts.failed == 0});
-  }
-  if (const Results cases = results_of(report, "case");
-      !cases.empty() && cases.front()->contains("verdict")) {
-    const int64_t reproduced = count_of(cases, "verdict", "reproduced");
-    lines.push_back({share_of(reproduced, cases), "cases reproduced",
-                     reproduced + count_of(cases, "verdict", "skipped") == std::ssize(cases)});
-  }
-  if (const Results trials = results_of(report, "trial"); !trials.empty()) {
-    const auto failures =
-        std::ranges::count_if(trials, [](const Json* trial) { return is_new_failure(*trial); });
-    lines.push_back({share_of(count_of(trials, "verdict", "pass"), trials), "trials pass", true});
-    lines.push_back({with_commas(failures), failures == 1 ? "new failure" : "new failures", failures == 0});
-  }
-  if (const Results tensors = results_of(report, "difference"); !tensors.empty()) {
-    const int64_t matches = count_of(tensors, "verdict", "match");
-    lines.push_back({share_of(matches, tensors), "tensors match", matches == std::ssize(tensors)});
-  }
-  if (const Results rows = results_of(report, "bench"); !rows.empty()) {
-    lines.push_back({share_of(count_of(rows, "status", "ok"), rows), "rows measured", true});
-    if (const int64_t failed = count_of(rows, "status", "failed"); failed > 0)
-      lines.push_back({with_commas(failed), failed == 1 ? "row failed" : "rows failed", false});
-  }
-  return lines;
 }
 
 std::string describe_expectation(const Json& expect) {

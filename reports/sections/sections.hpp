@@ -9,6 +9,7 @@
 /// A report's tables and sentences, as plain text that the terminal, Markdown and HTML each lay out.
 namespace cplab {
 
+inline constexpr const char* kAdviceHeading = "Choosing a CP size";
 inline constexpr const char* kPresetCaveat =
     "Presets count one layer's activations and no weights, so a real job needs more memory than this.";
 inline constexpr const char* kCaseCaveat =
@@ -71,15 +72,6 @@ std::string marked_seconds(const Json& row);
 
 /// "worse, 1.25x, 10.0 ms to 12.5 ms", and any note.
 std::string describe_change(const Json& comparison);
-
-struct Headline {
-  std::string figure;  ///< "9 of 9"
-  std::string what;    ///< "cases reproduced"
-  bool is_well;
-};
-
-/// One for each kind of result that can go wrong.
-std::vector<Headline> headlines(const Json& report);
 
 /// "mismatch: log_probs is off; pass forward, stage gather"
 std::string describe_expectation(const Json& expect);

@@ -117,6 +117,7 @@ std::string render_list(const Results& cases) {
 }  // namespace
 
 std::string render_cases(const Results& cases) {
+  if (cases.empty()) return "";
   if (!cases.front()->contains("verdict")) return render_list(cases);
   std::string text;
   int64_t reproduced = 0;

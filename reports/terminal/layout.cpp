@@ -45,8 +45,6 @@ std::string first_few(const Json& list, size_t count, std::string_view separator
   return joined(items, list.size(), separator);
 }
 
-}  // namespace
-
 std::string render_layout(const Json& layout) {
   const int64_t tokens = layout.at("tokens");
   const int64_t padding = layout.at("padding");
@@ -82,6 +80,14 @@ std::string render_layout(const Json& layout) {
                           [](const Json& group) { return "[" + progressions(group) + "]"; })});
   }
   return fmt::format("{}\n{}\n{}", text, ranks.to_text(), groups.to_text());
+}
+
+}  // namespace
+
+std::string render_layouts(const Results& layouts) {
+  std::vector<std::string> texts;
+  for (const Json* layout : layouts) texts.push_back(render_layout(*layout));
+  return fmt::format("{}", fmt::join(texts, "\n"));
 }
 
 }  // namespace cplab::terminal

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "reports/sections/sections.hpp"
+#include <algorithm>
+
+#include "reports/result_types.hpp"
 #include "support/text.hpp"
 
 namespace cplab::terminal {
@@ -27,15 +29,14 @@ std::string render_section(const Section& section) {
 
 std::string render(const Json& report) {
   std::vector<std::string> parts;
-  if (const Results cases = results_of(report, "case"); !cases.empty()) parts.push_back(render_cases(cases));
-  for (const Json* layout : results_of(report, "layout")) parts.push_back(render_layout(*layout));
-  for (const auto make :
-       {exploration_sections, triage_sections, check_sections, verification_sections, difference_sections,
-        plan_sections, bench_sections, advice_sections, trend_sections, comparison_sections}) {
-    for (const Section& section : make(report)) {
-      if (std::string text = render_section(section); !text.empty()) parts.push_back(std::move(text));
+  for (const ResultType& type : result_types()) {
+    if (type.terminal != nullptr) {
+      parts.push_back(type.terminal(results_of(report, type.name)));
+    } else {
+      std::ranges::transform(type.sections(report), std::back_inserter(parts), render_section);
     }
   }
+  std::erase(parts, "");
   return fmt::format("{}", fmt::join(parts, "\n"));
 }
 

@@ -7,14 +7,15 @@
 
 namespace cplab::terminal {
 
-/// A report's results, for people.
+/// Returns a report's results as text for a terminal.
 std::string render(const Json& report);
 
-/// Its parts that are no tables.
+/// These render the two result types that have a layout of their own. Each returns "" for no results.
 std::string render_cases(const Results& cases);
-std::string render_layout(const Json& layout);
+std::string render_layouts(const Results& layouts);
 
-/// `label`, and then `text` made printable and wrapped, with later lines indented to match.
+/// Returns `label` followed by `text`, which is made printable and wrapped. Later lines are indented by the
+/// width of the label.
 std::string labelled(std::string_view label, std::string_view text);
 
 }  // namespace cplab::terminal

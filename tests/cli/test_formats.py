@@ -116,6 +116,18 @@ def test_junit_counts_what_fails_the_run(cplab, night, hostile):
     assert totals(hostile) == [8, 2, 1]
 
 
+def test_junit_has_only_the_attributes_that_its_schema_allows(cplab, hostile):
+    """The schema is junit-10.xsd, with which Jenkins's xUnit plugin validates."""
+    totals = {"name", "tests", "failures", "errors", "time"}
+    allowed = {
+        "testsuites": totals,
+        "testsuite": totals | {"skipped", "timestamp"},
+        "testcase": {"name", "classname", "time"},
+    }
+    for element in ElementTree.fromstring(render(cplab, "--junit", hostile)).iter():
+        assert set(element.attrib) == allowed.get(element.tag, {"message"})
+
+
 def test_csv_has_a_line_for_each_result(cplab, night):
     lines = list(csv.DictReader(io.StringIO(render(cplab, "--csv", night()))))
     assert lines[0]["verdict"] == "reproduced"
