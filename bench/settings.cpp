@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "support/byte_count.hpp"
 #include "support/error.hpp"
 #include "support/limits.hpp"
 
@@ -173,8 +174,11 @@ const std::vector<Setting>& all_settings() {
       run_number(
           "processes", &Sweep::processes, 100,
           "Measure the sweep in this many fresh processes, one after another; compare wants 5 (default: 1)"),
-      run_number("memory_limit", &Sweep::memory_limit, INT64_MAX,
-                 "Bytes for each rank, such as 80g; a row that needs more gets the status over_budget"),
+      {"memory_limit", run, "BYTES",
+       "Memory for each rank, such as 141GB or 80GiB; a row that needs more is over_budget",
+       [](Sweep& sweep, const Given& given) {
+         sweep.memory_limit = parse_byte_count(given.field, given.text);
+       }},
 
       named_axis("preset", &Sweep::presets, "none"),
       operator_axis(),

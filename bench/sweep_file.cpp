@@ -7,6 +7,7 @@
 
 #include "support/error.hpp"
 #include "support/json_fields.hpp"
+#include "support/json_object.hpp"
 #include "support/yaml.hpp"
 
 namespace cplab::bench {
@@ -31,16 +32,15 @@ std::string text_of(const Field& value, const Setting& setting) {
 /// is.
 Json with_usual_keys(const Field& block) {
   block.find("");  // Throws unless it is an object.
-  Json object = Json::object();
+  JsonObjectBuilder object;
   for (const auto& item : block.json().items()) {
     std::string key = folded(item.key());
     std::ranges::replace(key, '-', '_');
-    require_new_key(key, object.contains(key), object.size());
     if (item.value().is_null())
       throw InputError(quote(item.key()) + " has no value.", "Give it one, or leave the key out.");
-    object[key] = item.value();
+    object.add(key) = item.value();
   }
-  return object;
+  return std::move(object).finish();
 }
 
 Settings settings_in(const Field& block, bool at_top, const std::filesystem::path& folder) {

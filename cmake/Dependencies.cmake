@@ -67,3 +67,11 @@ if(CPLAB_TOOL)
   # A static library can join the engine, which is a shared one, only if the engine does not export its symbols.
   target_link_options(cplab::compression INTERFACE LINKER:--exclude-libs,libarchive.a)
 endif()
+
+# glibc has iconv built in, but the folder with libarchive's header may hold GNU libiconv's too, as conda's does. That
+# one then comes first and needs its own library, so FindIconv must see the folder.
+block()
+  string(APPEND CMAKE_CXX_FLAGS " \"-I${CPLAB_compression_INCLUDE_DIR}\"")
+  string(APPEND CMAKE_C_FLAGS " \"-I${CPLAB_compression_INCLUDE_DIR}\"")
+  find_package(Iconv REQUIRED)
+endblock()

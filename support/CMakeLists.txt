@@ -1,6 +1,7 @@
 cplab_library(support
   SOURCES
     aliases.cpp
+    byte_count.cpp
     child_process.cpp
     expression.cpp
     json_fields.cpp
@@ -19,6 +20,6 @@ endif()
 # The readers of users' files. They are apart so that a project that only links the kernels needs none of their libraries.
 if(CPLAB_TOOL)
   cplab_library(inputs
-    SOURCES fasta.cpp input_file.cpp jsonl.cpp length_list.cpp yaml.cpp
-    USES cplab_support cplab::compression cplab::yaml)
+    SOURCES decompressor.cpp fasta.cpp input_file.cpp jsonl.cpp length_list.cpp utf16.cpp yaml.cpp
+    USES cplab_support cplab::compression cplab::yaml Iconv::Iconv)
 endif()

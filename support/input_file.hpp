@@ -1,47 +1,42 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "support/decompressor.hpp"
 #include "support/error.hpp"
 #include "support/limits.hpp"
-
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name
+#include "support/utf16.hpp"
 
 namespace cplab {
 
-/// Streams a user's text file as UTF-8, whether it is plain or gzip, with or without a byte-order
-/// mark, or UTF-16 with one. Its errors are InputErrors that leave naming the file to the caller. "-" is
-/// stdin.
+/// Streams a user's text file as UTF-8. The file may be compressed with gzip, xz or bzip2. Its text is UTF-8,
+/// or UTF-16 with a byte-order mark. Errors are InputErrors that do not name the file, so the caller must.
 class InputFile {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  /// Opens the file, or standard input for "-".
+  explicit InputFile(const std::filesystem::path& path) : bytes_(path) {}
 
-  /// The next piece of the text, valid until the next call; empty at the end. Of a file that is cut short, it
-  /// gives what there is before it throws.
+  /// Returns the next piece of the text, which is valid until the next call and empty at the end. For a file
+  /// that is cut short, it returns the text that can be decoded and then throws.
   std::string_view read();
 
-  /// The same, but the next `read` gives it again.
+  /// Returns the piece that the next `read` will return.
   std::string_view peek();
 
+  /// Returns the size of the file as it is stored, or 0 for a pipe.
+  int64_t stored_bytes() const { return bytes_.stored_bytes(); }
+
  private:
-  enum class Encoding { unknown, utf8, utf16_little, utf16_big };
-
-  void transcode_utf16(std::string_view bytes);
-
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  Encoding encoding_ = Encoding::unknown;
-  std::string raw_;
-  std::string text_;
-  char32_t high_surrogate_ = 0;
+  Decompressor bytes_;
+  std::optional<Utf16Decoder> utf16_;
   std::optional<std::string_view> peeked_;
-  std::optional<InputError> damage_;
+  bool has_started_ = false;
 };
 
-/// A file's text, a character at a time.
+/// Reads a file's text one byte at a time, and counts its lines.
 class Characters {
  public:
   explicit Characters(InputFile& file) : file_(&file) {}
@@ -58,7 +53,8 @@ class Characters {
     return next;
   }
 
-  int64_t line() const { return line_; }  ///< Of the next character.
+  /// Returns the line that the next character is on, counted from 1.
+  int64_t line() const { return line_; }
 
  private:
   InputFile* file_;
@@ -66,7 +62,8 @@ class Characters {
   int64_t line_ = 1;
 };
 
-/// All of a file's text, which may not be longer than `limit` bytes.
+/// Returns all of a file's text. A file of more than `limit` bytes is refused before it is read, and a pipe
+/// or a compressed file as soon as its text passes the limit.
 std::string read_text(const std::filesystem::path& path, int64_t limit = limits::kFileBytes);
 std::string read_text(InputFile& file, int64_t limit = limits::kFileBytes);
 

@@ -2,59 +2,80 @@
 
 #include <fmt/format.h>
 
-#include <set>
+#include <deque>
 #include <string>
-#include <vector>
 
 #include "support/error.hpp"
+#include "support/json_object.hpp"
 #include "support/limits.hpp"
 #include "support/text.hpp"
 
 namespace cplab {
 namespace {
 
-/// Ordered objects find a key by scanning, so an object with millions of them would take hours.
-constexpr size_t kKeysPerObject = 10'000;
+constexpr size_t kKeysPerObject = size_t{1} << 20;
 
-/// A pass ahead of the parse. The library's own callback would do, but takes quadratic time on a long list.
-class Inspector final : public Json::json_sax_t {
+/// Builds a value from the parser's events. The library's own builder takes quadratic time on a large object,
+/// lets a key be repeated, and has no limit on nesting.
+class JsonBuilder final : public Json::json_sax_t {
  public:
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(int64_t /*value*/) override { return true; }
-  bool number_unsigned(uint64_t /*value*/) override { return true; }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
-  bool string(std::string& /*value*/) override { return true; }
-  bool binary(Json::binary_t& /*value*/) override { return true; }
+  explicit JsonBuilder(Json& root) : root_(&root) {}
+
+  bool null() override { return put(nullptr); }
+  bool boolean(bool value) override { return put(value); }
+  bool number_integer(int64_t value) override { return put(value); }
+  bool number_unsigned(uint64_t value) override { return put(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return put(value); }
+  bool string(std::string& value) override { return put(value); }
+  bool binary(Json::binary_t& value) override { return put(value); }
   bool start_array(size_t /*size*/) override { return open(); }
   bool start_object(size_t /*size*/) override { return open(); }
-  bool end_array() override { return close(); }
-  bool end_object() override { return close(); }
+  bool end_array() override { return close(std::move(open_.back().items)); }
+  bool end_object() override { return close(std::move(open_.back().members).finish()); }
 
   bool key(std::string& key) override {
-    require_new_key(key, !open_.back().insert(key).second, open_.back().size());
+    open_.back().member = &open_.back().members.add(key);
     return true;
   }
 
-  /// The parse itself will report it.
-  bool parse_error(size_t /*place*/, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    return false;
+  bool parse_error(size_t /*place*/, const std::string& /*token*/, const Json::exception& error) override {
+    const std::string_view what = error.what();
+    throw InputError(fmt::format("not valid JSON: {}.", what.substr(what.find("] ") + 2, 300)),
+                     "Look there for a stray comma, a missing bracket or a quote that is not \".");
   }
 
  private:
+  /// An array or an object whose closing bracket is still to come.
+  struct Container {
+    Json::array_t items;
+    JsonObjectBuilder members;
+    Json* member = nullptr;  // Where the value of the latest key goes. It stays null in an array.
+  };
+
+  bool put(Json value) {
+    if (open_.empty()) {
+      *root_ = std::move(value);
+    } else if (open_.back().member != nullptr) {
+      *open_.back().member = std::move(value);
+    } else {
+      open_.back().items.push_back(std::move(value));
+    }
+    return true;
+  }
+
   bool open() {
     open_.emplace_back();
     require_shallow(std::ssize(open_));
     return true;
   }
 
-  bool close() {
+  bool close(Json value) {
     open_.pop_back();
-    return true;
+    return put(std::move(value));
   }
 
-  std::vector<std::set<std::string>> open_;
+  Json* root_;
+  std::deque<Container> open_;
 };
 
 }  // namespace
@@ -73,15 +94,10 @@ void require_new_key(const std::string& key, bool seen, size_t keys) {
 }
 
 Json parse_json(std::string_view text) {
-  Inspector inspector;
-  Json::sax_parse(text, &inspector, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
-  try {
-    return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw InputError(fmt::format("not valid JSON: {}.", what.substr(what.find("] ") + 2, 300)),
-                     "Look there for a stray comma, a missing bracket or a quote that is not \".");
-  }
+  Json value;
+  JsonBuilder builder(value);
+  Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
+  return value;
 }
 
 std::string one_line(const Json& value) {

@@ -4,13 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
 #include <iostream>
+#include <locale>
 #include <numeric>
 
 #include "support/aliases.hpp"
@@ -45,23 +45,21 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// The bytes in the printable UTF-8 character that starts `text`, or 0 if none does.
+/// Returns the length in bytes of the printable UTF-8 character that starts `text`, or 0 if none does.
 size_t printable_prefix(std::string_view text) {
-  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U; };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return lead == '\n' || (lead >= 0x20 && lead != 0x7f) ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const size_t size = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-  for (size_t i = 1; i < size; ++i) {
-    if ((byte(i) & 0xc0U) != 0x80) return 0;
-  }
-  char32_t code = lead & (0x7fU >> size);
-  for (size_t i = 1; i < size; ++i) code = code << 6U | (byte(i) & 0x3fU);
-  // Neither a C1 control nor a needlessly long form, nor one of the code points that XML forbids.
-  constexpr std::array<char32_t, 5> kLeast{0, 0, 0xa0, 0x800, 0x10000};
-  const bool forbidden =
-      (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
-  return code < kLeast.at(size) || forbidden ? 0 : size;
+  if (text.front() == '\n' || (text.front() >= ' ' && text.front() <= '~')) return 1;
+  static const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* begin = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = begin;
+  std::mbstate_t state{};
+  char32_t code = 0;
+  char32_t* after_code = nullptr;
+  utf8.in(state, begin, begin + text.size(), end, &code, &code + 1, after_code);
+  // Below U+00A0, only control characters are left. XML forbids the others.
+  const bool is_forbidden =
+      code < 0xa0 || (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
+  return is_forbidden ? 0 : end - begin;
 }
 
 void append_range(std::vector<int64_t>& values, std::string_view field, std::string_view range) {

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "support/length_list.hpp"
+#include "support/utf16.hpp"
 #include "support/yaml.hpp"
 #include "tests/helpers.hpp"
 
@@ -42,16 +43,37 @@ TEST(LengthList, WhatCouldBeMisreadIsRefused) {
     EXPECT_THAT(refusal(std::bind_front(lengths_in, text)), HasSubstr(cause)) << text;
 }
 
+TEST(Utf16, DecodesAtAnySplitAndReplacesUnpairedSurrogates) {
+  // Big-endian: a byte-order mark, "é", U+1F600, a lone low surrogate, a lone high one, and "a".
+  const std::string bytes("\xfe\xff\x00\xe9\xd8\x3d\xde\x00\xde\x00\xd8\x3d\x00\x61", 14);
+  for (size_t split_at = 0; split_at < bytes.size(); ++split_at) {
+    Utf16Decoder decoder;
+    std::string text(decoder.decode(bytes.substr(0, split_at)));
+    EXPECT_EQ(decoder.is_inside_character(), split_at % 2 == 1 || split_at == 6 || split_at == 12)
+        << split_at;
+    text += decoder.decode(bytes.substr(split_at));
+    EXPECT_EQ(text, "é\U0001F600\uFFFD\uFFFDa") << split_at;
+  }
+}
+
 TEST(Yaml, GivesWhatJsonWould) {
   EXPECT_EQ(parse_yaml("a: &a {n: 4, k: 4k, no: no}\nb: {<<: *a, n: '4'}\nc: [True, ~]"),
             parse_json(R"({"a": {"n": 4, "k": "4k", "no": "no"}, "b": {"n": "4", "k": "4k", "no": "no"},
                            "c": [true, null]})"));
 }
 
+TEST(Yaml, AMapsOwnKeysWinOverMergedOnes) {
+  EXPECT_EQ(parse_yaml("a: &a {x: 1, y: 1}\nb: {y: 2, <<: *a}").at("b"), parse_json(R"({"y": 2, "x": 1})"));
+}
+
 TEST(Yaml, IsHeldToTheLimitsOfJson) {
   std::string aliases = "k0: &k0 " + std::string(100'000, 'x') + "\n";
   for (int i = 1; i < 40; ++i) aliases += fmt::format("k{0}: &k{0} [*k{1}, *k{1}]\n", i, i - 1);
+  std::string merges = "k0: &k0 {n: 1}\n";
+  for (int i = 1; i < 40; ++i)
+    merges += fmt::format("k{0}: &k{0} {{<<: *k{1}, in{0}: {{<<: *k{1}}}}}\n", i, i - 1);
   for (const auto& [text, cause] : Refusals{{aliases, "limit of 64 MiB"},
+                                            {merges, "limit of 64 MiB"},
                                             {std::string(65, '[') + std::string(65, ']'), "64 levels"},
                                             {std::string(100'000, '['), "64 levels"},
                                             {"&a [*a]", "64 levels"},
