@@ -38,6 +38,6 @@ cplab_library(bench TORCH
     worker.cpp
   USES cplab_step cplab_paired cplab_google_benchmark)
 
-cplab_library(google_benchmark COLD SOURCES google_benchmark.cpp USES benchmark::benchmark cplab_reports)
+cplab_library(google_benchmark COLD SOURCES google_benchmark.cpp USES benchmark::benchmark cplab_support)
 target_compile_definitions(cplab_google_benchmark PRIVATE
   CPLAB_BENCHMARK_HAS_TIME_UNITS=$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>)

@@ -176,7 +176,7 @@ const std::vector<Setting>& all_settings() {
           "Measure the sweep in this many fresh processes, one after another; compare wants 5 (default: 1)"),
       {"memory_limit", run, "BYTES",
        "Memory for each rank, such as 141GB or 80GiB; a row that needs more is over_budget",
-       [](Sweep& sweep, const Given& given) {
+       [](Sweep& sweep, const SettingText& given) {
          sweep.memory_limit = parse_byte_count(given.field, given.text);
        }},
 

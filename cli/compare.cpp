@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "bench/paired.hpp"
 #include "cli/command.hpp"
 #include "cli/flags.hpp"
@@ -47,6 +49,14 @@ void refuse_outputs(const std::vector<std::string>& sweep) {
   }
 }
 
+/// The two builds read any file that the sweep names, as in `--sweep FILE` or `--documents=FILE`.
+void add_sweep_inputs(const std::vector<std::string>& sweep, Output& output) {
+  for (const std::string& word : sweep) {
+    const std::string value = word.starts_with("--") ? word.substr(word.find('=') + 1) : word;
+    if (std::error_code ignored; std::filesystem::exists(value, ignored)) output.add_input(value);
+  }
+}
+
 }  // namespace
 
 Action compare_command(CLI::App& app, Common& common) {
@@ -54,19 +64,25 @@ Action compare_command(CLI::App& app, Common& common) {
     compare::Gate gate;
     bench::Pairing pairing;
     bool paired = false;
+    std::vector<std::string> sides;
   };
   const auto flags = std::make_shared<Flags>();
-  std::vector<std::string>& sides = common.output.inputs;
   app.option_defaults()->group("What to compare");
-  app.add_option("sides", sides, "Two reports, two folders of them or, with --paired, two cplab binaries")
+  app.add_option("sides", flags->sides,
+                 "Two reports, two folders of them or, with --paired, two cplab binaries")
       ->type_name("OLD NEW");
   app.add_flag("--paired", flags->paired, "Time both builds now, in turns, on the sweep that follows --");
   add_flag_value(app, "--timeout", "SECONDS",
                  "With --paired: the longest wait for either build (default: 600)",
                  [flags](const std::string& text) { flags->pairing.timeout_seconds = parse_timeout(text); });
   declare_gate(app, flags->gate);
+  app.callback([flags, &common] {
+    for (const std::string& side : flags->sides) common.output.add_report_inputs(side);
+    add_sweep_inputs(common.passed_on, common.output);
+  });
 
-  return [flags, &sides, &common](Report& report) {
+  return [flags, &common](Report& report) {
+    const std::vector<std::string>& sides = flags->sides;
     if (sides.size() != 2) {
       throw InputError(
           fmt::format("compare takes OLD and NEW, and got {}.", counted(std::ssize(sides), "path")),

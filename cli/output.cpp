@@ -1,15 +1,20 @@
 #include "cli/output.hpp"
 
+#include <fmt/ranges.h>
+#include <poll.h>
+#include <unistd.h>
+
 #include <array>
+#include <csignal>
 #include <filesystem>
 #include <functional>
 #include <iostream>
-#include <ranges>
 #include <utility>
 
 #include "cli/flags.hpp"
 #include "reports/formats.hpp"
 #include "reports/output_file.hpp"
+#include "reports/saved.hpp"
 #include "reports/terminal/terminal.hpp"
 #include "support/error.hpp"
 #include "support/machine.hpp"
@@ -27,7 +32,7 @@ struct Writer {
   std::string (*render)(const Json&);
 };
 
-/// In the order of `Format`.
+/// The rows are in the order of `Format`.
 constexpr auto kWriters = std::to_array<Writer>({
     {"--json", "Write the report here; for any of these, - is stdout", report_text},
     {"--html", "Write one page that needs no network", to_html},
@@ -46,14 +51,23 @@ bool has_contents(const fs::path& path) {
   return fs::file_size(path, error) > 0 && !error;
 }
 
-/// That file if it holds nothing yet, or else the one beside it.
-std::string spare_for(const std::string& path) {
-  return has_contents(path) ? path + kUnfinished : path;
+/// An input of "-" is standard input, which the shell may have opened on a file.
+bool replaces_input(const std::string& output, const std::string& input) {
+  return output != "-" && is_same_file(output, input == "-" ? "/dev/stdin" : input);
 }
 
-[[noreturn]] void refuse_clash(Format format, const std::string& path, const std::string& owner) {
-  throw InputError(fmt::format("{} {} is also {}.", writer_of(format).flag, quote(path), owner),
-                   "Give it a file of its own.");
+bool is_same_output(const std::string& one, const std::string& other) {
+  return one == "-" || other == "-" ? one == other : is_same_file(one, other);
+}
+
+[[noreturn]] void refuse_clash(const std::string& flag, const std::string& path, const std::string& owner) {
+  throw InputError(fmt::format("{} {} is also {}.", flag, quote(path), owner), "Give it a file of its own.");
+}
+
+/// Returns true if stdout is a pipe whose reader has gone, as `head` does once it has enough lines.
+bool stdout_has_no_reader() {
+  pollfd out{.fd = STDOUT_FILENO};
+  return poll(&out, 1, 0) > 0 && (out.revents & (POLLERR | POLLHUP)) != 0;
 }
 
 }  // namespace
@@ -64,6 +78,11 @@ bool is_output_flag(std::string_view flag) {
 
 std::string render(Format format, const Json& report) {
   return writer_of(format).render(report);
+}
+
+void survive_failed_writes() {
+  // A handler is reset when a child program starts, whereas SIG_IGN would be inherited.
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, [](int /*number*/) {});
 }
 
 void Output::declare(CLI::App& app, const std::vector<Format>& formats) {
@@ -92,51 +111,76 @@ std::optional<std::string> Output::json_file() const {
   return json->second;
 }
 
-void Output::require_apart(const std::string& path, const std::string& owner) const {
-  for (const auto& [format, own] : files) {
-    if (own != "-" && is_same_file(own, path)) refuse_clash(format, own, owner);
+void Output::add_reservation(const std::string& flag, const std::string& path) {
+  for (const std::string& input : inputs) {
+    if (replaces_input(path, input)) refuse_clash(flag, path, "an input");
   }
+  for (const Reservation& other : reserved_) {
+    if (other.flag != flag && is_same_output(path, other.path))
+      refuse_clash(flag, path, fmt::format("where {} writes", other.flag));
+  }
+  reserved_.push_back({flag, path});
+  if (path == "-") shows_tables = false;
+}
+
+bool Output::is_in_use(const std::string& path) const {
+  return std::ranges::any_of(inputs, [&](const std::string& input) { return replaces_input(path, input); }) ||
+         std::ranges::any_of(reserved_,
+                             [&](const Reservation& one) { return is_same_output(path, one.path); });
+}
+
+/// An unfinished run may write to `path` itself only if that holds nothing yet.
+std::string Output::unfinished_path_for(const std::string& path) const {
+  if (!has_contents(path)) return path;
+  std::string spare = path + kUnfinished;
+  while (is_in_use(spare)) spare += kUnfinished;
+  return spare;
 }
 
 void Output::prepare() {
   if (silenced_) return;
-  for (const std::string& input : inputs) require_apart(input, "an input");
-  for (auto file = files.begin(); file != files.end(); ++file) {
-    const auto& [format, path] = *file;
-    for (const auto& [earlier, other] : std::ranges::subrange(files.begin(), file)) {
-      if (path == "-" ? other == "-" : is_same_file(path, other))
-        refuse_clash(format, path, fmt::format("where {} writes", writer_of(earlier).flag));
-    }
+  for (const auto& [format, path] : files) add_reservation(writer_of(format).flag, path);
+  for (const auto& [format, path] : files) {
     if (path != "-") require_writable(path);
   }
-  unfinished_path_ = spare_for(json_file().value_or(""));
+  unfinished_path_ = unfinished_path_for(json_file().value_or(""));
+}
+
+void Output::add_report_inputs(const std::string& path) {
+  for (const fs::path& file : report_files(path)) add_input(file);
+}
+
+void Output::add_input(const std::string& path) {
+  const std::scoped_lock lock(mutex_);
+  for (const Reservation& output : reserved_) {
+    if (replaces_input(output.path, path)) refuse_clash(output.flag, output.path, "an input");
+  }
+  inputs.push_back(path);
 }
 
 void Output::reserve(const std::string& flag, const std::string& path) {
   if (silenced_) return;
-  const auto refuse = [&](const char* owner) {
-    return InputError(fmt::format("{} {} is also {}.", flag, quote(path), owner),
-                      "Give it a file of its own.");
-  };
-  if (path == "-") {
-    if (uses_stdout()) throw refuse("where the report goes");
-    shows_tables = false;
-    return;
-  }
-  if (std::ranges::any_of(inputs, [&](const std::string& input) { return is_same_file(input, path); }))
-    throw refuse("an input");
-  require_apart(path, fmt::format("where {} writes", flag));
-  require_writable(path);
+  const std::scoped_lock lock(mutex_);
+  add_reservation(flag, path);
+  if (path != "-") require_writable(path);
 }
 
-void Output::save(const std::string& path, std::string_view contents) const {
-  if (silenced_) return;
+void Output::write(const std::string& path, std::string_view contents, const std::string& like) {
   if (path == "-") {
     std::cout << contents;
     return;
   }
-  write_file(path, contents);
-  if (!quiet) std::cerr << "Wrote " << printable(path) << '\n';
+  try {
+    write_file(path, contents, like);
+    if (!quiet) std::cerr << "Wrote " << printable(path) << '\n';
+  } catch (const MachineError& error) {
+    failures_.emplace_back(error.what());
+  }
+}
+
+void Output::save(const std::string& path, std::string_view contents) {
+  const std::scoped_lock lock(mutex_);
+  if (!silenced_) write(path, contents, path);
 }
 
 std::vector<std::string> Output::saved_reports() const {
@@ -156,8 +200,8 @@ void Output::save_unfinished(const Report& report) {
   const std::scoped_lock lock(mutex_);
   const double start = wall_seconds();
   if (published_ || unfinished_path_.empty() || start < next_save_) return;
-  write_file(unfinished_path_, report.unfinished_text());
-  // A report so large that it is slow to write may take a tenth of the run.
+  write_file(unfinished_path_, report.unfinished_text(), json_file().value_or(""));
+  // Saving a large report is slow, so the saves are spaced out to take at most a tenth of the run.
   constexpr double kSlowSeconds = 0.25;
   if (const double took = wall_seconds() - start; took > kSlowSeconds) next_save_ = start + 10 * took;
 }
@@ -169,18 +213,23 @@ void Output::publish(const Report& report, bool finished) {
   // The tables come first, so that a report that cannot be saved is at least seen.
   if (shows_tables && !uses_stdout()) std::cout << terminal::render(whole) << std::flush;
   for (const auto& [format, given] : files) {
-    if (given == "-") {
-      std::cout << render(format, whole);
-      continue;
+    std::string path = given;
+    if (!finished && given != "-") {
+      const bool has_checkpoints = format == Format::json && !unfinished_path_.empty();
+      path = has_checkpoints ? unfinished_path_ : unfinished_path_for(given);
+      // A run that has no results must not replace the rows that an interrupted run has saved.
+      if (report.size() == 0 && has_contents(path)) continue;
     }
-    const bool has_checkpoints = format == Format::json && !unfinished_path_.empty();
-    const std::string path = finished ? given : has_checkpoints ? unfinished_path_ : spare_for(given);
-    // A run that never got going must not take the place of the rows that an interrupted one has saved.
-    if (!finished && report.size() == 0 && has_contents(path)) continue;
-    save(path, render(format, whole));
-    if (std::error_code ignored; finished && !is_special(path)) fs::remove(path + kUnfinished, ignored);
+    const size_t failures = failures_.size();
+    write(path, render(format, whole), given);
+    if (!finished || failures_.size() > failures || given == "-" || is_special(given)) continue;
+    std::error_code ignored;
+    for (const std::string& stale : {given + kUnfinished, format == Format::json ? unfinished_path_ : ""}) {
+      if (!stale.empty() && !is_in_use(stale)) fs::remove(stale, ignored);
+    }
   }
-  if (!std::cout.flush()) throw MachineError("cannot write to stdout.");
+  if (!std::cout.flush() && !stdout_has_no_reader()) failures_.emplace_back("cannot write to stdout.");
+  if (!failures_.empty()) throw MachineError(fmt::format("{}", fmt::join(failures_, "\n")));
 }
 
 }  // namespace cplab::cli

@@ -105,6 +105,7 @@ const CommandInfo* find_command(const std::vector<std::string>& arguments) {
 }
 
 int run_command(const CommandInfo& command, const std::vector<std::string>& arguments, Backend& backend) {
+  survive_failed_writes();
   try {
     return parse_and_perform(command, arguments, backend);
   } catch (const std::exception& error) {

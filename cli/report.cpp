@@ -28,14 +28,15 @@ Action report_command(CLI::App& app, Common& common) {
       ->required();
   app.add_option("--history", flags->history, "Earlier reports, to show in the trends alone")
       ->type_name("FILE|FOLDER");
-  app.callback([flags, &inputs = output.inputs] {
-    inputs = flags->reports;
-    std::ranges::copy(flags->history, std::back_inserter(inputs));
+  app.callback([flags, &output] {
+    for (const std::string& path : flags->reports) output.add_report_inputs(path);
+    for (const std::string& path : flags->history) output.add_report_inputs(path);
   });
 
   return [flags, &output](Report& report) {
     Json whole;
-    using_saved(output.inputs.size() == 1 ? output.inputs.front() : "one of the files", [&] {
+    const bool is_one = flags->reports.size() == 1 && flags->history.empty();
+    using_saved(is_one ? flags->reports.front() : "one of the files", [&] {
       whole = combine(read_all(flags->reports), read_all(flags->history));
       // A damaged file is bad input, and must be found before anything is written.
       for (const auto& file : output.files) render(file.first, whole);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "reports/report.hpp"
 #include "reports/terminal/terminal.hpp"
@@ -16,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kRemedy = "Give a file that cplab has written with --json.";
+constexpr const char* kFolderRemedy = "Give a folder with .json files that cplab has written.";
+constexpr std::array kReportEndings{".json", ".json.gz", ".json.xz", ".json.bz2"};
 
 bool looks_like_report(const Json& json) {
   return json.contains("schema_version") && json.contains("results");
@@ -79,26 +82,30 @@ SavedReport read_report(const fs::path& path) {
   return checked(path, read_any(path));
 }
 
-std::vector<SavedReport> read_reports(const fs::path& path) {
+std::vector<fs::path> report_files(const fs::path& path) {
   std::error_code error;
-  if (!fs::is_directory(path, error)) return {read_report(path)};
+  if (!fs::is_directory(path, error)) return {path};
   std::vector<fs::path> files;
   for (const auto& entry : fs::directory_iterator(path, error)) {
     const std::string name = folded(entry.path().filename().string());
-    if (!name.starts_with('.') && (name.ends_with(".json") || name.ends_with(".json.gz")))
-      files.push_back(entry);
+    const auto has_ending = [&](std::string_view ending) { return name.ends_with(ending); };
+    if (!name.starts_with('.') && std::ranges::any_of(kReportEndings, has_ending)) files.push_back(entry);
   }
+  if (error) throw InputError(fmt::format("{}: {}.", path.string(), error.message()), kFolderRemedy);
   std::ranges::sort(files);
+  return files;
+}
+
+std::vector<SavedReport> read_reports(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {read_report(path)};
   std::vector<SavedReport> reports;
-  for (const fs::path& file : files) {
+  for (const fs::path& file : report_files(path)) {
     // Traces, sweeps and Google Benchmark's own output may lie beside them.
     if (Json json = read_any(file); looks_like_report(json))
       reports.push_back(checked(file, std::move(json)));
   }
   if (!reports.empty()) return reports;
-  throw InputError(
-      fmt::format("{}: {}.", path.string(), error ? error.message() : "the folder holds no report"),
-      "Give a folder with .json files that cplab has written.");
+  throw InputError(path.string() + ": the folder holds no report.", kFolderRemedy);
 }
 
 }  // namespace cplab

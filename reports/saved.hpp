@@ -14,14 +14,18 @@ struct SavedReport {
   Json json;
 };
 
-/// Throws an InputError that names the file unless it is a report that this cplab can read.
+/// Reads a saved report. Throws an InputError that names the file if this version of cplab cannot read it.
 SavedReport read_report(const std::filesystem::path& path);
 
-/// That one report, or those among a folder's .json files, of which there must be one.
+/// Returns the files that `read_reports` opens: `path` itself or, for a folder, the .json files directly in
+/// it, compressed or not.
+std::vector<std::filesystem::path> report_files(const std::filesystem::path& path);
+
+/// Reads one report, or all the reports in a folder. A folder must hold at least one.
 std::vector<SavedReport> read_reports(const std::filesystem::path& path);
 
-/// Calls `use`, which reads saved reports. A member that it finds missing or of the wrong type is the fault
-/// of the files, and so an InputError.
+/// Calls `use`, which reads saved reports. If it finds a member missing or of the wrong type, the files are
+/// at fault, so this throws an InputError that names `source`.
 void using_saved(const std::string& source, const std::function<void()>& use);
 
 }  // namespace cplab

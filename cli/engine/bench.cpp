@@ -136,15 +136,12 @@ void note_unused_settings(const BenchFlags& flags, const std::vector<Row>& rows,
 }
 
 void protect_files(const std::vector<bench::Sweep>& sweeps, const bench::BenchOptions& options,
-                   const Output& output) {
+                   Output& output) {
   for (const bench::Sweep& sweep : sweeps) {
-    if (sweep.documents && sweep.documents->file())
-      output.require_apart(*sweep.documents->file(), "an input");
+    if (sweep.documents && sweep.documents->file()) output.add_input(*sweep.documents->file());
   }
-  for (const std::string& flag : options.benchmark_flags) {
-    if (flag.starts_with("--benchmark_out="))
-      output.require_apart(flag.substr(flag.find('=') + 1), "where --benchmark_out writes");
-  }
+  if (const std::string path = bench::benchmark_out_path(options.benchmark_flags); !path.empty())
+    output.reserve("--benchmark_out", path);
 }
 
 void resume(Output& output, const std::vector<Row>& rows, const bench::BenchOptions& options,
@@ -226,6 +223,8 @@ void run(const BenchFlags& flags, const CLI::App& app, Common& common, Ranks& ra
   std::vector<bench::ForeignKernel> foreign;
   if (flags.subject.is_given()) foreign = start_subject(subject, flags, rows, options, report);
   bench::run_benchmarks(rows, options, report);
+  if (const std::string text = bench::benchmark_out_text(); !text.empty())
+    output.save(bench::benchmark_out_path(options.benchmark_flags), text);
   if (options.processes > 1) {
     const std::vector<std::string> words = report.environment().at("arguments");
     bench::add_processes(rows, {words.begin() + 1, words.end()}, options, report);

@@ -45,7 +45,9 @@ Action explore_command(CLI::App& app, Common& common, Ranks& ranks) {
     if (flags->folder && !output.is_silenced()) {
       require_writable(*flags->folder / "explore.json");
       options.keep = [&](const Case& item) {
-        output.save(*flags->folder / (item.id + ".json"), case_text(item));
+        const std::string path = *flags->folder / (item.id + ".json");
+        output.reserve("--save", path);
+        output.save(path, case_text(item));
       };
     }
     ranks.describe(report);

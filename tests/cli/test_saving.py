@@ -122,7 +122,7 @@ def test_no_output_may_replace_an_input_or_another_output(cplab):
     cplab.write("sweep.json", "{}")
     assert "is also an input" in cplab.refuses("bench", "--sweep", "sweep.json", "--json", "./sweep.json")
     assert "where --json writes" in cplab.refuses("bench", "--json", "a", "--html", "a")
-    assert "--benchmark_out writes" in cplab.refuses(
+    assert "where --json writes" in cplab.refuses(
         "bench", "--json", "sweep.json", "--benchmark_out=sweep.json"
     )
     assert (cplab.folder / "sweep.json").read_text() == "{}"
