@@ -24,22 +24,23 @@ void declare_gate(CLI::App& app, compare::Gate& gate) {
     add_flag_value(app, flag, "RATIO", help,
                    [flag, &limit](const std::string& text) { limit = parse_threshold(flag, text); });
   };
-  app.option_defaults()->group("Thresholds: new / old, as 1.1 or 10%");
+  app.option_defaults()->group("Thresholds on new / old, written as 1.1 or 10%");
   add("--max-time", gate.time,
-      fmt::format("A row's time (default: {} with --paired, and else {})", gate.paired_time(),
+      fmt::format("One row's time (default: {} with --paired, and {} without)", gate.paired_time(),
                   gate.stored_time()));
   add("--max-all-rows", gate.all_rows,
-      fmt::format("The median row's stored time (default: {})", gate.all_rows));
+      fmt::format("The median row's time, in stored reports (default: {})", gate.all_rows));
   add("--max-noise", gate.noise,
-      fmt::format("A stored time from fewer than {} processes a side (default: {})",
+      fmt::format("A stored time that was measured in fewer than {} processes on either side (default: {})",
                   compare::kEnoughProcesses, gate.noise));
-  add("--max-memory", gate.memory, fmt::format("Peak bytes (default: {})", gate.memory));
+  add("--max-memory", gate.memory, fmt::format("Peak memory (default: {})", gate.memory));
   add("--max-traffic", gate.traffic, fmt::format("Bytes sent (default: {})", gate.traffic));
   add("--max-error", gate.error, fmt::format("The error against the reference (default: {})", gate.error));
-  app.add_flag("--fail-on-missing", gate.fails_on_missing, "Exit 1 if a row or a case has vanished");
+  app.add_flag("--fail-on-missing", gate.fails_on_missing,
+               "Exit 1 if a row or a case of OLD is missing from NEW");
 }
 
-/// The two builds write no reports.
+/// The two builds of --paired write no reports, so an output flag among their words is a mistake.
 void refuse_outputs(const std::vector<std::string>& sweep) {
   for (const std::string& word : sweep) {
     if (!is_output_flag(word.substr(0, word.find('=')))) continue;

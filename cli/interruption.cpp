@@ -8,7 +8,7 @@
 namespace cplab::cli {
 namespace {
 
-sem_t wake;  // Posting one is among the few things that a handler may do.
+sem_t wake;  // sem_post is one of the few calls that are safe in a signal handler.
 std::atomic<int> caught = 0;
 
 void catch_signal(int number) {
@@ -17,7 +17,8 @@ void catch_signal(int number) {
   sem_post(&wake);
 }
 
-/// A signal that the caller has had ignored, as under nohup or &, stays so.
+/// Sets the handler for SIGINT and SIGTERM. A signal that was ignored at the start, as in a background job,
+/// stays ignored.
 void handle_with(void (*handler)(int)) {
   for (const int number : {SIGINT, SIGTERM}) {
     if (std::signal(number, handler) == SIG_IGN) std::signal(number, SIG_IGN);

@@ -34,11 +34,11 @@ struct Writer {
 
 /// The rows are in the order of `Format`.
 constexpr auto kWriters = std::to_array<Writer>({
-    {"--json", "Write the report here; for any of these, - is stdout", report_text},
-    {"--html", "Write one page that needs no network", to_html},
-    {"--markdown", "Write a job summary", to_markdown},
+    {"--json", "Write the report as JSON. For any output, - means stdout", report_text},
+    {"--html", "Write the report as one self-contained web page", to_html},
+    {"--markdown", "Write the report as Markdown, for a CI job's summary", to_markdown},
     {"--junit", "Write JUnit XML", to_junit},
-    {"--csv", "Write a line for each result", to_csv},
+    {"--csv", "Write CSV, with a line for each result", to_csv},
     {"--trace", "Write one step of each row as a Chrome trace, for Perfetto", to_trace},
 });
 

@@ -21,7 +21,7 @@ namespace {
                    suggest(word.substr(0, word.find('=')), {flags.begin(), flags.end()}));
 }
 
-/// Bad input that stopped anything from running leaves an earlier report as it is.
+/// Saves what a failed run has found. If bad input kept it from finding anything, nothing is written.
 void publish_failure(Report& report, Output& output, const std::string& message, bool bad_input) {
   if (bad_input && report.size() == 0) return;
   report.abort(message);

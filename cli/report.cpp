@@ -23,10 +23,11 @@ Action report_command(CLI::App& app, Common& common) {
   const auto flags = std::make_shared<Flags>();
   Output& output = common.output;
   app.option_defaults()->group("What to render");
-  app.add_option("reports", flags->reports, "Saved reports, or folders of them; several nights' give trends")
+  app.add_option("reports", flags->reports,
+                 "Saved reports, or folders of them. Several runs of the same rows give trends")
       ->type_name("FILE|FOLDER")
       ->required();
-  app.add_option("--history", flags->history, "Earlier reports, to show in the trends alone")
+  app.add_option("--history", flags->history, "Earlier reports, which are used only for the trends")
       ->type_name("FILE|FOLDER");
   app.callback([flags, &output] {
     for (const std::string& path : flags->reports) output.add_report_inputs(path);

@@ -32,7 +32,8 @@ double seconds_of(const Json* row) {
   return row->at("seconds");
 }
 
-/// `best`, with its lead over the next strategy at the same CP size. `rows` are sorted by time.
+/// Describes the row `best`, with its lead over the next strategy at the same CP size. `rows` are sorted by
+/// time.
 Json pick(const Json& best, const Results& rows) {
   Json json{{"name", best.at("name")}};
   for (const char* key : {"strategy", "cp", "seconds", "timing", "peak_bytes"}) json[key] = best.at(key);

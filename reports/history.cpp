@@ -20,7 +20,8 @@ std::string started(const SavedReport& report) {
   return text_of(environment_of(report), "started");
 }
 
-/// A row under solo is no later night of the same row on threads.
+/// Identifies a result across reports. The key includes the setup, so that a row under --transport solo does
+/// not supersede the same row on threads.
 std::string key_of(const SavedReport& report, const Json& result) {
   const std::string type = text_of(result, "type");
   if (type == "layout") return one_line(result);
@@ -63,7 +64,8 @@ void take_environment(Json& whole, const Json& report) {
   if (!latest.is_null()) whole["environment"]["comparison"] = latest;
 }
 
-/// A report's status counts as far as its results do: `kept` are those that no later one has.
+/// Merges a report's status into `whole`. `kept` are its results that no later report supersedes, and a
+/// failure counts only if it is among them.
 void take_status(Json& whole, const Json& report, const Json& kept) {
   const bool is_whole = kept.size() == report.at("results").size();
   const auto has_failed = [](const Json& result) {
@@ -77,7 +79,8 @@ void take_status(Json& whole, const Json& report, const Json& kept) {
   if (fails && whole["status"] == "pass") whole["status"] = "fail";
 }
 
-/// For each report that is still current, the results that no later one has.
+/// Returns, for each report, the results that no later report has. A report that is wholly superseded gets no
+/// value.
 std::vector<std::optional<Json>> latest_results(const std::vector<SavedReport>& reports,
                                                 const std::set<std::string>& history) {
   std::set<std::string> seen;

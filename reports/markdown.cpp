@@ -14,7 +14,8 @@ namespace {
 
 constexpr size_t kMostBytes = 900'000;  // GitHub drops a summary of more than 1 MiB.
 
-/// One line that shows as it is: no emphasis, link, tag, cell border, mention or formula.
+/// Escapes text to one line that shows as it is, with no emphasis, link, tag, cell border, mention or
+/// formula.
 std::string escaped(std::string_view raw) {
   const std::string line = printable_line(raw);
   const std::string_view text = trim(line);
@@ -122,7 +123,8 @@ std::string to_markdown(const Json& report) {
 
   for (const ResultType* type : result_types_in(&Places::markdown)) text += chapter_of(*type, report);
   if (text.size() > kMostBytes)
-    text = text.substr(0, text.rfind('\n', kMostBytes)) + "\n\nThe rest is in the JSON report.\n\n";
+    text = text.substr(0, text.rfind('\n', kMostBytes)) +
+           "\n\nThis summary was cut short to fit GitHub's limit. The JSON report has the rest.\n\n";
   return text + "## Environment\n\n" + list_of(environment_facts(report));
 }
 

@@ -13,7 +13,7 @@ class Events {
     ++process_;
     const std::string timing = text_of(row, "timing");
     const char* caveat =
-        row.contains("solo_rank") ? " (alone: waits are made-up messages)" : " (ranks take turns)";
+        row.contains("solo_rank") ? " (run alone, with simulated messages)" : " (ranks take turns)";
     add("M", "process_name", 0,
         {{"args",
           {{"name", text_of(row, "name") + (timing == "compute"    ? caveat
@@ -31,7 +31,8 @@ class Events {
     text_ += (text_.empty() ? "\n" : ",\n") + one_line(event);
   }
 
-  /// In whole nanoseconds, as Perfetto keeps them, so that rounding makes no neighbours overlap.
+  /// Times are rounded to whole nanoseconds, as Perfetto keeps them, so that its rounding makes no spans
+  /// overlap.
   void add_span(const std::string& name, const char* category, int64_t thread, double from, double to,
                 const Json& args) {
     const double start = std::round(from * 1e9);
@@ -73,8 +74,7 @@ class Events {
 
   std::string text_;
   int64_t process_ = 0;
-  int64_t thread_ =
-      1'000'000;  // Past any process's number, which a viewer takes for that of its first thread.
+  int64_t thread_ = 1'000'000;  // Above any process id, which a viewer takes for a main thread's id.
 };
 
 }  // namespace

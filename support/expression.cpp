@@ -22,7 +22,7 @@ struct Operator {
   int precedence;
 };
 
-/// A symbol comes before any that it starts with.
+/// A longer symbol is listed before its prefix, so that it is matched first.
 constexpr auto kOperators = std::to_array<Operator>({{"??", 8},
                                                      {"||", 1},
                                                      {"&&", 2},
@@ -88,7 +88,7 @@ class Parser {
 
  private:
   [[noreturn]] void refuse() const {
-    throw InputError(fmt::format("{} is no expression: it goes wrong at {}.", quote(text_),
+    throw InputError(fmt::format("{} is not a valid expression: it goes wrong at {}.", quote(text_),
                                  trim(rest_).empty() ? "its end" : quote(trim(rest_))),
                      "Write integer arithmetic, as in total / rows % 4 != 0.");
   }

@@ -38,7 +38,7 @@ class Parser {
  private:
   enum class Place { line_start, header, comment, sequence };
 
-  /// A run of letters, or else one character.
+  /// Consumes a run of letters, or else one character, and returns how many bytes that was.
   size_t take_some(std::string_view piece) {
     const char c = piece.front();
     if (c == '\n' || c == '\r') {

@@ -14,9 +14,10 @@ namespace cplab {
 namespace {
 
 constexpr const char* kJsonlFormat =
-    R"(Give a JSON object to a line, with "input_ids", "length" or "lengths".)";
+    R"(Give one JSON object per line, with "input_ids", "length" or "lengths".)";
 
-/// The file as the library wants it: copies share one place, and any is equal to another only at the end.
+/// An input iterator over the file, for the JSON parser. All copies share one position, and two are equal
+/// only at the end of the file.
 struct Cursor {
   // NOLINTBEGIN(readability-identifier-naming): the standard's names
   using iterator_category = std::input_iterator_tag;
@@ -36,7 +37,7 @@ struct Cursor {
   bool operator==(const Cursor& /*end*/) const { return !characters->peek(); }
 };
 
-/// What one object says of its length.
+/// Collects the name and the length, or lengths, from one JSON object.
 class Record final : public nlohmann::json::json_sax_t {
  public:
   explicit Record(int64_t line) : place_(fmt::format("line {}", line)) {}
@@ -126,7 +127,7 @@ class Record final : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  /// A value that is no count of tokens.
+  /// Handles a value that is not a count of tokens, which is an error only in a field that must hold one.
   bool other() const {
     if (field_ != Field::tokens && field_ != Field::length) return true;
     throw InputError(fmt::format("{}: {} is not {}.", place_, quote(key_),
@@ -155,7 +156,7 @@ void scan_jsonl(InputFile& file, const LengthListener& listener) {
       continue;
     }
     if (*next != '{')
-      throw InputError(fmt::format("line {} is no JSON object.", characters.line()), kJsonlFormat);
+      throw InputError(fmt::format("line {} is not a JSON object.", characters.line()), kJsonlFormat);
     Record record(characters.line());
     nlohmann::json::sax_parse(Cursor{&characters}, Cursor{&characters}, &record,
                               nlohmann::json::input_format_t::json, /*strict=*/false);

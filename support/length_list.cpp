@@ -20,12 +20,12 @@ constexpr size_t kMostCells = 10'000;
 constexpr auto kHeadings = std::to_array<std::string_view>(
     {"length", "lengths", "len", "tokens", "num-tokens", "n-tokens", "seq-len", "seqlen", "doc-length"});
 
-/// A table's rows, with quotes as spreadsheets write them.
+/// Reads a table's rows, with quoted cells as spreadsheets write them.
 class Rows {
  public:
   explicit Rows(InputFile& file) : text_(file) {}
 
-  /// The cells of the next row that has any text and is no comment. Empty at the end.
+  /// Returns the cells of the next row that is neither blank nor a comment, or no cells at the end.
   std::vector<std::string> next(std::string_view separators) {
     while (text_.peek()) {
       std::vector<std::string> cells = take_row(separators);
@@ -35,7 +35,7 @@ class Rows {
     return {};
   }
 
-  /// The one after the latest row's first cell, if there was one.
+  /// Returns the separator that followed the latest row's first cell, if there was one.
   std::optional<char> separator() const { return separator_; }
   std::string place() const { return fmt::format("line {}", line_); }
 

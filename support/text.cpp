@@ -22,7 +22,8 @@ namespace {
 
 bool notes_are_muted = false;
 
-/// Three significant digits in the largest of `units`, each `step` times the last, that fits.
+/// Formats a value to three significant digits in the largest unit that fits. Each unit is `step` times the
+/// one before it.
 std::string scaled(double value, double step, std::initializer_list<const char*> units) {
   const auto* unit = units.begin();
   for (; std::abs(value) >= 999.5 && unit + 1 != units.end(); ++unit) value /= step;

@@ -17,7 +17,7 @@ const char* state_key(const Json& result) {
   return result.at("type") == "bench" ? "status" : "verdict";
 }
 
-/// Higher is worse.
+/// Ranks a status or a verdict. A higher number is worse.
 int64_t badness(const std::string& state) {
   const Names order{"ok",      "reproduced",  "pass",           "refused", "unsupported",
                     "skipped", "over_budget", "not_reproduced", "failed",  "fix_failed",
@@ -40,7 +40,7 @@ Comparison states(const Json& before, const Json& after) {
   const int64_t change = badness(after.at(key)) - badness(before.at(key));
   if (change != 0) comparison.verdict = change > 0 ? Verdict::worse : Verdict::better;
   comparison.note = why_of(after);
-  // A failure that has been accepted is no news.
+  // A failure that --known accepts does not fail the comparison.
   if (after.value("known", false) && change > 0) doubt(comparison, "known: " + comparison.note);
   return comparison;
 }
@@ -65,8 +65,9 @@ Comparison errors(const std::string& name, const Json& before, const Json& after
   if (text_of(before, "tensor") != text_of(after, "tensor") && share(before) > 0) {
     comparison.ratio = share(after) / share(before);
     comparison.verdict = verdict_by(*comparison.ratio, limit);
-    comparison.note = fmt::format("{} against {}, as shares of their tolerances", text_of(after, "tensor"),
-                                  text_of(before, "tensor"));
+    comparison.note =
+        fmt::format("the worst tensor is now {} and was {}, so each error is divided by its tolerance",
+                    text_of(after, "tensor"), text_of(before, "tensor"));
   }
   if (std::max(share(before), share(after)) < kNegligibleError) comparison.verdict = Verdict::same;
   return comparison;
@@ -95,17 +96,19 @@ Comparisons Judge::conditions() const {
     Comparison& one =
         found.emplace_back(Comparison{what, in_machine ? "hardware" : "environment", before, after});
     one.verdict = Verdict::noisy;
-    if (in_machine) one.note = "other hardware or set-up: stored times and errors are not gated";
-    if (kind == Difference::Kind::seed) one.note = "other inputs: errors are not gated";
+    if (in_machine)
+      one.note = "the hardware or set-up differs, so stored times and errors cannot fail the comparison";
+    if (kind == Difference::Kind::seed) one.note = "the inputs differ, so errors cannot fail the comparison";
   }
   return found;
 }
 
 std::optional<std::string> Judge::timing_skip_reason(const Json& before, const Json& after) const {
   if (differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup))
-    return "other hardware or set-up";
+    return "the hardware or set-up differs";
   if (before.at("timing") == after.at("timing")) return std::nullopt;
-  return fmt::format("{} time against {} time", text_of(after, "timing"), text_of(before, "timing"));
+  return fmt::format("the new side has {} time, and the old side has {} time", text_of(after, "timing"),
+                     text_of(before, "timing"));
 }
 
 void Judge::add_numbers(Comparisons& found, const std::string& name, const Json& before,
@@ -126,8 +129,8 @@ void Judge::add_numbers(Comparisons& found, const std::string& name, const Json&
   found.push_back(errors(name, before, after, gate_.error));
   if (other_method) doubt(found.back(), kOtherMethod);
   if (differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup))
-    doubt(found.back(), "other hardware or set-up");
-  if (differs_in(Difference::Kind::seed)) doubt(found.back(), "another seed");
+    doubt(found.back(), "the hardware or set-up differs");
+  if (differs_in(Difference::Kind::seed)) doubt(found.back(), "the seeds differ");
 }
 
 Comparisons Judge::results(const Json& before, const Json& after) const {

@@ -64,7 +64,7 @@ std::map<std::string, Side> sides_of(const std::vector<SavedReport>& reports) {
   return sides;
 }
 
-/// Sets `overlaps` if they have a result in common.
+/// Compares the results of one setup. Sets `overlaps` if the two sides have a result in common.
 Comparisons compare_sides(const Side& before, const Side& after, const Gate& gate, bool& overlaps) {
   const Judge judge(gate, before.environment(), after.environment());
   Comparisons found =

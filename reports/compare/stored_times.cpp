@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kLowPercentile = 0.1;
 
-/// The median of fewer says as much about one row's change as about the machine.
+/// With fewer rows, one row's own change moves the median, which then no longer measures the machine.
 constexpr size_t kEnoughRows = 5;
 
 double low_time(const Json& row) {
@@ -22,7 +22,7 @@ double low_time(const Json& row) {
 
 void weigh_evidence(Comparison& comparison, double change, int64_t processes, const Gate& gate) {
   if (processes >= kEnoughProcesses || change >= gate.noise || change * gate.noise <= 1) return;
-  doubt(comparison, fmt::format("from {}; a change of this size needs {} a side",
+  doubt(comparison, fmt::format("measured in {}; a change this small needs {} on each side",
                                 counted(processes, "process"), kEnoughProcesses));
 }
 
@@ -33,12 +33,13 @@ void judge_row(Comparison& row, int64_t processes, std::optional<double> drift, 
   row.ratio = relative;
   row.verdict = verdict_by(relative, gate.stored_time());
   if (row.verdict == Verdict::same) return;
-  // The smaller of the two changes, which neither the machine nor the other rows' progress can explain.
+  // Take the smaller of the two changes. Neither the machine's speed nor a change in the other rows explains
+  // it.
   const double change = row.verdict == Verdict::worse ? std::min(own, relative) : std::max(own, relative);
   if (verdict_by(change, gate.stored_time()) != row.verdict)
-    doubt(row, "it is the other rows that have moved");
+    doubt(row, "this row's time has hardly changed, but the other rows' times have");
   if (!drift && !gate.time && verdict_by(change, gate.all_rows) == Verdict::same)
-    doubt(row, "too few rows to tell it from the machine's drift");
+    doubt(row, "there are too few rows to tell this from a change in the machine's speed");
   weigh_evidence(row, change, processes, gate);
 }
 
@@ -60,7 +61,7 @@ Comparisons compare_times(const std::vector<std::pair<const Json*, const Json*>>
                  .verdict = verdict_by(drift, std::min(gate.stored_time(), gate.all_rows)),
                  .note = "the median row"};
   if (verdict_by(drift, gate.all_rows) == Verdict::same)
-    doubt(all, "the median row; the machine's drift can do this much, and --paired can tell");
+    doubt(all, "the median row; the machine's speed can vary this much, so use --paired to be sure");
 
   int64_t fewest = INT64_MAX;
   for (size_t i = 0; i < rows.size(); ++i) {

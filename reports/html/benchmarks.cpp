@@ -28,7 +28,7 @@ std::string length_of(const Json& row) {
   return format_size(row.at("seq_len")) + " tokens";
 }
 
-/// What runs along the x axis, and what is held along each line.
+/// One way to plot rows: `key` varies along the x axis, and `held` names what is constant along each line.
 struct View {
   const char* key;
   Axis axis;
@@ -52,10 +52,10 @@ Markup charts_of(const std::vector<ResultGroup>& lines, const View& view, const 
   const auto plain_number = [](double value) { return fmt::format("{:.3g}", value); };
   Markup charts = chart(view.axis, {"Throughput, tokens/s", Scale::logarithmic, format_rate},
                         series_of("tokens_per_second"));
-  charts += chart(view.axis, {"Peak memory of a rank", Scale::binary, format_bytes}, series_of("peak_bytes"));
+  charts += chart(view.axis, {"Peak memory per rank", Scale::binary, format_bytes}, series_of("peak_bytes"));
   charts += chart(view.axis, {"Efficiency", Scale::linear, plain_number}, series_of("efficiency"));
-  charts +=
-      chart(view.axis, {"Error against float64", Scale::logarithmic, format_error}, series_of("max_error"));
+  charts += chart(view.axis, {"Error against the float64 reference", Scale::logarithmic, format_error},
+                  series_of("max_error"));
   return markup("<div class=\"view\"><h4>{}</h4>{}</div>\n<div class=\"charts\">\n{}</div>\n", heading,
                 legend(series_of(view.key)), charts);
 }
@@ -100,7 +100,9 @@ Markup benchmarks(const Json& report) {
   if (std::ranges::any_of(rows, [](const Json* row) {
         return row->at("timing") == "compute" || row->at("timing") == "modelled";
       }))
-    remarks.insert(remarks.begin(), "A hollow point is not by the wall clock, and has a mark in the tables.");
+    remarks.insert(remarks.begin(),
+                   "Hollow points do not include measured communication: they show compute time only, or a "
+                   "modelled time. The tables mark those times with * and ~.");
   Markup all = notes(remarks);
   for (const auto& [title, own] : group_by(rows, workload_of)) all += workload(title, own);
   return all;

@@ -21,7 +21,7 @@ std::string style_of(size_t series) {
   return fmt::format("c{}{}", series % kColours, series / kColours % 2 == 0 ? "" : " dashed");
 }
 
-/// Round values, from one at or below `low` to one at or above `high`.
+/// Returns round values for ticks, from one at or below `low` to one at or above `high`.
 std::vector<double> ticks_for(Scale scale, double low, double high) {
   std::vector<double> ticks;
   if (scale == Scale::linear) {
@@ -46,7 +46,7 @@ std::vector<double> ticks_for(Scale scale, double low, double high) {
   return ticks;
 }
 
-/// From values to coordinates.
+/// Maps the values on one axis to coordinates.
 struct Ruler {
   bool is_linear;
   double low;
@@ -84,7 +84,7 @@ Markup chart(const Axis& x, Axis y, std::vector<Series> series) {
   std::set<double> xs;
   std::set<double> ys;
   for (Series& one : series) {
-    // Nothing measured lies outside these, and ticks could not be found for what does.
+    // No real measurement lies outside this range, and no ticks could be found for a value that did.
     std::erase_if(one.points,
                   [](const Point& point) { return point.y != 0 && (point.y < 1e-60 || point.y > 1e60); });
     std::ranges::sort(one.points, {}, &Point::x);

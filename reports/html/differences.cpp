@@ -28,7 +28,7 @@ Markup rank_legend(const Json& ranks) {
   return legend(colours);
 }
 
-/// A bar for each stretch of tokens, in the colour of its rank, on a logarithmic scale of the tolerance.
+/// Draws a bar for each stretch of tokens, in the colour of its rank. Its height is log10(error / tolerance).
 Markup error_plot(const Json& profile) {
   const std::vector<double> shares = profile.at("shares");
   const int64_t tokens = profile.at("tokens");
@@ -62,7 +62,8 @@ Markup error_plot(const Json& profile) {
   return markup(
       "<figure class=\"errors\"><svg viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"Error by "
       "position\">{}</svg>"
-      "<figcaption>Error by position, coloured by rank</figcaption>{}</figure>\n",
+      "<figcaption>Error by position. Each bar is the largest error in a stretch of tokens, as a multiple of "
+      "the tolerance, in the colour of the rank that holds it.</figcaption>{}</figure>\n",
       kStripLeft + kStripWidth + 4, kStripTop + kStripHeight + 20, inside, rank_legend(profile.at("ranks")));
 }
 

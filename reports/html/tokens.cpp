@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kMostPieces = 1024;
 constexpr size_t kMostPictures = 6;
 
-/// The first `slots` of a padded pack, with a lane for each rank.
+/// Draws the first `slots` positions of a padded pack, with a lane for each rank.
 class Picture {
  public:
   Picture(const Layout& layout, int64_t slots)
@@ -56,7 +56,7 @@ class Picture {
   Markup shapes_;
 };
 
-/// As much of the pack's start as can be drawn.
+/// Returns how many positions, from the start of the pack, fit in a picture.
 int64_t slots_shown(const Layout& layout) {
   const Packing& packing = layout.packing();
   if (!layout.has_unbroken_chunks())
@@ -102,8 +102,10 @@ Markup picture_of(const std::string& kind, const Json& cp, const std::vector<int
   return picture.figure(fmt::format(
       "{} at CP {}: {}{}, {}{}", kind, layout.cp(), counted(packing.tokens(), "token"),
       packing.documents() > 1 ? " in " + counted(packing.documents(), "document") : "",
-      padding == 0 ? "with no padding" : fmt::format("and {} of padding in grey", with_commas(padding)),
-      shown < packing.slots() ? fmt::format(". These are the first {} positions", with_commas(shown)) : ""));
+      padding == 0 ? "with no padding"
+                   : fmt::format("plus {} of padding, shown in grey", with_commas(padding)),
+      shown < packing.slots() ? fmt::format(". Only the first {} positions are shown", with_commas(shown))
+                              : ""));
 }
 
 std::string layout_of(const Json& row) {
@@ -127,7 +129,7 @@ Markup layouts(const Json& report) {
     all += picture_of(text_of(*layout, "layout"), layout->at("cp"), lengths, /*packed=*/true);
   }
 
-  // Of each layout and source of documents: the shortest length, at the largest CP size.
+  // Each layout and source of documents gets one picture, of its shortest length at its largest CP size.
   Results rows = results_of(report, "bench");
   std::erase_if(rows, [](const Json* row) { return row->at("status") != "ok" || layout_of(*row).empty(); });
   std::vector<ResultGroup> groups = group_by(rows, [](const Json& row) {
@@ -143,7 +145,9 @@ Markup layouts(const Json& report) {
                       /*packed=*/true);
   }
   if (!all.empty())
-    all += notes({"Positions run from left to right, and a line marks the start of each later document."});
+    all +=
+        notes({"Each rank has a lane, which is filled at the token positions that it holds. Positions run "
+               "from left to right, and a vertical line separates two documents."});
   return all;
 }
 

@@ -18,7 +18,8 @@ std::vector<double> values_of(const Json& trend, const char* key) {
   return values;
 }
 
-/// For each operation and run: the median of its rows, each against its own first value.
+/// Makes a line for each operation. A point is the median, over that operation's rows, of value in this run /
+/// value in the row's first run.
 std::vector<Series> relative(const Results& rows, const char* key, const std::vector<std::string>& runs) {
   std::vector<Series> series;
   for (const auto& [op, trends] : group_by(rows, [](const Json& trend) { return text_of(trend, "op"); })) {
@@ -45,7 +46,7 @@ Markup charts_of(const Results& rows) {
   if (runs.empty()) return {};
   std::ranges::sort(runs);
   runs.erase(std::ranges::unique(runs).begin(), runs.end());
-  // Of "2026-01-31T02:00:00Z": the month and day, or the time if all ran on one day.
+  // A label is the month and day of "2026-01-31T02:00:00Z", or the time if all the runs were on one day.
   const size_t from = runs.front().substr(0, 10) == runs.back().substr(0, 10) ? 11 : 5;
   const Axis when{"started", Scale::linear, [&](double run) {
                     const std::string& started = runs.at(std::llround(run));
@@ -54,10 +55,11 @@ Markup charts_of(const Results& rows) {
   const auto times = [](double ratio) { return fmt::format("{:.3g}x", ratio); };
   const std::vector<Series> seconds = relative(rows, "seconds", runs);
   return markup(
-      "<div class=\"view\"><h4>The median row, against its first run</h4>{}</div>\n<div "
+      "<div class=\"view\"><h4>Change since the first run, as the median over each operation's "
+      "rows</h4>{}</div>\n<div "
       "class=\"charts\">\n{}{}</div>\n",
       legend(seconds), chart(when, {"Time", Scale::linear, times}, seconds),
-      chart(when, {"Peak memory of a rank", Scale::linear, times}, relative(rows, "peak_bytes", runs)));
+      chart(when, {"Peak memory per rank", Scale::linear, times}, relative(rows, "peak_bytes", runs)));
 }
 
 Markup outcomes_of(const Json& trend) {

@@ -12,7 +12,7 @@
 namespace cplab {
 namespace {
 
-/// A lead below this is within what one strategy's time moves by between runs.
+/// A smaller lead is within the noise between two runs of one strategy, so the runner-up is named too.
 constexpr double kClearLead = 1.05;
 
 std::string choice_of(const Json& pick) {
@@ -22,7 +22,7 @@ std::string choice_of(const Json& pick) {
   return text;
 }
 
-/// "attention" of "evo2-7b attention: fwd, ...", or all of it if another workload begins in the same way.
+/// Returns a workload's name up to its colon, or all of it if another workload begins in the same way.
 std::string short_name(const Json& advice, const std::set<std::string>& workloads) {
   const std::string workload = text_of(advice, "workload");
   const std::string start = workload.substr(0, workload.find(':') + 1);
@@ -56,20 +56,25 @@ Sections advice_sections(const Json& report) {
                                      text_of(pick, "frameworks")));
       }
     }
-    table.add(cells, advice.at("fastest").is_null() ? "none of these CP sizes fits and passes" : "");
+    table.add(cells, advice.at("fastest").is_null()
+                         ? "no CP size in the sweep both fits in memory and passes its check"
+                         : "");
   }
 
   const std::string limit = formatted(report.at("environment"), "memory_limit", format_bytes);
-  std::vector<std::string> notes{limit.empty() ? "With no --memory-limit, whatever ran counts as fitting."
-                                               : fmt::format("A row fits if no rank passes {}.", limit)};
+  std::vector<std::string> notes{limit.empty()
+                                     ? "No --memory-limit was given, so every row that ran counts as fitting."
+                                     : fmt::format("A row fits if no rank uses more than {}.", limit)};
   if (std::ranges::any_of(summary, [](const Json& advice) { return advice.contains("preset"); }))
     notes.emplace_back(kPresetCaveat);
   if (timings.contains("compute"))
     notes.emplace_back(
-        "A time with * has no exchanges in it, which flatters a large CP size and whatever sends most.");
+        "A time marked * is compute time only. It leaves out communication, so it favours large CP sizes and "
+        "the strategies that send the most.");
   if (!providers.empty())
-    notes.push_back(
-        fmt::format("These are cplab's kernels. Who has each strategy: {}.", fmt::join(providers, "; ")));
+    notes.push_back(fmt::format(
+        "These times are for cplab's own kernels. The same strategies exist in these frameworks: {}.",
+        fmt::join(providers, "; ")));
   return {{kAdviceHeading, table, notes}};
 }
 

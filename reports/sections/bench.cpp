@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -12,7 +13,7 @@ std::vector<std::string> first_cells(const Json& row) {
   return {strategy_of(row), text_of(row, "kernel"), with_commas(row.at("seq_len")), plain(row.at("cp"))};
 }
 
-/// Padding and imbalance, unless there is none in the whole table.
+/// The padding and imbalance columns, which stay empty if no row of the table has either.
 struct Balance {
   explicit Balance(const Results& rows)
       : matters(std::ranges::any_of(rows, [](const Json* row) {
@@ -38,6 +39,18 @@ std::string waiting_share(const Json& row) {
 
 std::string count_of(const Results& rows) {
   return fmt::format("{}: {}.", counted(std::ssize(rows), "row"), tally(rows, "status"));
+}
+
+/// Defines each of the ratios that some row has.
+std::string ratio_formulas(const Results& rows) {
+  std::vector<std::string_view> formulas;
+  for (const auto& ratio : {std::pair("efficiency", "efficiency = time at CP 1 / (CP x time)"),
+                            {"speedup", "vs stock = the stock kernel's time / time"},
+                            {"share_of_copy", "of copy = the time to copy as many bytes / time"}}) {
+    if (std::ranges::any_of(rows, [&](const Json* row) { return number_of(*row, ratio.first).has_value(); }))
+      formulas.emplace_back(ratio.second);
+  }
+  return formulas.empty() ? "" : fmt::format("In each row, {}.", fmt::join(formulas, "; "));
 }
 
 Table plan_table(const Results& rows) {
@@ -101,17 +114,19 @@ std::vector<std::string> bench_notes(const Json& report) {
   std::vector<std::string> notes;
   if (any("compute", false)) {
     notes.push_back(
-        fmt::format("* More ranks than {}: the slowest rank's own compute time, without the exchanges.",
+        fmt::format("A time marked * is the slowest rank's compute time only. There were more ranks than {}, "
+                    "so communication was left out.",
                     text_of(environment, "device") == "cuda" ? "GPUs" : "cores"));
   }
   if (any("compute", true))
     notes.emplace_back(
-        "* The busiest rank's compute time, run alone and unchecked. --link adds modelled exchanges.");
+        "A time marked * is the compute time of the busiest rank, which ran alone and was not checked "
+        "against the reference. Give --link to add modelled communication.");
   if (any("modelled", true)) {
     const Json link = environment.value("modelled_link", Json());
     notes.push_back(fmt::format(
-        "~ Modelled: the busiest rank's measured compute time, run alone and unchecked, plus its waits for a "
-        "link{}.",
+        "A time marked ~ is modelled. The busiest rank ran alone and was not checked against the reference. "
+        "Its measured compute time is added to the time that it would wait on a link{}.",
         link.is_null()
             ? ""
             : fmt::format(" of {}/s with a latency of {}", formatted(link, "bytes_per_second", format_bytes),
@@ -119,21 +134,24 @@ std::vector<std::string> bench_notes(const Json& report) {
   }
   if (std::ranges::any_of(rows, [](const Json* row) { return is_foreign(*row); })) {
     notes.emplace_back(
-        "A subject's rows ran in its own processes, after cplab's, and their memory and traffic are not "
-        "known.");
+        "The subject's rows ran in the subject's own processes, after cplab's rows. Their memory and traffic "
+        "were not measured.");
   }
-  notes.emplace_back("Peak and sent are the largest rank's.");
+  if (const std::string formulas = ratio_formulas(rows); !formulas.empty()) notes.push_back(formulas);
+  notes.emplace_back(
+      "Peak is the most memory that any rank used, and sent is the most that any rank sent in a step.");
   if (environment.contains("copy_bytes_per_second")) {
-    notes.back() += fmt::format(" One rank copies {}/s and multiplies matrices at {}FLOP/s.",
+    notes.back() += fmt::format(" On this machine, one rank copies {}/s and multiplies matrices at {}FLOP/s.",
                                 formatted(environment, "copy_bytes_per_second", format_bytes),
                                 formatted(environment, "matmul_flops_per_second", format_rate));
   }
   if (environment.contains("link_bytes_per_second")) {
-    notes.push_back(fmt::format("{} on {}. Round a ring of them all, each sends {}/s, with a latency of {}.",
-                                counted(environment.at("processes"), "process"),
-                                counted(std::ssize(environment.at("hosts")), "host"),
-                                formatted(environment, "link_bytes_per_second", format_bytes),
-                                formatted(environment, "link_latency_seconds", format_seconds)));
+    notes.push_back(fmt::format(
+        "The job had {} on {}. When each sends to the next in a ring, the slowest sends {}/s, with a latency "
+        "of {}.",
+        counted(environment.at("processes"), "process"), counted(std::ssize(environment.at("hosts")), "host"),
+        formatted(environment, "link_bytes_per_second", format_bytes),
+        formatted(environment, "link_latency_seconds", format_seconds)));
   }
   notes.push_back(count_of(rows));
   return notes;
@@ -154,13 +172,14 @@ Sections plan_sections(const Json& report) {
   for (const auto& [workload, rows] : group_by(all, workload_of))
     sections.push_back({workload, plan_table(rows)});
   std::vector<std::string> notes{
-      "Nothing was run. Peak is an estimate for one rank; the host also holds the other thread ranks and the "
-      "check."};
+      "Nothing was run. Peak is the estimated memory of one rank. The last column adds the other ranks that "
+      "run on this host, and the check against the reference."};
   if (std::ranges::any_of(all, [](const Json* row) { return row->at("shape").contains("preset"); }))
     notes.emplace_back(kPresetCaveat);
   if (std::ranges::any_of(all, [](const Json* row) { return row->at("status") == "too_large"; })) {
     notes.push_back(
-        fmt::format("A sweep with a row that is too_large for the {} that is free here will be refused.",
+        fmt::format("A row that is too_large needs more than the {} of memory that is free here. A sweep "
+                    "that has one will be refused.",
                     formatted(report.at("environment").at("hardware"), "free_memory_bytes", format_bytes)));
   }
   notes.push_back(count_of(all));

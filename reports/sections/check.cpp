@@ -52,13 +52,14 @@ Sections understood(const Json& launch) {
                                         text_of(run, "message"))});
   facts.push_back({"Passed", joined(launch.at("passed"))});
   const std::string framework = text_of(launch, "framework");
-  const std::string title =
-      framework == "unknown" ? "A launch of no framework that cplab can tell" : "A launch of " + framework;
+  const std::string title = framework == "unknown" ? "A launch whose framework cplab does not recognise"
+                                                   : "A launch of " + framework;
   return {{title, table},
-          {.title = table.has_rows() ? "From that" : title, .facts = without_empty(std::move(facts))}};
+          {.title = table.has_rows() ? "What follows from these settings" : title,
+           .facts = without_empty(std::move(facts))}};
 }
 
-/// The first finding in words, and then any records that are like it as a table.
+/// Explains the first finding in words, and lists the records that break the same rule in a table.
 Section section_of(const Results& findings) {
   const Json& first = *findings.front();
   Section section{
@@ -80,7 +81,7 @@ Section section_of(const Results& findings) {
   }
   if (findings.size() > kRecordsShown) {
     section.notes.push_back(
-        fmt::format("--json and --csv list {} more.",
+        fmt::format("The --json and --csv reports list {} more.",
                     with_commas(std::ssize(findings) - std::ssize(section.table.lines()) + 1)));
   }
   return section;
@@ -96,7 +97,7 @@ std::string verdict_of(const Results& findings) {
   return fmt::format(
       "{}, {}{}.", count("error", true) > 0 ? "This launch will break" : "No error was found",
       "with " + counted(count("warning", true), "warning"),
-      unchecked > 0 ? fmt::format("; {} could not be checked", counted(unchecked, "thing")) : "");
+      unchecked > 0 ? fmt::format("; {} could not be checked", counted(unchecked, "item")) : "");
 }
 
 }  // namespace

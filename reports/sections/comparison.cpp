@@ -31,10 +31,12 @@ std::string method_of(const Json& report) {
   std::vector<std::string> limits;
   for (const auto& [metric, limit] : how.at("thresholds").items())
     limits.push_back(fmt::format("{} {:g}x", folded(metric), limit.get<double>()));
-  return fmt::format("{} against {}, {}. Thresholds: {}.", text_of(how, "new"), text_of(how, "old"),
+  return fmt::format("{} was compared with {}, {}. The thresholds on new / old are: {}.", text_of(how, "new"),
+                     text_of(how, "old"),
                      how.at("method") == "paired"
-                         ? "from alternating samples"
-                         : "from stored reports; a row's time ratio is relative to all rows'",
+                         ? "by timing the two builds in turns"
+                         : "from stored reports. Each row's time ratio is divided by the median row's, which "
+                           "takes out a change in the machine's speed",
                      fmt::join(limits, ", "));
 }
 
@@ -75,8 +77,8 @@ Sections comparison_sections(const Json& report) {
   };
   add("Worse", has("worse"));
   add("Missing from the new side", has("missing"));
-  add("The runs differ", is_condition);
-  add("Noisy, and so not gated", has("noisy"));
+  add("Differences in hardware and environment", is_condition);
+  add("Noisy changes, which do not fail the comparison", has("noisy"));
   add("Better", has("better"));
   add("New", has("new"));
 

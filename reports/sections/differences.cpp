@@ -15,7 +15,8 @@ namespace {
 constexpr size_t kMostExplained = 12;
 constexpr int64_t kColumns = 64;
 
-/// Two lines of as many characters: the worst error of each stretch of tokens, and the rank that has it.
+/// Returns two lines with one character for each stretch of tokens. The first plots the stretch's worst
+/// error, and the second gives the last digit of the rank that holds it.
 std::vector<Fact> strips_of(const Json& profile) {
   constexpr std::array kBars{"▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const std::vector<double> shares = profile.at("shares");
@@ -92,10 +93,10 @@ Sections difference_summary(const Json& report) {
                       : fmt::format("{} against CP {}, in the {} layout", text_of(dumps, "reference"),
                                     plain(dumps.at("cp")), text_of(dumps, "layout"));
   const auto doubtful = std::ranges::count_if(all, may_be_rounding);
-  const std::string reading = mismatches_of(report).empty() ? " What differs is within rounding."
-                              : doubtful > 0
-                                  ? fmt::format(" Of the mismatches, {} may be rounding.", doubtful)
-                                  : "";
+  const std::string reading =
+      mismatches_of(report).empty() ? " Any differences are within rounding error."
+      : doubtful > 0 ? fmt::format(" Of the mismatches, {} may be only rounding error.", doubtful)
+                     : "";
   return {{title,
            summary_table(all),
            {fmt::format("{}: {}.{}", counted(std::ssize(all), "tensor"), tally(all, "verdict"), reading)}}};
@@ -111,15 +112,16 @@ Sections difference_sections(const Json& report) {
       std::ranges::move(strips_of(one->at("profile")), std::back_inserter(section.facts));
       has_strips = true;
     }
-    // Those that may be rounding come last, and there is the same to say of each.
+    // Mismatches that may be rounding come last and share one explanation, so only the first is shown.
     if (sections.size() == kMostExplained || may_be_rounding(one)) break;
   }
   const size_t explained = sections.size();
   std::ranges::move(difference_summary(report), std::back_inserter(sections));
   if (has_strips) {
     sections.back().notes.emplace_back(
-        "Errors are plotted from the first token to the last. A dot is within the tolerance, and each step "
-        "up is ten times more.");
+        "Each error line runs from the first token to the last. A dot means that the error is within the "
+        "tolerance, and each taller bar means ten times more. The line below gives the last digit of the "
+        "rank that holds those tokens.");
   }
   if (mismatches.size() > explained)
     sections.back().notes.push_back(

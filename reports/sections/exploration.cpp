@@ -15,11 +15,11 @@ Results draws_of(const Json& exploration) {
   return draws;
 }
 
-/// A line for each trait, with "value: failed of tried" for each of its values.
+/// Makes a line for each trait, with "value: failed/tried" for each of its values.
 Table trait_table(const Json& exploration) {
   Results rows;
   for (const Json& row : exploration.at("traits")) rows.push_back(&row);
-  Table table({"trait", "failed, of those with each value"});
+  Table table({"trait", "scenarios failed/tried, for each value"});
   for (const auto& [trait, values] : group_by(rows, [](const Json& row) { return text_of(row, "trait"); })) {
     std::vector<std::string> cells;
     for (const Json* row : values)
@@ -37,8 +37,8 @@ std::string hiding_note(const Json& exploration, const DrawCounts& counts) {
     places.push_back(fmt::format("{} is {}", quote(text_of(place, "trait")), text_of(place, "value")));
     rest -= place.at("passes").get<int64_t>();
   }
-  if (places.empty()) return "No one value of a trait hides it, as far as this many scenarios can tell.";
-  return fmt::format("It never showed where {}. Of the other {}, {} failed.", fmt::join(places, ", or "),
+  if (places.empty()) return "These scenarios show no single value of a trait that avoids the failure.";
+  return fmt::format("No scenario failed where {}. Of the other {}, {} failed.", fmt::join(places, ", or "),
                      counted(rest, "scenario"), with_commas(counts.failed));
 }
 
@@ -47,7 +47,7 @@ std::string closest_note(Results draws) {
   if (draws.empty()) return "";
   const Json& closest =
       *std::ranges::max(draws, {}, [](const Json* draw) { return number_of(*draw, "share_of_tolerance"); });
-  return fmt::format("The closest pass is scenario {}: {}.", plain(closest.at("index")),
+  return fmt::format("Scenario {} came closest to its tolerance: {}.", plain(closest.at("index")),
                      text_of(closest, "message"));
 }
 
@@ -74,15 +74,16 @@ Sections exploration_sections(const Json& report) {
     if (counts.failed > 0 && counts.failed < counts.tried) {
       section.table = trait_table(*exploration);
       section.notes.emplace_back(
-          "A length is uneven if the layout's number of chunks, 2 x CP under zigzag, does not divide it.");
+          "A length is uneven if it is not a multiple of the layout's number of chunks, which is 2 x CP "
+          "under zigzag.");
       section.notes.push_back(hiding_note(*exploration, counts));
     }
     if (exploration->at("faults").empty()) {
       if (const std::string note = closest_note(draws); !note.empty()) section.notes.push_back(note);
     } else if (counts.failed == 0) {
       section.notes.emplace_back(
-          "None exposed it. Try a larger --count, or --set a key that is never drawn, such as memory_budget "
-          "or query_gain.");
+          "No scenario exposed the fault. Try a larger --count, or use --set on a key that explore does not "
+          "vary, such as memory_budget or query_gain.");
     }
   }
   return sections;

@@ -13,7 +13,7 @@ inline constexpr const char* kAdviceHeading = "Choosing a CP size";
 inline constexpr const char* kPresetCaveat =
     "Presets count one layer's activations and no weights, so a real job needs more memory than this.";
 inline constexpr const char* kCaseCaveat =
-    "Cases run on cplab's own kernels, and say nothing of an installed framework.";
+    "Cases run on cplab's own kernels, so they do not show whether your installed framework has the bug.";
 
 struct Fact {
   std::string label;

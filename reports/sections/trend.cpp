@@ -17,7 +17,8 @@ std::string state_of(const Json& point) {
   return text_of(point, "verdict") + text_of(point, "status");
 }
 
-/// From the first report to the last, if a trend has moved.
+/// Returns how the outcome, the time and the peak changed from the first report to the last. A cell is empty
+/// if its value has hardly changed.
 std::vector<std::string> movement_of(const Json& trend) {
   const Json& points = trend.at("points");
   const Json& first = points.at(0);
@@ -48,15 +49,16 @@ Sections trend_sections(const Json& report) {
     cells.push_back(text_of(*trend, "name"));
     table.add(cells);
   }
-  std::vector<std::string> notes{fmt::format(
-      "Of {} in more than one report, {} moved between the first and the last. Times are as measured, with "
-      "the machine's drift in them; compare tells that from a regression.",
-      counted(std::ssize(trends), "result"), table.lines().size() - 1)};
+  std::vector<std::string> notes{
+      fmt::format("Of {} found in more than one report, {} changed between the first report and the last. "
+                  "Times are shown as measured, so they include changes in the machine's speed. Use cplab "
+                  "compare to tell those from a regression.",
+                  counted(std::ssize(trends), "result"), table.lines().size() - 1)};
   std::set<std::string> machines;
   for (const Json& source : report.value("sources", Json::array()))
     machines.insert(describe_hardware(source.at("hardware")));
   if (machines.size() > 1)
-    notes.push_back(fmt::format("The hardware differs: {}.", fmt::join(machines, "; ")));
+    notes.push_back(fmt::format("The reports come from different hardware: {}.", fmt::join(machines, "; ")));
   return {{"Since the first report", table, notes}};
 }
 

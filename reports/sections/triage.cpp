@@ -20,7 +20,7 @@ std::string rerun_text(const Json& result) {
   const std::string what = fmt::format("{}: {}", text_of(rerun, "outcome"), text_of(rerun, "message"));
   const Json& same = result.at("symptom_reproduced");
   if (same.is_null())
-    return what + ". That is what this bug does; the log has no numbers to compare it with.";
+    return what + ". This is how the bug shows itself. The log has no numbers to compare the rerun with.";
   return what + (same == true ? ". That is the log's symptom, so this explanation fits; others may fit too."
                               : ". That is not the log's symptom.");
 }
@@ -46,13 +46,16 @@ Section section_of(const Json& result, bool has_several_files) {
 
 std::string verdict_of(const Json& log, const Results& results) {
   if (!results.empty())
-    return results.front()->at("status") == "lead" ? "No diagnosis: a lead only has the form of a known bug."
-                                                   : "";
-  if (!log.at("root_error").is_null()) return "Not recognised: this is no CP failure that cplab knows.";
+    return results.front()->at("status") == "lead"
+               ? "No diagnosis: the log resembles a known bug, but has too little evidence to confirm it."
+               : "";
+  if (!log.at("root_error").is_null())
+    return "Not recognised: the error matches none of the CP failures that cplab knows.";
   const bool may_be_ignored = log.at("used").value("cp", 0) == 1 && !log.at("asked").contains("cp");
-  return may_be_ignored ? "No error was found. The job ran at CP 1; if more was asked for, say so with "
-                          "--expect-cp or --script."
-                        : "No error was found, and nothing else that cplab knows to be wrong.";
+  return may_be_ignored
+             ? "No error was found. The job ran at CP 1. If you asked for a larger CP size, give it with "
+               "--expect-cp or --script."
+             : "No error was found, and the log shows none of the other problems that cplab knows.";
 }
 
 }  // namespace

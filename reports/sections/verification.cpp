@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMostNamed = 4;
 constexpr size_t kMostShown = 20;
 
-/// What follows the subject's and the offer's names.
+/// Returns the SHAPE of a trial that is named SUBJECT/OFFER/SHAPE.
 std::string shape_of(const Json& trial) {
   const std::string name = text_of(trial, "name");
   return name.substr(name.rfind('/', name.find(':')) + 1);
@@ -40,7 +40,7 @@ std::string some_shapes(const Results& trials) {
       trials.size() > kMostNamed ? fmt::format("  and {} more", trials.size() - kMostNamed) : "");
 }
 
-/// Failures with the same key look like one bug.
+/// Returns a key that is the same for failures that look like one bug.
 std::string symptom_of(const Json& trial) {
   const std::string verdict = text_of(trial, "verdict");
   const bool has_wording = verdict != "wrong" && verdict != "hang";
@@ -48,7 +48,8 @@ std::string symptom_of(const Json& trial) {
                    text_of(trial, "source"), has_wording ? wording_of(text_of(trial, "message")) : ""});
 }
 
-/// One with a reported shape and error if there is one, since that is what a reader will know.
+/// Picks the trial to show. It prefers one with the shape and the error of a public report, which a reader
+/// may recognise.
 const Json& example_of(const Results& alike) {
   return *std::ranges::max(alike, {}, [](const Json* trial) {
     const Json links = trial->value("cases", Json::array());
@@ -112,11 +113,12 @@ std::string subject_title(const Json& report) {
 std::vector<Fact> trial_facts(const Json& trial) {
   std::vector<Fact> facts{{"Result", text_of(trial, "message")}, {"At", text_of(trial, "source")}};
   if (trial.at("verdict") == "refused" && trial.at("failed") == true)
-    facts.push_back({"Why", "Nothing about this shape is awkward, so sound code takes it."});
-  if (trial.contains("alone")) {
     facts.push_back(
-        {"Alone", fmt::format("{}, in fresh processes. It depends on earlier calls, or on chance.",
-                              text_of(trial.at("alone"), "verdict"))});
+        {"Why", "The subject refused an ordinary shape, which a correct implementation accepts."});
+  if (trial.contains("alone")) {
+    facts.push_back({"Alone", fmt::format("Run alone in fresh processes, this trial gives \"{}\". The "
+                                          "failure depends on earlier calls, or on chance.",
+                                          text_of(trial.at("alone"), "verdict"))});
   }
   if (const Json shrunk = trial.value("shrunk", Json());
       !shrunk.is_null() && shrunk.at("name") != trial.at("name"))
@@ -137,7 +139,7 @@ Sections verification_sections(const Json& report) {
     if (sections.size() < kMostShown) sections.push_back(failure_section(group.results));
   }
   if (Table declined = declined_table(trials); declined.has_rows())
-    sections.push_back({"Turned down, which is no failure", declined});
+    sections.push_back({"Trials that were declined or skipped, which do not count as failures", declined});
 
   Section& summary = sections.emplace_back(Section{subject_title(report), offer_table(trials)});
   const auto known = std::ssize(those(trials, [](const Json& trial) { return trial.at("known") == true; }));
@@ -148,7 +150,7 @@ Sections verification_sections(const Json& report) {
     summary.notes.push_back(fmt::format("The JSON report has {} more.",
                                         counted(std::ssize(symptoms) - std::ssize(sections) + 2, "symptom")));
   if (std::ranges::all_of(trials, [](const Json* trial) { return trial->at("verdict") == "unsupported"; }))
-    summary.notes.emplace_back("It supports none of them, so nothing was verified.");
+    summary.notes.emplace_back("The subject supports none of these trials, so nothing was verified.");
   for (const auto& [offer, own] : group_by(trials, offer_of)) {
     const auto has = [&](const char* verdict) {
       return std::ranges::any_of(own, [&](const Json* trial) { return trial->at("verdict") == verdict; });
@@ -157,7 +159,7 @@ Sections verification_sections(const Json& report) {
       summary.notes.push_back(offer + " was given up before any trial passed, which fails the run.");
   }
   for (const Json& entry : report.value("no_longer_failing", Json::array()))
-    summary.notes.push_back(fmt::format("Known, but did not fail: {}", plain(entry)));
+    summary.notes.push_back(fmt::format("Listed in --known, but did not fail: {}", plain(entry)));
   return sections;
 }
 

@@ -12,12 +12,12 @@ namespace {
 
 constexpr size_t kItemsShown = 4;
 
-/// Nothing if there is no text.
+/// Returns a labelled line, or nothing if there is no text.
 std::string line(std::string_view label, std::string_view text) {
   return text.empty() ? "" : labelled(fmt::format("  {:<10}", label), text);
 }
 
-/// The ranks that failed, grouped by what they said, unless all said the same.
+/// Lists the ranks that failed, grouped by their messages. Returns nothing if every rank gave the same error.
 std::string rank_lines(const Json& run) {
   std::vector<std::pair<std::string, std::vector<int>>> groups;
   for (const Json& rank : run.at("ranks")) {
@@ -40,7 +40,7 @@ std::string rank_lines(const Json& run) {
     text += line("", fmt::format("{}: {}", who,
                                  message == text_of(run, "message") && !is_hang ? "this error" : message));
   }
-  if (groups.size() > kItemsShown) text += line("", "and the others in the JSON report");
+  if (groups.size() > kItemsShown) text += line("", "the JSON report has the other ranks");
   return text;
 }
 
@@ -130,7 +130,7 @@ std::string render_cases(const Results& cases) {
   }
   return text +
          fmt::format(
-             "{} of {} reproduced{}, on cplab's own kernels; this says nothing of an installed framework.\n",
+             "{} of {} reproduced{}, on cplab's own kernels. This does not test your installed framework.\n",
              reproduced, counted(std::ssize(cases), "case"),
              skipped > 0 ? fmt::format(" and {} skipped", skipped) : "");
 }

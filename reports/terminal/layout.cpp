@@ -17,7 +17,7 @@ std::string joined(std::vector<std::string> items, size_t total, std::string_vie
   return fmt::format("{}", fmt::join(items, separator));
 }
 
-/// "0-3, 12-15", or "0, 2, ... 14" where the step is not 1.
+/// Writes values as runs, such as "0-3, 12-15", or "0, 2, ... 14" where the step is not 1.
 std::string progressions(const std::vector<int64_t>& values) {
   std::vector<std::string> items;
   size_t first = 0;

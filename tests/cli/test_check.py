@@ -53,7 +53,7 @@ def test_the_records_that_break_are_listed_however_they_were_saved(cplab, name):
         (JSONL + '{"text": "hello"}\n', 'line 4 has no "input_ids"'),
         (JSONL[:-20], "line 3 is not valid JSON"),
         ('{"length": "ten"}', '"length" is not a number of tokens'),
-        ("Title\n" + JSONL, "line 1 is no JSON object"),
+        ("Title\n" + JSONL, "line 1 is not a JSON object"),
         ('[{"length": 5}]', "one JSON list"),
         ("5\n-1\n", "line 2 is -1"),
         (gzip.compress(FASTA.encode())[:-9], "cut short"),

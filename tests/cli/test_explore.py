@@ -67,7 +67,7 @@ def test_an_interruption_keeps_the_draws(cplab):
 
 
 def test_a_fault_that_nothing_exposes_is_no_finding(cplab):
-    assert "None exposed it" in cplab("explore", "--fault", "build-dense-mask", "--count", 2).stdout
+    assert "No scenario exposed" in cplab("explore", "--fault", "build-dense-mask", "--count", 2).stdout
 
 
 def test_scenarios_that_the_device_cannot_run_are_skipped(cplab):

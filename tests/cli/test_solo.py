@@ -40,7 +40,7 @@ def test_a_link_adds_modelled_time_and_says_so(cplab):
     assert row["timing"] == "modelled"
     assert report["environment"]["modelled_link"] == {"bytes_per_second": 1e6, "latency_seconds": 0.01}
     assert row["wait_seconds"] == pytest.approx(row["sent_bytes"] / 1e6 + 2 * 0.01, rel=0.1)
-    assert "~ Modelled" in cplab(*sweep, "--link", "50GB/s,5us").stdout
+    assert "~ is modelled" in cplab(*sweep, "--link", "50GB/s,5us").stdout
 
 
 def test_what_makes_no_sense_alone_is_refused(cplab):

@@ -102,7 +102,7 @@ def test_the_manuals_signature_works_in_a_users_case(cplab):
     for change, words in [
         ({"line": "("}, "not a regular expression"),
         ({"fits": "tokns > 1"}, '"tokns" is not defined'),
-        ({"remedy": "{1 +}"}, "no expression"),
+        ({"remedy": "{1 +}"}, "not a valid expression"),
         ({"set": {"cpp": "1"}}, 'Did you mean "cp"'),
     ]:
         bad = cplab.write("mine.json", json.dumps(case | {"signatures": [signature | change]}))

@@ -41,7 +41,7 @@ TEST(Expression, AFallbackMarksAllThatRestsOnIt) {
 TEST(Expression, AnythingElseIsRefused) {
   for (const std::string& text :
        std::vector<std::string>{"", "1 +", "(1", "1 2", "4k", "lcm(1)", "1 ? 2", std::string(100'000, '(')})
-    EXPECT_THAT(refusal([&] { value_of(text); }), HasSubstr("is no expression")) << text;
+    EXPECT_THAT(refusal([&] { value_of(text); }), HasSubstr("is not a valid expression")) << text;
 }
 
 }  // namespace
