@@ -15,16 +15,16 @@
 /// Flags whose values cplab parses itself, so that "4k" works everywhere and every error names the way out.
 namespace cplab::cli {
 
-/// Calls `take` with the flag's value, if it is given.
+/// Declares a flag with one value. If the flag is given, `take` is called with that value.
 CLI::Option* add_flag_value(CLI::App& app, const std::string& flag, const std::string& type,
                             const std::string& help, const std::function<void(const std::string&)>& take);
 
-/// The same for a list, with commas between the values however they were given: "1,2", "1 2" or the flag
-/// twice.
+/// Declares a flag with a list of values, given as "1,2", as "1 2" or by repeating the flag. `take` is called
+/// once, with the values joined by commas.
 CLI::Option* add_flag_list(CLI::App& app, const std::string& flag, const std::string& type,
                            const std::string& help, const std::function<void(const std::string&)>& take);
 
-/// --set KEY=VALUE, any number of times.
+/// Declares --set KEY=VALUE, which may be repeated.
 void add_settings(CLI::App& app, std::vector<std::string>& settings, const std::string& help);
 
 struct Bounds {
@@ -32,7 +32,7 @@ struct Bounds {
   int64_t high;
 };
 
-/// `target` is an integer, or an optional one.
+/// Declares a flag for a whole number within `bounds`. `target` is an integer or an optional integer.
 template <class Target>
 CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, Bounds bounds,
                         const std::string& help) {
@@ -42,6 +42,7 @@ CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, 
   });
 }
 
+/// Declares a flag that takes one of an enum's names. The help shows the current `target` as the default.
 template <class Enum>
 CLI::Option* add_choice(CLI::App& app, const std::string& flag, Enum& target) {
   const std::string help =
@@ -50,6 +51,7 @@ CLI::Option* add_choice(CLI::App& app, const std::string& flag, Enum& target) {
                         [=, &target](const std::string& text) { target = parse_name<Enum>(flag, text); });
 }
 
+/// Parses a number of seconds. Throws an InputError unless it is above 0 and at most 30 days.
 double parse_timeout(const std::string& text);
 
 }  // namespace cplab::cli

@@ -6,8 +6,8 @@
 
 namespace cplab::cli {
 
-/// While this lives, Ctrl-C or SIGTERM calls `listener`, on a thread of its own, before the signal ends the
-/// process. A second one ends it at once.
+/// While this object exists, Ctrl-C or SIGTERM calls `listener` on a separate thread, and then ends the
+/// process. A second signal ends the process at once.
 class Interruption {
  public:
   explicit Interruption(std::function<void(const std::string& message)> listener);

@@ -4,9 +4,9 @@
 
 namespace cplab {
 
-/// A report's `summary`: for each workload and length, the smallest CP size that fits, the fastest strategy
-/// there, and the fastest row of all. Lengths with no choice to make are left out, unless they are a
-/// preset's.
+/// Returns a report's `summary`. For each workload and length, it gives the smallest CP size that fits in
+/// memory, the fastest strategy at that size, and the fastest row of all. A length with nothing to choose
+/// between is left out, unless it belongs to a preset.
 Json advise(const Results& rows);
 
 }  // namespace cplab

@@ -10,14 +10,14 @@ namespace cplab {
 /// One way in which two runs' environments differ.
 struct Difference {
   enum class Kind {
-    hardware,  ///< Times cannot be compared, nor rounding.
-    setup,     ///< The same goes for how ranks were run.
-    seed,      ///< The inputs differ, and so their rounding does.
-    other      ///< Versions and limits, whose effect is what a comparison is for.
+    hardware,  ///< The machines differ, so times and errors cannot be compared.
+    setup,     ///< The ranks were run differently, so times and errors cannot be compared.
+    seed,      ///< The inputs differ, so errors cannot be compared.
+    other      ///< A version or a limit differs. A comparison is meant to show the effect.
   };
 
   Kind kind;
-  std::string what;  ///< "CPU"
+  std::string what;  ///< For example, "CPU".
   std::string before;
   std::string after;
 
@@ -26,7 +26,8 @@ struct Difference {
 
 std::vector<Difference> differences(const Json& old_environment, const Json& new_environment);
 
-/// "threads, cpu, 1": the same for runs that have no difference in their setup.
+/// Returns a key such as "threads, cpu, 1", which is equal for two runs if their ranks were run in the same
+/// way.
 std::string setup_of(const Json& environment);
 
 }  // namespace cplab

@@ -6,8 +6,8 @@
 
 namespace cplab {
 
-/// One report from several. It has the latest result of each row or case in `reports`, and a `trend` for each
-/// that comes up more than once. `history` adds to the trends alone.
+/// Combines several reports into one. It has the latest result of each row or case in `reports`, and a
+/// `trend` for each that appears more than once. The reports in `history` are used only for the trends.
 Json combine(std::vector<SavedReport> reports, std::vector<SavedReport> history);
 
 }  // namespace cplab

@@ -8,8 +8,8 @@
 
 namespace cplab {
 
-/// HTML or XML. Only `markup` makes it, and that escapes whatever is not markup already, so text cannot get
-/// into a page as anything but text.
+/// A piece of HTML or XML. Only the function `markup` makes one, and it escapes every value that is not
+/// already Markup. So a user's text can never become a tag or an attribute.
 class Markup {
  public:
   Markup() = default;
@@ -38,7 +38,7 @@ class Markup {
   std::string text_;
 };
 
-/// `pattern` is a literal, with fmt's {} for each value.
+/// Fills in `pattern`, a string literal with fmt's {} for each value. Values that are text are escaped.
 template <size_t kSize, class... Values>
 Markup markup(const char (&pattern)[kSize], const Values&... values) {  // NOLINT(*-c-arrays)
   Markup result;

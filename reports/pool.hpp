@@ -4,11 +4,11 @@
 
 namespace cplab {
 
-/// How many processes a timed row's samples come from.
+/// Returns the number of processes that a timed row's samples come from.
 int64_t processes_of(const Json& row);
 
-/// One row from two measurements of it. It has all their samples, the larger memory and error, and the mean
-/// of their other ratios. If either is not `ok`, it is that one.
+/// Merges two measurements of one row. The result has the samples of both, the larger of their peaks and
+/// errors, and the mean of their ratios. If either measurement is not `ok`, that one is returned.
 Json pooled(Json row, const Json& more);
 
 }  // namespace cplab

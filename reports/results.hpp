@@ -8,44 +8,47 @@
 
 #include "support/json_text.hpp"
 
-/// Reading a report's JSON. It may have come from a file, so nothing here trusts a member to be there.
+/// These functions read a report's JSON, which may have come from a file. A member that is required but
+/// missing throws a Json::exception, which `using_saved` turns into an InputError.
 namespace cplab {
 
 using Results = std::vector<const Json*>;
 
+/// Returns the report's results of one type, in their order.
 Results results_of(const Json& report, std::string_view type);
 
-/// A text member, or "" if it is absent or null.
+/// Returns a text member, or "" if it is absent or is not text.
 std::string text_of(const Json& object, const char* key);
 
 std::optional<double> number_of(const Json& object, const char* key);
 
-/// A member as `format` writes it, or "" if it is no number.
+/// Returns a member as `format` writes it, or "" if it is not a number.
 std::string formatted(const Json& object, const char* key, std::string (*format)(double));
 
-/// Text without its quotes, and any other value as JSON.
+/// Returns text without its quotes, and any other value as JSON.
 std::string plain(const Json& value);
 
-/// What tells a result from the others of its type, in this report and the next: a name, a case's id or a
-/// dumped tensor.
+/// Returns what identifies a result among those of its type, in this report and in later ones: its name, a
+/// case's id, or a dumped tensor's name.
 std::string name_of_result(const Json& result);
 
-/// "attention: fwd, float32, heads 2, ...": what a row computes, at whatever length and CP size.
+/// Describes what a row computes, apart from its length and CP size, as in "attention: fwd, float32, heads
+/// 2".
 std::string workload_of(const Json& row);
 
-/// "hierarchical (2)", or "" for a row with no strategy.
+/// Returns a row's strategy with any inner CP size, as in "hierarchical (2)", or "" if it has none.
 std::string strategy_of(const Json& row);
 
-/// Whether a row times a subject's function, and not one of cplab's kernels.
+/// Returns true if a row times a subject's function rather than one of cplab's kernels.
 bool is_foreign(const Json& row);
 
-/// Whether one of verify's trials failed, and was not known to.
+/// Returns true if one of verify's trials failed and --known does not list it.
 bool is_new_failure(const Json& trial);
 
-/// The command that runs a case or a trial again, ready for a shell.
+/// Returns the command that runs a case or a trial again, quoted for a shell.
 std::string rerun_of(const Json& item);
 
-/// A case's source, if that is an address that is safe to link to.
+/// Returns a case's source, percent-encoded for a link, if it is an http or https address.
 std::optional<std::string> link_of(const Json& item);
 
 struct ResultGroup {
@@ -53,10 +56,10 @@ struct ResultGroup {
   Results results;
 };
 
-/// In the order in which each key first comes up.
+/// Groups results by `key`. The groups are in the order in which their keys first appear.
 std::vector<ResultGroup> group_by(const Results& results, const std::function<std::string(const Json&)>& key);
 
-/// "57 ok, 3 skipped", from a text member of each.
+/// Counts the results by the value of a text member, as in "57 ok, 3 skipped".
 std::string tally(const Results& results, const char* key);
 
 }  // namespace cplab

@@ -6,14 +6,14 @@
 
 namespace cplab {
 
-/// Columns as wide as their widest cell. Cells are made printable.
+/// A table of text, which the terminal, Markdown and HTML each lay out. Cells are made printable.
 class Table {
  public:
   /// A heading that begins with '>' marks a column that is aligned to the right.
   explicit Table(std::vector<std::string> headings);
   Table() : Table(std::vector<std::string>()) {}
 
-  /// A `note` follows the cells, and widens no column.
+  /// Adds a row. Its `note` is shown after the cells, and does not widen any column.
   void add(std::vector<std::string> cells, std::string_view note = "");
 
   struct Line {
@@ -21,12 +21,12 @@ class Table {
     std::string note;
   };
 
-  /// The headings first.
+  /// Returns the headings, followed by the rows.
   const std::vector<Line>& lines() const { return lines_; }
   bool has_rows() const { return lines_.size() > 1; }
   bool is_right_aligned(size_t column) const { return right_aligned_[column]; }
 
-  /// Those with a cell in them. No rendering shows the others.
+  /// Returns the columns that have text in at least one row. The other columns are never shown.
   std::vector<size_t> used_columns() const;
 
   std::string to_text(std::string_view indent = "") const;

@@ -31,7 +31,8 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-/// Part `index` of `total` items cut into `parts` whose sizes differ by at most one.
+/// Cuts `total` items into `parts` ranges whose sizes differ by at most one, and returns the range at
+/// `index`.
 constexpr Range even_share(int64_t total, int64_t parts, int64_t index) {
   const int64_t begin = ceil_div(total * index, parts);
   return {begin, ceil_div(total * (index + 1), parts) - begin};

@@ -9,15 +9,15 @@
 namespace cplab {
 
 struct FastaListener {
-  /// Some of the current record's letters, in either case.
+  /// Is called with each run of the current record's letters, which may be in upper or lower case.
   std::function<void(std::string_view letters)> letters;
 
-  /// The end of a record. Its name is the first word of its header, and may be empty.
+  /// Is called at the end of each record. The name is the first word of its header, and may be empty.
   std::function<void(const std::string& name)> record;
 };
 
-/// Streams FASTA, wrapped or not, with any line ends, blank lines and comments. A line of any length takes no
-/// room. Its errors are InputErrors that leave naming the file to the caller.
+/// Streams FASTA, wrapped or not, with any line ends, blank lines and comments. Memory use does not grow with
+/// the length of a line. Errors are InputErrors that do not name the file, so the caller must.
 void scan_fasta(InputFile& file, const FastaListener& listener);
 
 }  // namespace cplab

@@ -34,7 +34,8 @@ class Field {
   /// Checks that this is an object with no key beyond `keys`.
   const Field& object(const Names& keys) const;
 
-  /// A member of an object. Null counts as absent.
+  /// These return a member of an object, where null counts as absent. `at` throws an InputError if it is
+  /// absent.
   std::optional<Field> find(std::string_view key) const;
   Field at(std::string_view key) const;
 

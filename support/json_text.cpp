@@ -13,8 +13,6 @@
 namespace cplab {
 namespace {
 
-constexpr size_t kKeysPerObject = size_t{1} << 20;
-
 /// Builds a value from the parser's events. The library's own builder takes quadratic time on a large object,
 /// lets a key be repeated, and has no limit on nesting.
 class JsonBuilder final : public Json::json_sax_t {
@@ -88,8 +86,8 @@ void require_shallow(int64_t levels) {
 
 void require_new_key(const std::string& key, bool seen, size_t keys) {
   if (seen) throw InputError(fmt::format("the key {} is given twice.", quote(key)), "Keep one of them.");
-  if (keys <= kKeysPerObject) return;
-  throw InputError(fmt::format("an object is past the limit of {}.", counted(kKeysPerObject, "key")),
+  if (keys <= size_t{limits::kObjectKeys}) return;
+  throw InputError(fmt::format("an object is past the limit of {}.", counted(limits::kObjectKeys, "key")),
                    "Check that this is the file that you meant.");
 }
 

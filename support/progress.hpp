@@ -20,7 +20,8 @@ class Progress {
   /// Begins the next of the `total` items.
   void next(const std::string& item);
 
-  /// The same where items are so many and so quick that a log gets only one every few seconds.
+  /// Begins the next of many quick items. A log gets a line only every few seconds, rather than one for each
+  /// item.
   void next_of_many(const std::string& item);
 
   /// Says what is being done to the current item. A log gets these lines only once an item is slow.

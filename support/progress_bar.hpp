@@ -12,7 +12,7 @@ class ProgressBar {
   virtual void draw(double fraction, const std::string& text) = 0;
 };
 
-/// Null in a build without the indicators library.
+/// Returns a new bar, or null in a build without the indicators library.
 std::unique_ptr<ProgressBar> make_progress_bar();
 
 }  // namespace cplab

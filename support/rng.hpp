@@ -9,7 +9,8 @@
 
 namespace cplab {
 
-/// The standard fixes an engine's output, but not a distribution's.
+/// Random choices that are the same on every platform. The C++ standard fixes the output of its engines but
+/// not of its distributions, so this class uses none of those.
 class Rng {
  public:
   Rng(int64_t seed, int64_t index) : engine_(engine_for(seed, index)) {}

@@ -4,7 +4,7 @@
 
 namespace cplab {
 
-/// Text that has been through a web page or a chat has no-break spaces where its author typed spaces.
+/// Replaces no-break spaces by ordinary ones. Text that was copied from a web page or a chat often has them.
 inline void restore_spaces(std::string& text) {
   size_t kept = text.find("\xc2\xa0");
   if (kept == std::string::npos) return;

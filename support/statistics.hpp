@@ -6,7 +6,8 @@
 
 namespace cplab {
 
-/// The value that a `share` of `values` lie below, between neighbours if need be. There must be one.
+/// Returns the sorted values' element at index share x (size - 1), interpolating linearly between two
+/// neighbours. `values` must not be empty.
 inline double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
   const double place = share * static_cast<double>(values.size() - 1);
@@ -19,7 +20,8 @@ inline double median(std::vector<double> values) {
   return quantile(std::move(values), 0.5);
 }
 
-/// The median of the ratios of samples that were taken side by side, which cancels the machine's drift.
+/// Returns the median of numerators[i] / denominators[i]. If each pair was measured back to back, changes in
+/// the machine's speed cancel.
 inline double median_ratio(const std::vector<double>& numerators, const std::vector<double>& denominators) {
   std::vector<double> ratios;
   for (size_t i = 0; i < std::min(numerators.size(), denominators.size()); ++i)

@@ -6,7 +6,8 @@
 
 namespace cplab {
 
-/// An error's text with each number as one #, so that it reads the same at any size.
+/// Replaces each run of digits in a message by #, so that errors that differ only in their numbers compare
+/// equal.
 inline std::string wording_of(std::string_view message) {
   std::string wording;
   for (const char c : message) {

@@ -15,25 +15,26 @@ inline Names names_of(Verdict /*tag*/) {
   return {"same", "better", "worse", "noisy", "new", "missing"};
 }
 
-/// One metric of one row or case.
+/// The old and the new value of one metric of one row or case.
 struct Comparison {
   std::string name;
   std::string metric;
   Json before;
   Json after;
-  std::optional<double> ratio;  ///< None for what is no number, or was 0.
+  std::optional<double> ratio;  ///< New / old. It is absent for text, and if the old value was 0.
   Verdict verdict = Verdict::same;
   std::string note;
 };
 
 using Comparisons = std::vector<Comparison>;
 
-/// `worse` above `limit`, and `better` below its inverse.
+/// Returns `worse` if ratio > limit, `better` if ratio < 1 / limit, and otherwise `same`.
 Verdict verdict_by(double ratio, double limit);
 
-/// Leaves a change on record without its failing the gate.
+/// Marks a change as `noisy`, with the reason. It is still reported, but does not fail the comparison.
 void doubt(Comparison& comparison, const std::string& why);
 
+/// Adds the comparisons to the report, which fails if any is `worse` or, if the gate says so, `missing`.
 void record(const Comparisons& comparisons, const Gate& gate, Report& report);
 
 }  // namespace cplab::compare

@@ -6,9 +6,9 @@ namespace cplab::compare {
 
 /// How much worse a result may get, as new / old. docs/nightly.md has the measurements behind the defaults.
 struct Gate {
-  std::optional<double> time;  ///< Of one row. By default 1.10 from pairs, and 1.20 from stored reports.
-  double all_rows = 1.5;       ///< Of the median row's time, from stored reports.
-  double noise = 2;            ///< Of a time from too few processes, which is `noisy` below this.
+  std::optional<double> time;  ///< The limit for one row's time. The functions below give its defaults.
+  double all_rows = 1.5;       ///< The limit for the median row's time in stored reports.
+  double noise = 2;            ///< A time from too few processes is only `noisy` below this ratio.
   double memory = 1.02;
   double traffic = 1.01;
   double error = 2;
@@ -18,7 +18,8 @@ struct Gate {
   double stored_time() const { return time.value_or(1.20); }
 };
 
-/// The processes a side that a moderate change in a stored time needs, to count.
+/// A change in a stored time that is below `Gate::noise` counts only if each side was measured in at least
+/// this many processes.
 inline constexpr int kEnoughProcesses = 5;
 
 }  // namespace cplab::compare

@@ -5,18 +5,19 @@
 
 namespace cplab::compare {
 
-/// Compares what is the same in every run of one build: statuses, verdicts, memory, traffic and error.
+/// Compares the metrics that do not vary between runs of one build: status, verdict, memory, traffic and
+/// error.
 class Judge {
  public:
   Judge(const Gate& gate, const Json& old_environment, const Json& new_environment);
 
-  /// What differs between the two environments. None of it fails the gate.
+  /// Returns the differences between the two environments. None of them fails the comparison.
   Comparisons conditions() const;
 
-  /// Of two rows, or two cases, of one name.
+  /// Compares two rows, cases or trials that have the same name.
   Comparisons results(const Json& before, const Json& after) const;
 
-  /// Why two rows' times say nothing of the code, if they do not.
+  /// Returns the reason why two rows' times cannot be compared, or nothing if they can.
   std::optional<std::string> timing_skip_reason(const Json& before, const Json& after) const;
 
  private:
@@ -27,14 +28,15 @@ class Judge {
   std::vector<Difference> differences_;
 };
 
-/// For a row or a case that only one side has. One that is new and fails is `worse`.
+/// These describe a result that only the old side, or only the new side, has. A new result that fails is
+/// `worse`.
 Comparison vanished(const Json& result);
 Comparison appeared(const Json& result);
 
-/// Throws an InputError unless the sides have a result in common: such a gate would pass whatever happened.
+/// Throws an InputError if the two sides have no result in common, because that comparison could never fail.
 void require_overlap(bool overlaps);
 
-/// The `comparison` of a report's environment.
+/// Returns the `comparison` member of a report's environment, which records the method and the thresholds.
 Json describe(const Gate& gate, bool paired, const std::string& old_source, const std::string& new_source);
 
 }  // namespace cplab::compare

@@ -6,10 +6,12 @@
 
 namespace cplab::compare {
 
-/// The times of rows that are `ok` on both sides, old first, and then that of "all rows".
+/// Compares the times of rows that are `ok` on both sides, given as (old, new) pairs. Returns a comparison
+/// for each row, and then one named "all rows".
 ///
-/// Noise only ever adds time, so a row's time is a low percentile of its samples. What slows the machine
-/// slows every row, so each is judged against the median row, and the median row apart.
+/// Noise only adds time, so a row's time is the 10th percentile of its samples. A slower machine slows every
+/// row, so with drift = the median over rows of new / old, a row is judged by (new / old) / drift. "all rows"
+/// judges the drift itself.
 Comparisons compare_times(const std::vector<std::pair<const Json*, const Json*>>& rows, const Gate& gate,
                           const Judge& judge);
 

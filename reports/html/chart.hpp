@@ -19,7 +19,7 @@ struct Series {
   std::vector<Point> points;
 };
 
-/// `binary` is logarithmic too, with ticks at powers of two.
+/// A `binary` scale is a logarithmic one whose ticks are at powers of two.
 enum class Scale { linear, logarithmic, binary };
 
 struct Axis {
@@ -28,13 +28,14 @@ struct Axis {
   std::function<std::string(double)> format;
 };
 
-/// Lines, in the colours of their places in `series`. The x axis has its ticks at the points. A linear y axis
-/// starts at 0, and a logarithmic one is made linear by a value of 0. Empty if there is no point.
+/// Draws a line chart, or nothing if there are no points. A line's colour depends on its index in `series`.
+/// The x axis has a tick at each point. A linear y axis starts at 0, and a logarithmic one becomes linear if
+/// any value is 0.
 Markup chart(const Axis& x, Axis y, std::vector<Series> series);
 
 Markup legend(const std::vector<Series>& series);
 
-/// A line as small as a word, scaled from 0 to its largest value.
+/// Draws a chart the size of a word, scaled from 0 to the largest value.
 Markup sparkline(const std::vector<double>& values);
 
 }  // namespace cplab::html

@@ -3,22 +3,22 @@
 #include "reports/markup.hpp"
 #include "reports/sections/sections.hpp"
 
-/// The parts of the page. Each is empty if the report has nothing for it.
+/// These functions make the parts of the HTML page. Each returns nothing if the report has nothing for it.
 namespace cplab::html {
 
 Markup table(const Table& table);
 Markup notes(const std::vector<std::string>& notes);
 
-/// Leaves out a title that is the `heading` above it.
+/// Lays out sections. A title that repeats the `heading` above them is left out.
 Markup sections(const Sections& sections, std::string_view heading = "");
 
-/// `more` are further <dt> and <dd>.
+/// Makes a definition list of the facts, followed by the <dt> and <dd> elements in `more`.
 Markup facts(const std::vector<Fact>& facts, const Markup& more = {});
 
-/// A verdict or a status, in its colour.
+/// Makes a coloured label for a verdict or a status.
 Markup badge(const std::string& state);
 
-/// "good", "bad" or "mild".
+/// Returns the CSS class that colours a verdict or a status: "good", "bad" or "mild".
 const char* tone_of(const std::string& state);
 
 Markup cases(const Json& report);
@@ -26,10 +26,10 @@ Markup benchmarks(const Json& report);
 Markup trends(const Json& report);
 Markup differences(const Json& report);
 
-/// Which rank holds which tokens: in each `layout` result, and in each way that the rows are laid out.
+/// Draws which rank holds which tokens, for each `layout` result and each layout that the benchmark rows use.
 Markup layouts(const Json& report);
 
-/// The same for a case's scenario, whose documents are padded to `multiple`.
+/// Draws which rank holds which tokens in a case's scenario, with each document padded to `multiple`.
 Markup token_map(const Json& scenario, int64_t multiple);
 
 std::string_view stylesheet();

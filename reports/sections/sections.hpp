@@ -15,17 +15,18 @@ inline constexpr const char* kPresetCaveat =
 inline constexpr const char* kCaseCaveat =
     "Cases run on cplab's own kernels, so they do not show whether your installed framework has the bug.";
 
+/// One labelled line, such as "Cause: ...".
 struct Fact {
   std::string label;
   std::string text;
-  bool is_command = false;  ///< Which is never wrapped, so that it can be pasted.
+  bool is_command = false;  ///< A command is never wrapped, so that it can be pasted.
 };
 
 std::vector<Fact> without_empty(std::vector<Fact> facts);
 
-/// Shown in this order: title, facts, table, notes.
+/// One block of a report. It is shown as its title, facts, table and notes, in that order.
 struct Section {
-  std::string title;  ///< Not shown if there are only notes.
+  std::string title;  ///< The title is left out if there are only notes.
   Table table;
   std::vector<std::string> notes;
   std::vector<Fact> facts;
@@ -35,7 +36,7 @@ struct Section {
 
 using Sections = std::vector<Section>;
 
-/// Each is empty if the report has no such results.
+/// Each of these makes the sections for one type of result, or none if the report has no such results.
 Sections plan_sections(const Json& report);
 Sections bench_sections(const Json& report);
 Sections advice_sections(const Json& report);
@@ -47,47 +48,49 @@ Sections check_sections(const Json& report);
 Sections verification_sections(const Json& report);
 Sections difference_sections(const Json& report);
 
-/// The parts of `difference_sections`, less its plots.
+/// These are the parts of `difference_sections` that HTML combines with its own plots.
 Results mismatches_of(const Json& report);
 Section mismatch_section(const Json& difference);
 Sections difference_summary(const Json& report);
 
-/// What is known of one of verify's trials, but for its name and verdict.
+/// Returns the details of one of verify's trials, apart from its name and verdict.
 std::vector<Fact> trial_facts(const Json& trial);
 
 struct DrawCounts {
-  int64_t tried = 0;  ///< Those that were not skipped.
+  int64_t tried = 0;  ///< The number of scenarios that were not skipped.
   int64_t failed = 0;
   int64_t skipped = 0;
 };
 
 DrawCounts count_draws(const Json& exploration);
 
-/// The parts of `bench_sections`: the rows of one workload, and what holds for them all.
+/// These are the parts of `bench_sections`: the table of one workload's rows, and the notes on all the
+/// tables.
 Table bench_table(const Results& rows);
 std::vector<std::string> bench_notes(const Json& report);
 
-/// A row's time, with a mark after it unless that is by the wall clock.
+/// Returns a row's time, followed by * if it is compute time only, by ~ if it is modelled, or else by a
+/// space.
 std::string marked_seconds(const Json& row);
 
-/// "worse, 1.25x, 10.0 ms to 12.5 ms", and any note.
+/// Describes a comparison, as in "worse, 1.25x, 10.0 ms to 12.5 ms", followed by any note.
 std::string describe_change(const Json& comparison);
 
-/// "mismatch: log_probs is off; pass forward, stage gather"
+/// Describes what a case expects, as in "mismatch: log_probs is off; pass forward, stage gather".
 std::string describe_expectation(const Json& expect);
 
-/// "cp=2 lengths=[5]"
+/// Writes an object's members on one line, as in "cp=2 lengths=[5]".
 std::string keys_on_one_line(const Json& object);
 
-/// The scenario of a case that was shrunk, on one line; else "".
+/// Returns the scenario that a case was shrunk to, on one line, or "" if it was not shrunk.
 std::string shrunk_scenario(const Json& item);
 
-/// What is known of a case, but for its title, source and command. None is empty.
+/// Returns the details of a case, apart from its title, source and command. Empty ones are left out.
 std::vector<Fact> case_facts(const Json& item);
 
 std::string describe_hardware(const Json& hardware);
 
-/// Versions, hardware and the command.
+/// Returns the run's start time, command, hardware and versions.
 std::vector<Fact> environment_facts(const Json& report);
 
 }  // namespace cplab
