@@ -21,7 +21,7 @@ def test_a_fault_is_mapped_and_shrunk(cplab):
     done = cplab("explore", *flags, "--save", "found", "--json", "report.json", "--html", "page.html")
     summary, case = cplab.validated((cplab.folder / "report.json").read_text())["results"]
     assert [(place["trait"], place["value"]) for place in summary["hidden_by"]] == [("mask", "causal")]
-    assert 'It never showed where "mask" is causal' in done.stdout
+    assert 'No scenario failed where "mask" is causal' in done.stdout
     assert "scenarios expose the fault" in (cplab.folder / "page.html").read_text()
 
     assert sum(case["scenario"]["lengths"]) == 2
