@@ -88,8 +88,10 @@ void survive_failed_writes() {
 void Output::declare(CLI::App& app, const std::vector<Format>& formats) {
   app.option_defaults()->group("Output");
   const auto add = [&](Format format) {
-    add_flag_value(app, writer_of(format).flag, "FILE", writer_of(format).help,
-                   [this, format](const std::string& path) { files[format] = path; });
+    // Replacing the file behind /dev/stdout would lose a log that the shell is appending to.
+    add_flag_value(
+        app, writer_of(format).flag, "FILE", writer_of(format).help,
+        [this, format](const std::string& path) { files[format] = path == "/dev/stdout" ? "-" : path; });
   };
   add(Format::json);
   std::ranges::for_each(formats, add);

@@ -61,11 +61,8 @@ if(missing)
                       "  apt-get install ${missing}\n")
 endif()
 
-if(CPLAB_TOOL)
-  find_package(Iconv REQUIRED)
-  target_link_libraries(cplab::compression INTERFACE cplab::xz cplab::bzip2 cplab::zlib Iconv::Iconv)
-  # A static library can join the engine, which is a shared one, only if the engine does not export its symbols.
-  target_link_options(cplab::compression INTERFACE LINKER:--exclude-libs,libarchive.a)
+if(NOT CPLAB_TOOL)
+  return()
 endif()
 
 # glibc has iconv built in, but the folder with libarchive's header may hold GNU libiconv's too, as conda's does. That
@@ -75,3 +72,6 @@ block()
   string(APPEND CMAKE_C_FLAGS " \"-I${CPLAB_compression_INCLUDE_DIR}\"")
   find_package(Iconv REQUIRED)
 endblock()
+target_link_libraries(cplab::compression INTERFACE cplab::xz cplab::bzip2 cplab::zlib Iconv::Iconv)
+# A static library can join the engine, which is a shared one, only if the engine does not export its symbols.
+target_link_options(cplab::compression INTERFACE LINKER:--exclude-libs,libarchive.a)

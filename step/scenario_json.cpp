@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "step/scenario_keys.hpp"
+#include "support/byte_count.hpp"
 #include "support/error.hpp"
 
 namespace cplab {
@@ -84,6 +85,8 @@ Json value_from_text(std::string_view key, std::string_view text) {
       return parse_size(key, text);
     case ScenarioKey::Type::numbers:
       return parse_sizes(key, text);
+    case ScenarioKey::Type::bytes:
+      return parse_byte_count(key, text);
     case ScenarioKey::Type::text:
       break;
   }

@@ -307,7 +307,7 @@ std::vector<ScenarioKey> batch_keys() {
           [](const Field& value) { return value.integers(1, limits::kSequenceTokens); }, std::identity())
           .written_if_changed(),
       field_key<&Scenario::memory_budget>(
-          "memory_budget", KeyType::number, [](const Field& value) { return value.integer(1, kLargest); },
+          "memory_budget", KeyType::bytes, [](const Field& value) { return value.integer(1, kLargest); },
           or_null<int64_t>),
   };
 }

@@ -12,7 +12,7 @@ namespace cplab {
 /// Everything that cplab knows about one key of a scenario. To add a key, add a field to Scenario, a row to
 /// the table in scenario_keys.cpp and a line to docs/cases.md.
 struct ScenarioKey {
-  enum class Type { text, boolean, number, numbers };
+  enum class Type { text, boolean, number, numbers, bytes };
 
   std::string_view name;
   Type type;  ///< Decides how the text of `--set KEY=TEXT` becomes a JSON value.

@@ -224,3 +224,18 @@ def test_the_memory_limit_takes_decimal_and_binary_units(cplab):
     sweep = cplab.write("sweep.yaml", "memory_limit: 80 GiB")
     for flags, limit in [(("--memory-limit", "141GB"), 141 * 10**9), (("--sweep", sweep), 80 * 2**30)]:
         assert cplab.report(*SHARD, *flags, "--dry-run")["environment"]["memory_limit"] == limit
+
+
+def test_a_report_on_dev_stdout_is_appended_to_a_log(cplab):
+    log = cplab.write("log", "earlier\n")
+    with log.open("a") as out:
+        subprocess.run(
+            [os.environ["CPLAB"], "layout", "--cp", "2", "--json", "/dev/stdout"], stdout=out, check=True
+        )
+    first, rest = log.read_text().split("\n", 1)
+    assert (first, cplab.validated(rest)["command"]) == ("earlier", "layout")
+
+
+def test_a_scenarios_memory_budget_takes_units(cplab):
+    (result,) = cplab.results("repro", "aligner-lse-padding", "--set", "memory_budget=1.5GB")
+    assert result["scenario"]["memory_budget"] == 1_500_000_000

@@ -47,7 +47,16 @@ def test_a_report_is_a_baseline_for_todays_run(cplab):
         ]
         # The released report was timed on another machine.
         assert (
-            cplab.report("compare", old, "new.json", "--fail-on-missing", "--max-time", "1000x", "--max-all-rows", "1000x")["status"]
+            cplab.report(
+                "compare",
+                old,
+                "new.json",
+                "--fail-on-missing",
+                "--max-time",
+                "1000x",
+                "--max-all-rows",
+                "1000x",
+            )["status"]
             == "pass"
         )
 
