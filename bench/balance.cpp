@@ -25,7 +25,7 @@ std::vector<double> work_by_rank(const Row& row) {
   std::vector<double> work;
   for (int rank = 0; rank < row.cp; ++rank) {
     const int group = layout.coarse_rank(rank, coarse.cp());
-    work.push_back(by_coarse_rank[group] * as_real(even_share(features, inner, members_seen[group]++).count));
+    work.push_back(by_coarse_rank[group] * real(even_share(features, inner, members_seen[group]++).count));
   }
   return work;
 }
@@ -47,7 +47,7 @@ int busiest_rank(const Row& row) {
 
 double padding_waste(const Row& row) {
   const Packing packing = row.layout().packing();
-  return as_real(packing.slots() - packing.tokens()) / as_real(packing.slots());
+  return real(packing.slots() - packing.tokens()) / real(packing.slots());
 }
 
 }  // namespace cplab::bench

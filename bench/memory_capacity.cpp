@@ -32,7 +32,7 @@ double step_copies(const Row& row) {
 
 double reference_copies(const Row& row) {
   const int64_t units = row.op->units(row);
-  const double checked = as_real(units_to_check(units, row.op->reference_elements(row))) / as_real(units);
+  const double checked = real(units_to_check(units, row.op->reference_elements(row))) / real(units);
   return checked * row.op->reference_copies(row);
 }
 

@@ -19,11 +19,11 @@ std::optional<std::string> Operator::preset_skip_reason(Preset preset) const {
 }
 
 double Operator::chunk_work(const Row& /*row*/, const Chunk& chunk, int64_t /*length*/) const {
-  return as_real(chunk.tokens);
+  return real(chunk.tokens);
 }
 
 double Operator::reference_elements(const Row& row) const {
-  return as_real(row.tokens()) * as_real(width(row));
+  return real(row.tokens()) * real(width(row));
 }
 
 }  // namespace cplab::bench

@@ -8,16 +8,12 @@
 #include "bench/presets.hpp"
 #include "bench/row.hpp"
 #include "bench/workload.hpp"
+#include "support/arithmetic.hpp"
 
 namespace cplab::bench {
 
 /// The kinds of function that a subject (another framework's code) can offer to be timed.
 enum class SubjectFunction { attention, convolution };
-
-/// Converts a count to floating point. Estimates are doubles, because products of sizes can pass 2^63.
-inline double as_real(int64_t count) {
-  return static_cast<double>(count);
-}
 
 /// Something that `bench --op` can measure. An operator owns every fact about itself, so the rest of bench/
 /// asks it and never tests which operator a row has.

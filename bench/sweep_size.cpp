@@ -16,8 +16,8 @@ namespace {
 double rows_per_length(const Sweep& sweep) {
   double rows = 0;
   for (const auto& [preset, op] : sweep.layers())
-    rows += as_real(std::ssize(sweep.strategies_for(*op, Shape())));
-  for (const ShapeAxis& values : sweep.shape_axes) rows *= as_real(std::ssize(values));
+    rows += real(std::ssize(sweep.strategies_for(*op, Shape())));
+  for (const ShapeAxis& values : sweep.shape_axes) rows *= real(std::ssize(values));
   for (const size_t values :
        {sweep.kernels.size(), sweep.cps.size(), sweep.passes.size(), sweep.dtypes.size()})
     rows *= static_cast<double>(values);
@@ -50,7 +50,7 @@ int64_t largest_batch(const Sweep& sweep) {
 }
 
 void require_at_most(double count, int64_t limit, const char* what, const char* remedy) {
-  if (count <= as_real(limit)) return;
+  if (count <= real(limit)) return;
   throw InputError(fmt::format("the sweep has at least {} {}, past the limit of {}.",
                                with_commas(std::llround(std::min(count, 1e18))), what, with_commas(limit)),
                    remedy);
@@ -60,14 +60,14 @@ void require_at_most(double count, int64_t limit, const char* what, const char* 
 
 void SweepSize::add(const Sweep& sweep) {
   const double rows = rows_per_length(sweep);
-  rows_ += rows * as_real(std::ssize(sweep.lengths()));
+  rows_ += rows * real(std::ssize(sweep.lengths()));
   require_at_most(rows_, limits::kSweepRows, "rows",
                   "Give its axes fewer values, or divide it between several runs.");
 
   const std::vector<int64_t> counts = documents_per_pack(sweep, seed_);
   check_range("--batch x the number of documents",
               largest_batch(sweep) * std::max<int64_t>(std::ranges::max(counts), 1), 1, limits::kSamples);
-  documents_ += rows * as_real(std::reduce(counts.begin(), counts.end()));
+  documents_ += rows * real(std::reduce(counts.begin(), counts.end()));
   require_at_most(documents_, limits::kSweepDocuments, "documents in all its rows",
                   "Use longer documents, shorter packs or fewer rows, or divide it between several runs.");
 }

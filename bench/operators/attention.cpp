@@ -72,7 +72,7 @@ class AttentionOperator final : public KernelOperator {
   std::optional<double> flops(const Row& row) const override {
     double pairs = 0;
     for (const int64_t length : row.lengths()) pairs += visible_pairs(row.shape.mask, length);
-    return 4 * pairs * as_real(width(row)) * (row.backward() ? 3.5 : 1);
+    return 4 * pairs * real(width(row)) * (row.backward() ? 3.5 : 1);
   }
 
   double chunk_work(const Row& row, const Chunk& chunk, int64_t length) const override {
@@ -81,17 +81,17 @@ class AttentionOperator final : public KernelOperator {
 
   /// A slot holds a query, an output, a key and a value.
   double values_per_slot(const Row& row) const override {
-    return 2 * as_real(width(row)) + 2 * as_real(row.kv_heads() * row.shape.head_dim);
+    return 2 * real(width(row)) + 2 * real(row.kv_heads() * row.shape.head_dim);
   }
 
   double workspace_bytes_per_slot(const Row& row) const override {
-    const double value = as_real(row.value_bytes());
+    const double value = real(row.value_bytes());
     const int inner = row.all_to_all_ranks();
     const int ring = row.cp / inner;
     // These count the values of Q, and of K and V together. They are rounded up because the busiest rank has
     // more than its share where the ranks do not divide the heads.
-    const double q = as_real(round_up(row.shape.heads, inner) * row.shape.head_dim);
-    const double kv = 2 * as_real(round_up(row.kv_heads(), inner) * row.shape.head_dim);
+    const double q = real(round_up(row.shape.heads, inner) * row.shape.head_dim);
+    const double kv = 2 * real(round_up(row.kv_heads(), inner) * row.shape.head_dim);
 
     // Gradients are summed in float32.
     double bytes = row.backward() ? 4 * (q + kv) : 0;
@@ -140,14 +140,14 @@ Json with_attention_keys(Json json, const Shape& shape) {
 }
 
 double pairs_seen_by(const Chunk& chunk, const Mask& mask, int64_t length) {
-  if (mask.kind == MaskKind::full) return as_real(chunk.tokens) * as_real(length);
+  if (mask.kind == MaskKind::full) return real(chunk.tokens) * real(length);
   // The query at position p sees min(p + 1, window) keys. For the first `growing` queries that is an
   // arithmetic series, and each later query sees a full window.
   const int64_t window = mask.band().farthest + 1;
   const int64_t growing =
       std::clamp<int64_t>(ceil_div(window - chunk.position, chunk.stride), 0, chunk.tokens);
-  return as_real(growing) * (as_real(chunk.position + 1) + as_real(chunk.stride) * as_real(growing - 1) / 2) +
-         as_real(chunk.tokens - growing) * as_real(window);
+  return real(growing) * (real(chunk.position + 1) + real(chunk.stride) * real(growing - 1) / 2) +
+         real(chunk.tokens - growing) * real(window);
 }
 
 const Operator* operators::attention() {

@@ -104,26 +104,26 @@ class HyenaOperator final : public KernelOperator {
   int64_t divided_features(const Row& row) const override { return row.shape.channels; }
 
   /// A slot holds x1, x2, v and the output.
-  double values_per_slot(const Row& row) const override { return 4 * as_real(width(row)); }
+  double values_per_slot(const Row& row) const override { return 4 * real(width(row)); }
 
   double workspace_bytes_per_slot(const Row& row) const override {
     // This counts float32 values for each channel. A tuned kernel on one rank needs next to none.
     double floats = 0;
     if (row.kernel == Kernel::stock) floats = (is_long() ? 6 : 3.3) * (row.backward() ? 2.3 : 1);
-    if (row.cp == 1) return 4 * floats * as_real(width(row));
+    if (row.cp == 1) return 4 * floats * real(width(row));
 
     const Layout layout = row.layout();
     const double chunks_per_slot =
-        as_real(layout.packing().documents() * layout.chunks_per_rank()) / as_real(layout.local_slots());
+        real(layout.packing().documents() * layout.chunks_per_rank()) / real(layout.local_slots());
     if (row.strategy == Strategy::all_to_all) {  // The exchange needs two tensors of the row's dtype.
-      floats = std::max(floats, as_real(row.value_bytes()) / 2);
+      floats = std::max(floats, real(row.value_bytes()) / 2);
     } else if (is_long()) {  // A rank gathers the float64 state of every chunk.
-      floats += (row.backward() ? 2 : 0) + 3 * as_real(2 * kModalOrder * row.cp) * chunks_per_slot;
+      floats += (row.backward() ? 2 : 0) + 3 * real(2 * kModalOrder * row.cp) * chunks_per_slot;
     } else {  // Each chunk has a halo as long as the filter, and a rank holds several copies of it.
-      const double halo = as_real(taps_of(kind_)) * chunks_per_slot;
+      const double halo = real(taps_of(kind_)) * chunks_per_slot;
       floats += (row.backward() ? 8 : 4.5) * std::min(halo, 1.0);
     }
-    return 4 * floats * as_real(width(row));
+    return 4 * floats * real(width(row));
   }
 
   double reference_copies(const Row& row) const override {

@@ -55,29 +55,27 @@ class MambaOperator final : public KernelOperator {
 
   /// A slot holds x, the output, B and C for each group, and dt for each head.
   double values_per_slot(const Row& row) const override {
-    return 2 * as_real(width(row)) + as_real(2 * units(row) * row.shape.state_size + row.shape.heads);
+    return 2 * real(width(row)) + real(2 * units(row) * row.shape.state_size + row.shape.heads);
   }
 
   /// The scan is made of float32 LibTorch operations on blocks of tokens. Each term counts the values of one
   /// kind of temporary tensor, and its factor is fitted to measured peaks.
   double workspace_bytes_per_slot(const Row& row) const override {
     constexpr double kBlock = 32;
-    const double x = as_real(width(row));
-    const double bc =
-        2 * as_real(std::max<int64_t>(units(row), row.all_to_all_ranks()) * row.shape.state_size);
-    const double states =
-        x * as_real(row.shape.state_size) / kBlock * (row.all_to_all_ranks() < row.cp ? 2 : 1);
-    const double forward = 8.3 * x + 5 * bc + 3.2 * kBlock * as_real(row.shape.heads) + 1.7 * states;
+    const double x = real(width(row));
+    const double bc = 2 * real(std::max<int64_t>(units(row), row.all_to_all_ranks()) * row.shape.state_size);
+    const double states = x * real(row.shape.state_size) / kBlock * (row.all_to_all_ranks() < row.cp ? 2 : 1);
+    const double forward = 8.3 * x + 5 * bc + 3.2 * kBlock * real(row.shape.heads) + 1.7 * states;
     return 4 * forward * (row.backward() ? 1.25 : 1);
   }
 
   double forward_copies(const Row& /*row*/) const override { return 16; }
 
   /// The reference keeps a state for every token, and a state is `state_size` times as large as x.
-  double reference_copies(const Row& row) const override { return 24 * as_real(row.shape.state_size); }
+  double reference_copies(const Row& row) const override { return 24 * real(row.shape.state_size); }
 
   double reference_elements(const Row& row) const override {
-    return as_real(row.tokens()) * as_real(width(row) * row.shape.state_size);
+    return real(row.tokens()) * real(width(row) * row.shape.state_size);
   }
 
  private:

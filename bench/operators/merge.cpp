@@ -43,7 +43,7 @@ class MergeOperator final : public KernelOperator {
 
   /// A slot holds the block's output, and the running output in float32.
   double values_per_slot(const Row& row) const override {
-    return (1 + 4 / as_real(row.value_bytes())) * as_real(width(row));
+    return (1 + 4 / real(row.value_bytes())) * real(width(row));
   }
 
   double reference_copies(const Row& /*row*/) const override { return 16; }

@@ -51,7 +51,7 @@ class ShardOperator final : public KernelOperator {
   }
 
   /// The whole input is CP times the size of the rank's output.
-  double values_per_slot(const Row& row) const override { return (row.cp + 1) * as_real(width(row)); }
+  double values_per_slot(const Row& row) const override { return (row.cp + 1) * real(width(row)); }
 
   double reference_copies(const Row& /*row*/) const override { return 16; }
 
