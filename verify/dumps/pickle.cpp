@@ -1,4 +1,3 @@
-// The opcodes are those of Python's pickletools, for protocols 2 to 5.
 #include "verify/dumps/pickle.hpp"
 
 #include <fmt/format.h>
@@ -11,16 +10,74 @@
 
 namespace cplab::dumps {
 
+namespace {
+
+/// The opcodes of pickle protocols 2 to 5 that cplab reads, under their names in Python's pickletools.
+enum class Opcode : unsigned char {
+  stop = '.',
+  none = 'N',
+  newtrue = 0x88,
+  newfalse = 0x89,
+  binint1 = 'K',
+  binint2 = 'M',
+  binint = 'J',
+  long1 = 0x8a,
+  long4 = 0x8b,
+  binfloat = 'G',
+  short_binbytes = 'C',
+  binbytes = 'B',
+  binbytes8 = 0x8e,
+  bytearray8 = 0x96,
+  short_binunicode = 0x8c,
+  binunicode = 'X',
+  binunicode8 = 0x8d,
+  empty_tuple = ')',
+  empty_list = ']',
+  empty_set = 0x8f,
+  empty_dict = '}',
+  tuple = 't',
+  frozenset = 0x91,
+  tuple1 = 0x85,
+  tuple2 = 0x86,
+  tuple3 = 0x87,
+  append = 'a',
+  appends = 'e',
+  additems = 0x90,
+  setitem = 's',
+  setitems = 'u',
+  global = 'c',
+  stack_global = 0x93,
+  reduce = 'R',
+  newobj = 0x81,
+  newobj_ex = 0x92,
+  binpersid = 'Q',
+  build = 'b',
+  proto = 0x80,
+  frame = 0x95,
+  mark = '(',
+  pop = '0',
+  pop_mark = '1',
+  binput = 'q',
+  long_binput = 'r',
+  memoize = 0x94,
+  binget = 'h',
+  long_binget = 'j',
+};
+
+}  // namespace
+
+/// Pickle's stack machine, except that it records each call in place of making it. The four functions that
+/// take an Opcode each handle one family of opcodes, and return false for any other.
 class Pickle::Machine {
  public:
   Machine(Pickle& pickle, std::string_view bytes) : pickle_(&pickle), rest_(bytes) {}
 
   const Value* run() {
     while (true) {
-      const auto code = static_cast<unsigned char>(take(1)[0]);
-      if (code == '.') return pop();
+      const auto code = static_cast<Opcode>(take(1)[0]);
+      if (code == Opcode::stop) return pop();
       if (!reads_scalar(code) && !builds_container(code) && !notes_call(code) && !keeps_books(code))
-        refuse(fmt::format("has the unknown opcode {:#04x}", code));
+        refuse(fmt::format("has the unknown opcode {:#04x}", static_cast<unsigned>(code)));
     }
   }
 
@@ -106,109 +163,111 @@ class Pickle::Machine {
     return true;
   }
 
-  bool reads_scalar(unsigned char code) {
+  bool reads_scalar(Opcode code) {
     switch (code) {
-      case 'N':
+      case Opcode::none:
         return push({});
-      case 0x88:
+      case Opcode::newtrue:
         return push_integer(1);
-      case 0x89:
+      case Opcode::newfalse:
         return push_integer(0);
-      case 'K':
+      case Opcode::binint1:
         return push_integer(number(1));
-      case 'M':
+      case Opcode::binint2:
         return push_integer(number(2));
-      case 'J':
+      case Opcode::binint:
         return push_signed(take(4));
-      case 0x8a:
+      case Opcode::long1:
         return push_signed(take(number(1)));
-      case 0x8b:
+      case Opcode::long4:
         return push_signed(take(number(4)));
-      case 'G':
+      case Opcode::binfloat:
         take(8);
         return push({Kind::real});
-      case 'C':
+      case Opcode::short_binbytes:
         return push_other(number(1));
-      case 'B':
+      case Opcode::binbytes:
         return push_other(number(4));
-      case 0x8e:
-      case 0x96:
+      case Opcode::binbytes8:
+      case Opcode::bytearray8:
         return push_other(number(8));
-      case 0x8c:
+      case Opcode::short_binunicode:
         return push_text(take(number(1)));
-      case 'X':
+      case Opcode::binunicode:
         return push_text(take(number(4)));
-      case 0x8d:
+      case Opcode::binunicode8:
         return push_text(take(number(8)));
       default:
         return false;
     }
   }
 
-  bool builds_container(unsigned char code) {
+  bool builds_container(Opcode code) {
     switch (code) {
-      case ')':
-      case ']':
-      case 0x8f:
+      case Opcode::empty_tuple:
+      case Opcode::empty_list:
+      case Opcode::empty_set:
         return push({Kind::list});
-      case '}':
+      case Opcode::empty_dict:
         return push({.kind = Kind::dictionary});
-      case 't':
-      case 0x91:
+      case Opcode::tuple:
+      case Opcode::frozenset:
         return push({.kind = Kind::list, .items = pop_to_mark()});
-      case 0x85:
-      case 0x86:
-      case 0x87:
-        return push({.kind = Kind::list, .items = pop_last(code - 0x84)});
-      case 'a':
+      case Opcode::tuple1:
+        return push({.kind = Kind::list, .items = pop_last(1)});
+      case Opcode::tuple2:
+        return push({.kind = Kind::list, .items = pop_last(2)});
+      case Opcode::tuple3:
+        return push({.kind = Kind::list, .items = pop_last(3)});
+      case Opcode::append:
         return add_items(pop_last(1), false);
-      case 'e':
-      case 0x90:
+      case Opcode::appends:
+      case Opcode::additems:
         return add_items(pop_to_mark(), false);
-      case 's':
+      case Opcode::setitem:
         return add_items(pop_last(2), true);
-      case 'u':
+      case Opcode::setitems:
         return add_items(pop_to_mark(), true);
       default:
         return false;
     }
   }
 
-  bool notes_call(unsigned char code) {
-    if (code == 'c') {
+  bool notes_call(Opcode code) {
+    if (code == Opcode::global) {
       const std::string_view module = line();
       return push_global(module, line());
     }
-    if (code == 0x93) {
+    if (code == Opcode::stack_global) {
       const std::vector<const Value*> names = pop_last(2);
       return push_global(names[0]->text, names[1]->text);
     }
-    if (code == 'R' || code == 0x81 || code == 0x92) {
-      const std::vector<const Value*> call = pop_last(code == 0x92 ? 3 : 2);
+    if (code == Opcode::reduce || code == Opcode::newobj || code == Opcode::newobj_ex) {
+      const std::vector<const Value*> call = pop_last(code == Opcode::newobj_ex ? 3 : 2);
       return push({.kind = Kind::object, .text = call[0]->text, .arguments = call[1]});
     }
-    if (code == 'Q') return push({.kind = Kind::persistent, .arguments = pop()});
-    if (code != 'b') return false;
+    if (code == Opcode::binpersid) return push({.kind = Kind::persistent, .arguments = pop()});
+    if (code != Opcode::build) return false;
     const Value* state = pop();
     top()->state = state;
     return true;
   }
 
-  bool keeps_books(unsigned char code) {
-    if (code == 0x80 || code == 0x95) {  // The protocol, or the size of a frame.
-      take(code == 0x80 ? 1 : 8);
-    } else if (code == '(') {
+  bool keeps_books(Opcode code) {
+    if (code == Opcode::proto || code == Opcode::frame) {  // Neither value is needed.
+      take(code == Opcode::proto ? 1 : 8);
+    } else if (code == Opcode::mark) {
       marks_.push_back(stack_.size());
-    } else if (code == '0') {
+    } else if (code == Opcode::pop) {
       pop();
-    } else if (code == '1') {
+    } else if (code == Opcode::pop_mark) {
       pop_to_mark();
-    } else if (code == 'q' || code == 'r' || code == 0x94) {
+    } else if (code == Opcode::binput || code == Opcode::long_binput || code == Opcode::memoize) {
       if (memo_.size() > kMostValues) refuse("holds too many values");
-      const uint64_t key = code == 0x94 ? memo_.size() : number(code == 'q' ? 1 : 4);
+      const uint64_t key = code == Opcode::memoize ? memo_.size() : number(code == Opcode::binput ? 1 : 4);
       memo_[key] = top();
-    } else if (code == 'h' || code == 'j') {
-      const auto found = memo_.find(number(code == 'h' ? 1 : 4));
+    } else if (code == Opcode::binget || code == Opcode::long_binget) {
+      const auto found = memo_.find(number(code == Opcode::binget ? 1 : 4));
       if (found == memo_.end()) refuse("is damaged");
       stack_.push_back(found->second);
     } else {
