@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Submit from the checkout, once it is built: sbatch examples/nightly/slurm.sh [--accept]
-# The same line in `scrontab -e` runs it every night.
+# To run it every night, see examples/nightly/scrontab.
 #SBATCH --job-name=cplab-nightly
 #SBATCH --nodes=1
 #SBATCH --ntasks-per-node=8

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 
 import pytest
@@ -61,6 +63,34 @@ def test_a_regression_fails_until_it_is_accepted(cplab, nightly):
     make_the_baseline_leaner(cplab)
     nightly("--accept")
     assert baseline(cplab) != second
+
+
+@pytest.mark.parametrize("loss", ["the link", "its run", "the store"])
+def test_a_lost_baseline_is_told_from_a_first_night(cplab, nightly, loss):
+    store = cplab.folder / "my store"
+    assert "first night" in nightly()
+    assert "first night" in published(cplab, "summary.md")
+    if loss == "the link":
+        (store / "baseline").unlink()
+    else:
+        shutil.rmtree(store if loss == "the store" else store / baseline(cplab))
+    flags = ["--require-baseline"] if loss == "the store" else []
+
+    assert "has been lost" in nightly(*flags, status=3)
+    assert "has been lost" in published(cplab, "summary.md")
+    assert not (store / "baseline").exists()
+
+    nightly(*flags, "--accept")
+    assert "compared with nothing" not in nightly(*flags)
+
+
+def test_the_scrontab_entry_starts_in_the_checkout_with_the_scripts_resources(cplab):
+    entry = (cplab.root / "examples/nightly/scrontab").read_text()
+    script = (cplab.root / "examples/nightly/slurm.sh").read_text()
+    chdir, *options = re.findall(r"^#SCRON (.*)", entry, re.MULTILINE)
+    assert chdir.startswith("--chdir=/")
+    assert [*options, "--dependency=singleton"] == re.findall(r"^#SBATCH (.*)", script, re.MULTILINE)
+    assert re.fullmatch(r"([\d*]+ ){5}/bin/bash -l examples/nightly/slurm.sh", entry.splitlines()[-1])
 
 
 def test_a_launcher_starts_each_process(cplab, nightly):
