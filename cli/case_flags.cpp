@@ -43,10 +43,15 @@ void declare(CLI::App& app, CaseFlags& flags, Output& output) {
   app.callback([&] { std::ranges::copy(flags.names, std::back_inserter(output.inputs)); });
 }
 
+/// Spells a file such as -a.json so that a command line does not take it for a flag. "-" itself means stdin.
+std::string as_operand(const std::string& name) {
+  return name.size() > 1 && name.starts_with('-') ? "./" + name : name;
+}
+
 std::vector<Case> cases_of(const CaseFlags& flags, const RankFlags& ranks) {
   std::vector<Case> cases = select_cases(flags.names);
   for (size_t i = 0; i < cases.size(); ++i) {
-    std::vector<std::string> words{"repro", flags.names.empty() ? cases[i].id : flags.names[i]};
+    std::vector<std::string> words{"repro", flags.names.empty() ? cases[i].id : as_operand(flags.names[i])};
     for (const std::string& setting : flags.changes.settings) words.insert(words.end(), {"--set", setting});
     std::ranges::copy(flags.data_flag, std::back_inserter(words));
     if (flags.shrink) words.emplace_back("--shrink");

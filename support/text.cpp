@@ -250,6 +250,14 @@ std::string shell_line(const std::vector<std::string>& words) {
       line += word;
       continue;
     }
+    if (printable_line(word) != word) {
+      // Such a word cannot be shown as it is, so its bytes are written as the escapes of $'...'.
+      line += "$'";
+      for (const unsigned char c : word)
+        line += is_plain(c) ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
+      line += '\'';
+      continue;
+    }
     line += '\'';
     for (const char c : word) line += c == '\'' ? R"('\'')" : std::string(1, c);
     line += '\'';

@@ -35,6 +35,7 @@ TEST(Text, ARangeDoubles) {
 
 TEST(Text, AShellTakesALineBackAsItsWords) {
   EXPECT_EQ(shell_line({"cplab", "cp=3", "", "a b", "$(it's)"}), R"sh(cplab cp=3 '' 'a b' '$(it'\''s)')sh");
+  EXPECT_EQ(shell_line({"a\t1'\n", "\xe9"}), R"sh($'a\0111\047\012' $'\351')sh");
 }
 
 TEST(Text, NumbersAreReadable) {
