@@ -10,6 +10,7 @@
 #include "cli/environment.hpp"
 #include "cli/program.hpp"
 #include "support/error.hpp"
+#include "support/supervisor.hpp"
 
 namespace cplab::cli {
 namespace {
@@ -87,6 +88,7 @@ int dispatch(const std::vector<std::string>& arguments) {
 }  // namespace cplab::cli
 
 int main(int argc, char** argv) {
+  cplab::supervise_if_asked(argc, argv);
   try {
     return cplab::cli::dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {

@@ -8,6 +8,7 @@ cplab_library(support
     json_text.cpp
     machine.cpp
     progress.cpp
+    supervisor.cpp
     text.cpp)
 
 if(indicators_FOUND)

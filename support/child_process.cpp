@@ -19,14 +19,17 @@
 #include <thread>
 #include <utility>
 
+#include "support/supervisor.hpp"
+
 namespace cplab {
 namespace {
 
 constexpr int kLongestPollMilliseconds = 200;  // An exit wakes nothing while a grandchild holds the socket.
+constexpr int kCleanUpMilliseconds = 2000;
 constexpr timeval kSendPatience{.tv_sec = 5};
 
-std::mutex groups_mutex;
-std::set<pid_t> living_groups;
+std::mutex lifelines_mutex;
+std::set<int> open_lifelines;
 
 std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
@@ -54,15 +57,30 @@ bool read_into(std::string& text, int file) {
   return size > 0 || (size < 0 && errno == EINTR);
 }
 
+/// Waits for a supervisor to say whether its command has started. Returns 0 or an errno.
+int await_start(int lifeline) {
+  int error = 0;
+  return TEMP_FAILURE_RETRY(read(lifeline, &error, sizeof error)) == sizeof error ? error : ECHILD;
+}
+
+void close_files(std::initializer_list<int> files) {
+  for (const int file : files) {
+    if (file >= 0) close(file);
+  }
+}
+
 }  // namespace
 
-ChildProcess::ChildProcess(std::vector<std::string> words, const Options& options)
-    : is_apart_(options.is_apart) {
-  // A socket rather than pipes: writing to a child that has died must not raise SIGPIPE.
-  std::array<int, 2> ends{};
+ChildProcess::ChildProcess(std::vector<std::string> words, const Options& options) {
+  // Sockets rather than pipes, because writing to a child that has died must not raise SIGPIPE.
+  std::array ends{-1, -1};
   std::array errors{-1, -1};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 ||
-      (is_apart_ && pipe2(errors.data(), O_CLOEXEC) != 0))
+  std::array lifeline{-1, -1};
+  const auto connect = [](std::array<int, 2>& pair) {
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair.data()) == 0;
+  };
+  if (!connect(ends) ||
+      (options.is_supervised && (pipe2(errors.data(), O_CLOEXEC) != 0 || !connect(lifeline))))
     throw std::system_error(errno, std::generic_category());
   setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &kSendPatience, sizeof(kSendPatience));
 
@@ -72,29 +90,38 @@ ChildProcess::ChildProcess(std::vector<std::string> words, const Options& option
   posix_spawnattr_init(&attributes);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
     posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
-  if (is_apart_) {
+  const std::string program = options.is_supervised ? "/proc/self/exe" : words.front();
+  if (options.is_supervised) {
+    words.insert(words.begin(), {std::string(kSupervisorName), options.scratch_folder});
     posix_spawn_file_actions_adddup2(&actions, errors[1], STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, lifeline[1], kLifeline);
+    // In a process group of its own, the supervisor survives a SIGKILL that is sent to ours.
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   }
   std::vector<std::string> environment = environment_with(options.environment);
-  const std::scoped_lock lock(groups_mutex);
-  const int error = posix_spawnp(&pid_, words.front().c_str(), &actions, &attributes,
-                                 pointers_to(words).data(), pointers_to(environment).data());
+  const std::scoped_lock lock(lifelines_mutex);
+  int error = posix_spawnp(&pid_, program.c_str(), &actions, &attributes, pointers_to(words).data(),
+                           pointers_to(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  for (const int file : {ends[1], errors[1], error != 0 ? ends[0] : -1, error != 0 ? errors[0] : -1}) {
-    if (file >= 0) close(file);
+  close_files({ends[1], errors[1], lifeline[1]});
+  if (error == 0 && options.is_supervised) {
+    error = await_start(lifeline[0]);
+    if (error != 0) waitpid(pid_, nullptr, 0);
   }
-  if (error != 0) throw std::system_error(error, std::generic_category());
+  if (error != 0) {
+    close_files({ends[0], errors[0], lifeline[0]});
+    throw std::system_error(error, std::generic_category());
+  }
   socket_ = ends[0];
   errors_socket_ = errors[0];
-  if (is_apart_) living_groups.insert(pid_);
+  lifeline_ = lifeline[0];
+  if (options.is_supervised) open_lifelines.insert(lifeline_);
 }
 
 ChildProcess::~ChildProcess() {
   finish(0);
-  close(socket_);
-  if (errors_socket_ >= 0) close(errors_socket_);
+  close_files({socket_, errors_socket_, lifeline_});
 }
 
 bool ChildProcess::send_line(const std::string& line) const {
@@ -107,7 +134,7 @@ bool ChildProcess::send_line(const std::string& line) const {
   return true;
 }
 
-/// It is left unreaped, so that no other process can have its number before its group is killed.
+/// The child is left unreaped, so that no other process can get its pid before `finish` has signalled it.
 bool ChildProcess::has_exited() const {
   siginfo_t info{};
   return pid_ < 0 || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
@@ -148,11 +175,13 @@ int ChildProcess::finish(double patience) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(patience);
   while (!has_exited() && std::chrono::steady_clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  {
-    const std::scoped_lock lock(groups_mutex);
-    if (living_groups.erase(pid_) > 0) kill(-pid_, SIGKILL);
+  if (lifeline_ >= 0) {
+    const std::scoped_lock lock(lifelines_mutex);
+    open_lifelines.erase(lifeline_);
+    send(lifeline_, "x", 1, MSG_NOSIGNAL);  // Any byte asks the supervisor to stop its command.
+  } else {
+    kill(pid_, SIGKILL);
   }
-  kill(pid_, SIGKILL);
   while (waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {
   }
   pid_ = -1;
@@ -160,9 +189,14 @@ int ChildProcess::finish(double patience) {
   return status_;
 }
 
-void ChildProcess::kill_all_apart() {
-  groups_mutex.lock();  // For good, so that no other is started.
-  for (const pid_t group : living_groups) kill(-group, SIGKILL);
+void ChildProcess::kill_all_supervised() {
+  lifelines_mutex.lock();  // It is never unlocked, so that no further child can be started.
+  for (const int lifeline : open_lifelines) shutdown(lifeline, SHUT_WR);
+  // A supervisor's end of its lifeline closes when it has killed everything and exited.
+  for (const int lifeline : open_lifelines) {
+    pollfd closing{.fd = lifeline, .events = POLLIN};
+    poll(&closing, 1, kCleanUpMilliseconds);
+  }
 }
 
 std::string describe_ending(int status) {

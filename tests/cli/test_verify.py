@@ -128,6 +128,31 @@ def test_an_interrupted_run_leaves_no_process_and_no_files(cplab, signal_number)
     ]
 
 
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_a_killed_run_keeps_its_finished_trials_and_leaves_nothing_behind(cplab, kill):
+    scratch = cplab.folder / "scratch"
+    scratch.mkdir()
+    command = [
+        os.environ["CPLAB"],
+        *bare("stalls", "cp:2/rows:4", "cp:2/rows:8", EVEN),
+        "--json",
+        "part.json",
+    ]
+    env = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, cwd=cplab.folder, env=env, start_new_session=True) as job:
+        while not (cplab.folder / "stalled").exists():
+            assert job.poll() is None
+            time.sleep(0.05)
+        supervisors = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        kill(job.pid, signal.SIGKILL)
+    assert len(supervisors) == 2
+    assert not any(is_alive(int(pid)) for pid in supervisors)
+    assert survivors(cplab) == []
+    assert list(scratch.iterdir()) == []
+    report = cplab.validated((cplab.folder / "part.json").read_text())
+    assert (report["status"], [one["verdict"] for one in report["results"]]) == ("error", ["pass", "pass"])
+
+
 def test_known_failures_pass_and_new_ones_do_not(cplab):
     cplab(*bare("well", EVEN, ODD), "--save-known", "known.txt", "--json", "night.json", status=1)
     assert (cplab.folder / "known.txt").read_text().splitlines()[1:] == [f"wrong bare/split/{ODD}"]

@@ -138,8 +138,9 @@ void Subject::start(size_t count) {
                                                fmt::format("OMP_NUM_THREADS={}", options_.threads_per_rank),
                                                "CPLAB_DEVICE=" + options_.device};
     try {
-      copies_.push_back(
-          {std::make_unique<ChildProcess>(options_.command, ChildProcess::Options{environment, true})});
+      const ChildProcess::Options how{
+          .environment = environment, .is_supervised = true, .scratch_folder = workspace_.folder()};
+      copies_.push_back({std::make_unique<ChildProcess>(options_.command, how)});
     } catch (const std::system_error& error) {
       throw InputError(
           fmt::format("cannot start {}: {}.", quote(options_.command.front()), error.code().message()),

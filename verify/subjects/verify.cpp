@@ -100,7 +100,7 @@ bool verify(Subject& subject, Verification request, Report& report) {
       const bool is_left_out = result.at("verdict") == "unsupported" || result.at("verdict") == "skipped";
       has_judged = has_judged || !is_left_out;
       report.add(result, is_new_failure(result) || (is_left_out && request.fail_on_skip));
-      if (result.contains("rerun")) report.checkpoint();
+      report.checkpoint();
     }
     // No list of known failures excuses that.
     if (examination.was_given_up_untested()) report.fail();

@@ -51,7 +51,7 @@ std::string Workspace::python_path() const {
 }
 
 void Workspace::abandon_all() {
-  ChildProcess::kill_all_apart();
+  ChildProcess::kill_all_supervised();
   const std::scoped_lock lock(folders_mutex);
   std::error_code ignored;
   for (const fs::path& folder : folders) fs::remove_all(folder, ignored);

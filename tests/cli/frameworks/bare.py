@@ -13,6 +13,9 @@ with Path("pids").open("a") as pids:
     print(os.getpid(), file=pids)
     if manner == "stalls":
         print(subprocess.Popen(["sleep", "600"]).pid, file=pids)
+        # A daemon, as torchrun's workers and data loaders may be: in a session of its own, and orphaned.
+        daemon = ["sh", "-c", "sleep 600 & echo $! >> pids"]
+        subprocess.run(daemon, start_new_session=True, check=True)
 
 
 def shard(request):
