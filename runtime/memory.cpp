@@ -48,7 +48,11 @@ class BlockCache {
       return blocks_.extract(std::prev(last)).mapped();
     }
     make_room(capacity);
-    void* block = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* block = map_block(capacity);
+    if (block == MAP_FAILED) {  // The cached blocks count against a ulimit too.
+      unmap_all();
+      block = map_block(capacity);
+    }
     if (block == MAP_FAILED) throw_out_of_memory(capacity);
     madvise(block, capacity, MADV_HUGEPAGE);
     return block;
@@ -66,12 +70,20 @@ class BlockCache {
   }
 
   [[noreturn]] static void throw_out_of_memory(int64_t bytes) {
-    throw MachineError(fmt::format(
-        "out of memory: a tensor needs {} and {} is free. Use a shorter or narrower input.",
-        format_bytes(static_cast<double>(bytes)), format_bytes(static_cast<double>(free_memory_bytes()))));
+    const FreeMemory free = free_memory();
+    throw MachineError(
+        fmt::format("out of memory: a tensor needs {} and {} is free.{}\nUse a shorter or narrower input.",
+                    format_bytes(static_cast<double>(bytes)), format_bytes(static_cast<double>(free.bytes)),
+                    free.limit_sentence()));
   }
 
  private:
+  static void* map_block(int64_t capacity) {
+    return mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  }
+
+  /// Linux grants more memory than it has, and later kills the process that uses it. So after every
+  /// kRoomCheckBytes of new blocks this looks at what is free, and drops the cache or throws in good time.
   void make_room(int64_t capacity) {
     mapped_since_check_ += capacity;
     if (mapped_since_check_ < kRoomCheckBytes) return;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <ctime>
 #include <filesystem>
@@ -33,27 +34,20 @@ std::optional<int64_t> lookup_number(const std::filesystem::path& file, std::str
   return stream >> number ? std::optional(number) : std::nullopt;
 }
 
-/// The folders of this process's control group and its ancestors.
-std::vector<std::filesystem::path> control_groups() {
-  std::vector<std::filesystem::path> folders{"/sys/fs/cgroup"};
-  for (const auto& part : std::filesystem::path(lookup("/proc/self/cgroup", "0::/").value_or(""))) {
-    folders.push_back(folders.back() / part);
+/// The folders of this process's control group and of its ancestors. `controller` is empty for cgroup v2. For
+/// cgroup v1, where each controller has its own tree, it is that controller's name.
+std::vector<std::filesystem::path> control_groups(const std::filesystem::path& root,
+                                                  std::string_view controller) {
+  std::vector folders{root / "sys/fs/cgroup" / controller};
+  const std::string key = fmt::format(":{}:/", controller);
+  std::ifstream stream(root / "proc/self/cgroup");
+  for (std::string line; std::getline(stream, line);) {
+    const size_t found = line.find(key);
+    if (found == std::string::npos) continue;
+    for (const auto& part : std::filesystem::path(line.substr(found + key.size())))
+      folders.push_back(folders.back() / part);
   }
   return folders;
-}
-
-/// The least room under any of their memory limits.
-int64_t room_in_control_group() {
-  int64_t room = INT64_MAX;
-  const auto consider = [&](const std::filesystem::path& folder, const char* limit_file,
-                            const char* used_key) {
-    if (const auto limit = lookup_number(folder / limit_file)) {
-      room = std::min(room, *limit - lookup_number(folder / "memory.stat", used_key).value_or(0));
-    }
-  };
-  consider("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ");
-  for (const std::filesystem::path& folder : control_groups()) consider(folder, "memory.max", "anon ");
-  return room;
 }
 
 std::vector<int>& cores_in_use() {
@@ -87,7 +81,7 @@ void keep_to_cores(int count) {
 
 int parallel_capacity() {
   auto capacity = std::ssize(usable_cores());
-  for (const std::filesystem::path& folder : control_groups()) {
+  for (const std::filesystem::path& folder : control_groups("/", "")) {
     std::ifstream limit(folder / "cpu.max");
     if (int64_t quota = 0, period = 0; limit >> quota >> period)
       capacity = std::clamp<int64_t>(quota / period, 1, capacity);
@@ -102,16 +96,47 @@ void pin_this_thread(const std::vector<int>& cores) {
   sched_setaffinity(0, sizeof set, &set);  // Where a sandbox forbids this, timings are only noisier.
 }
 
-int64_t free_memory_bytes() {
-  const auto available = lookup_number("/proc/meminfo", "MemAvailable:");
-  const int64_t bytes = available ? *available * 1024 : sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min(bytes, room_in_control_group());
+std::string FreeMemory::limit_sentence() const {
+  if (limit.empty()) return "";
+  return fmt::format(" Memory is limited to {} by {}.", format_bytes(static_cast<double>(limit_bytes)),
+                     limit);
+}
+
+FreeMemory free_memory(int processes, const std::string& root) {
+  const std::filesystem::path proc = std::filesystem::path(root) / "proc";
+  const auto available = lookup_number(proc / "meminfo", "MemAvailable:");
+  FreeMemory least{available ? *available * 1024 : sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE)};
+  const auto consider = [&](std::optional<int64_t> limit, int64_t used, int copies, const std::string& name) {
+    if (!limit) return;
+    const int64_t left = std::max<int64_t>(*limit - used, 0);
+    if (left < least.bytes / copies) least = {left * copies, name, *limit};
+  };
+  // A control group's page cache can be reclaimed, so only its anonymous memory counts as used.
+  for (const auto& [controller, limit_file, used_key] :
+       {std::array{"", "memory.max", "anon "}, std::array{"memory", "memory.limit_in_bytes", "total_rss "}}) {
+    for (const std::filesystem::path& folder : control_groups(root, controller)) {
+      consider(lookup_number(folder / limit_file),
+               lookup_number(folder / "memory.stat", used_key).value_or(0), 1,
+               "the control group's " + (folder / limit_file).string());
+    }
+  }
+  // The first column of /proc/self/limits is the soft limit, in bytes or as the word "unlimited".
+  for (const auto& [limit_key, used_key, name] : {std::array{"Max address space", "VmSize:", "ulimit -v"},
+                                                  std::array{"Max data size", "VmData:", "ulimit -d"}}) {
+    consider(lookup_number(proc / "self/limits", limit_key),
+             lookup_number(proc / "self/status", used_key).value_or(0) * 1024, processes, name);
+  }
+  return least;
+}
+
+int64_t free_memory_bytes(int processes) {
+  return free_memory(processes).bytes;
 }
 
 void require_free_memory(const std::string& what, double bytes, const std::string& remedy, double free) {
   if (bytes <= free) return;
-  throw InputError(fmt::format("{} needs about {}, past the limit of {} of free memory.", what,
-                               format_bytes(bytes), format_bytes(free)),
+  throw InputError(fmt::format("{} needs about {}, past the limit of {} of free memory.{}", what,
+                               format_bytes(bytes), format_bytes(free), free_memory().limit_sentence()),
                    remedy);
 }
 

@@ -18,10 +18,24 @@ int parallel_capacity();
 /// Confines the calling thread, and the threads that it starts later, to `cores`.
 void pin_this_thread(const std::vector<int>& cores);
 
-/// Bytes that can still be allocated, within the container's limit if there is one.
-int64_t free_memory_bytes();
+/// How much more memory this process can have, and what sets that bound.
+struct FreeMemory {
+  int64_t bytes;
+  std::string limit;  ///< Such as "ulimit -v". It is empty when the machine's own memory is the bound.
+  int64_t limit_bytes = 0;
 
-/// Throws an InputError that names the limit if `what` needs more than is `free`.
+  /// A sentence that names the limit and its size, with a space before it. It is empty if there is no limit.
+  std::string limit_sentence() const;
+};
+
+/// Finds the tightest of the machine's available memory, the limits of this process's control groups (a
+/// container's or a Slurm job's), `ulimit -v` and `ulimit -d`. A ulimit applies to each process apart, so
+/// when the answer is for several `processes` on this host, it counts once for each of them. /proc and /sys
+/// are read under `root`.
+FreeMemory free_memory(int processes = 1, const std::string& root = "/");
+int64_t free_memory_bytes(int processes = 1);
+
+/// Throws an InputError that names the limit if `what` needs more `bytes` than are `free`.
 void require_free_memory(const std::string& what, double bytes, const std::string& remedy,
                          double free = static_cast<double>(free_memory_bytes()));
 

@@ -8,6 +8,7 @@
 #include "runtime/threads/hub.hpp"
 #include "support/error.hpp"
 #include "support/limits.hpp"
+#include "support/machine.hpp"
 
 namespace cplab::threads {
 
@@ -30,8 +31,9 @@ std::vector<RankOutcome> spawn(const std::vector<int>& world_ranks, const SpawnO
           hub.leave();
         });
       } catch (const std::system_error& error) {
-        machine_errors[i] = std::make_exception_ptr(MachineError(
-            fmt::format("cannot start a thread for each of {} ranks: {}", world_ranks.size(), error.what())));
+        machine_errors[i] = std::make_exception_ptr(
+            MachineError(fmt::format("cannot start a thread for each of {} ranks: {}.{}", world_ranks.size(),
+                                     error.what(), free_memory().limit_sentence())));
         hub.leave();
       }
     }
