@@ -47,12 +47,18 @@ add_executable(cplab_tests
   step/step_test.cpp
   support/expression_test.cpp
   support/files_test.cpp
+  support/machine_test.cpp
   support/text_test.cpp)
 target_link_libraries(cplab_tests PRIVATE cplab_logs cplab_subjects cplab_bench cplab_walk_grid GTest::gmock rapidcheck)
 target_compile_definitions(cplab_tests PRIVATE CPLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(cplab_tests PRIVATE -O0) # Their time goes to the libraries.
 target_precompile_headers(cplab_tests PRIVATE
   "${PROJECT_SOURCE_DIR}/cmake/pch.hpp" <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h> <rapidcheck/gtest.h>)
+if(CPLAB_WITH_MPI)
+  add_library(cplab_broken_mpi OBJECT runtime/broken_mpi.cpp)
+  target_link_libraries(cplab_broken_mpi PRIVATE cplab_options MPI::MPI_CXX)
+  target_link_libraries(cplab_tests PRIVATE cplab_broken_mpi)
+endif()
 gtest_discover_tests(cplab_tests TEST_FILTER "-DISABLED_*" NO_PRETTY_VALUES
   DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 900)
 

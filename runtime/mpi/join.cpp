@@ -54,12 +54,15 @@ processes::Links connect(double timeout_seconds) {
 
 }  // namespace
 
-void mpi::check(int code) {
-  if (code == MPI_SUCCESS) return;
+std::string mpi::describe_error(int code) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
   MPI_Error_string(code, text.data(), &length);
-  throw MachineError(fmt::format("MPI says: {}.", text.data()));
+  return fmt::format("MPI says: {}.", text.data());
+}
+
+void mpi::check(int code) {
+  if (code != MPI_SUCCESS) throw MachineError(describe_error(code));
 }
 
 std::unique_ptr<Cluster> join_mpi(double timeout_seconds) {

@@ -6,41 +6,37 @@
 namespace cplab::mpi {
 namespace {
 
-/// A letter on its way in or out.
+/// A letter that is being sent or received.
 struct Passage {
   processes::Letter letter;
   MPI_Request request = MPI_REQUEST_NULL;
-
-  /// Nothing if it is still on its way, and else whether it got there.
-  std::optional<bool> outcome() {
-    int done = 0;
-    if (MPI_Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) return false;
-    return done != 0 ? std::optional(true) : std::nullopt;
-  }
 };
 
-/// A letter to or from a dead process is dropped: the watchdog notices the silence, and must still be able to
-/// reach the others.
+/// An MPI error here costs only the letter that it concerns. When a process dies, the survivors must still
+/// reach each other, because the roll call among them is what finds out which rank is gone.
 class MpiMailbox final : public processes::Mailbox {
  public:
-  explicit MpiMailbox(MPI_Comm world) : world_(world) {}
+  explicit MpiMailbox(MPI_Comm world) : world_(world) { check(MPI_Comm_size(world, &size_)); }
 
   void send(int to, std::string bytes) override {
     Passage& out = outgoing_.emplace_back(Passage{{to, std::move(bytes)}});
     const std::string& data = out.letter.bytes;
-    if (MPI_Isend(data.data(), static_cast<int>(data.size()), MPI_BYTE, to, 0, world_, &out.request) !=
-        MPI_SUCCESS)
+    if (!succeeds(
+            MPI_Isend(data.data(), static_cast<int>(data.size()), MPI_BYTE, to, 0, world_, &out.request)))
       outgoing_.pop_back();
   }
 
   std::optional<processes::Letter> receive() override {
-    outgoing_.remove_if([](Passage& out) { return out.outcome().has_value(); });
-    while (accept_one()) {
-    }
+    outgoing_.remove_if([&](Passage& out) { return outcome(out).has_value(); });
+    if (!first_error_) accept_all_from(MPI_ANY_SOURCE);
+    // Once any process has died, a fault-tolerant MPI fails every probe of MPI_ANY_SOURCE. A probe of one
+    // living peer still works.
+    for (int peer = 0; first_error_ && peer < size_; ++peer) accept_all_from(peer);
+
     std::set<int> held_up;  // Senders with an earlier letter that has not arrived whole.
     for (auto in = incoming_.begin(); in != incoming_.end(); ++in) {
       if (held_up.contains(in->letter.from)) continue;
-      const std::optional<bool> arrived = in->outcome();
+      const std::optional<bool> arrived = outcome(*in);
       if (!arrived) {
         held_up.insert(in->letter.from);
         continue;
@@ -52,30 +48,47 @@ class MpiMailbox final : public processes::Mailbox {
     return std::nullopt;
   }
 
+  std::optional<std::string> peer_error() const override { return first_error_; }
+
   void close() override {
-    // Late heartbeats are taken in until every process has seen its own leave.
+    // Late heartbeats are received until every process has seen its own letters delivered.
     while (!outgoing_.empty()) receive();
     Passage barrier;
     check(MPI_Ibarrier(world_, &barrier.request));
-    while (!barrier.outcome()) receive();
+    while (!outcome(barrier)) receive();
     check(MPI_Finalize());
   }
 
  private:
-  bool accept_one() {
+  bool succeeds(int code) {
+    if (code != MPI_SUCCESS && !first_error_) first_error_ = describe_error(code);
+    return code == MPI_SUCCESS;
+  }
+
+  /// Returns nothing while the letter is on its way, and afterwards whether it got there.
+  std::optional<bool> outcome(Passage& passage) {
+    int done = 0;
+    if (!succeeds(MPI_Test(&passage.request, &done, MPI_STATUS_IGNORE))) return false;
+    return done != 0 ? std::optional(true) : std::nullopt;
+  }
+
+  /// Starts to receive every letter that is waiting from `source`.
+  void accept_all_from(int source) {
     int found = 0;
     MPI_Message message = MPI_MESSAGE_NULL;
     MPI_Status status;
-    check(MPI_Improbe(MPI_ANY_SOURCE, 0, world_, &found, &message, &status));
-    if (found == 0) return false;
-    int size = 0;
-    check(MPI_Get_count(&status, MPI_BYTE, &size));
-    Passage& in = incoming_.emplace_back(Passage{{status.MPI_SOURCE, std::string(size, '\0')}});
-    check(MPI_Imrecv(in.letter.bytes.data(), size, MPI_BYTE, &message, &in.request));
-    return true;
+    while (succeeds(MPI_Improbe(source, 0, world_, &found, &message, &status)) && found != 0) {
+      int size = 0;
+      check(MPI_Get_count(&status, MPI_BYTE, &size));
+      Passage& in = incoming_.emplace_back(Passage{{status.MPI_SOURCE, std::string(size, '\0')}});
+      if (!succeeds(MPI_Imrecv(in.letter.bytes.data(), size, MPI_BYTE, &message, &in.request)))
+        incoming_.pop_back();
+    }
   }
 
   MPI_Comm world_;
+  int size_ = 0;
+  std::optional<std::string> first_error_;
   std::list<Passage> outgoing_;
   std::list<Passage> incoming_;
 };

@@ -55,7 +55,7 @@ class MpiWire final : public processes::Wire {
   std::unique_ptr<processes::Transfer> exchange(const std::vector<Message>& sends,
                                                 const std::vector<Message>& receives) override {
     auto transfer = std::make_unique<Requests>();
-    const auto router = [&](const std::vector<Message>& messages, const auto& start) {
+    const auto start_all = [&](const std::vector<Message>& messages, const auto& start) {
       for (const auto& [peer, data] : messages) {
         transfer->tensors.push_back(data);
         const auto bytes = static_cast<int64_t>(data.nbytes());
@@ -66,8 +66,8 @@ class MpiWire final : public processes::Wire {
         }
       }
     };
-    router(receives, MPI_Irecv);
-    router(sends, MPI_Issend);
+    start_all(receives, MPI_Irecv);
+    start_all(sends, MPI_Issend);
     return transfer;
   }
 

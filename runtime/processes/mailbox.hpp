@@ -22,6 +22,10 @@ class Mailbox {
   virtual void send(int to, std::string bytes) = 0;
   virtual std::optional<Letter> receive() = 0;
 
+  /// The library's first error about a peer, if there has been one. Such an error is not thrown, because the
+  /// mailbox can still reach the other peers.
+  virtual std::optional<std::string> peer_error() const { return std::nullopt; }
+
   /// Every process calls this last of all. It may wait for the others.
   virtual void close() = 0;
 };

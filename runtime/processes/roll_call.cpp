@@ -46,13 +46,16 @@ std::string explain(const std::vector<std::optional<ExitNotice>>& answers) {
     lines.push_back(fmt::format("{} {}", name_ranks(alarmed), gravest->cause));
   }
   for (const auto& [activity, ranks] : by_activity) {
-    if (!failed || ranks != alarmed)
+    // When a rank is lost, the others' errors are only its echo, and the call that they were in still
+    // matters.
+    if (!failed || !lost.empty() || ranks != alarmed)
       lines.push_back(
           fmt::format("{} {} {}.", name_ranks(ranks), ranks.size() == 1 ? "was" : "were", activity));
   }
   if (lost.empty() && gravest->alarm == Alarm::timeout)
     lines.emplace_back(
-        "A rank that was elsewhere has taken another branch, or is slow: then raise --timeout.");
+        "A rank that was elsewhere has either taken another branch or is slow. If it is slow, raise "
+        "--timeout.");
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 

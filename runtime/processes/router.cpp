@@ -79,6 +79,11 @@ double Router::silent_seconds(int from) {
   return wall_seconds() - senders_[from].last_heard;
 }
 
+std::optional<std::string> Router::peer_error() {
+  const std::scoped_lock lock(mutex_);
+  return mailbox_->peer_error();
+}
+
 void Router::close() {
   with_mailbox([&] { mailbox_->close(); });
 }

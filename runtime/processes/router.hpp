@@ -33,6 +33,9 @@ class Router {
 
   double silent_seconds(int from);
 
+  /// See Mailbox::peer_error.
+  std::optional<std::string> peer_error();
+
   void close();
 
  private:

@@ -143,6 +143,7 @@ bool Watchdog::patrol() {
     if (router_->silent_seconds(peer) > timeout_)
       raise(Alarm::timeout, fmt::format("heard nothing from rank {} for {} s.", peer, timeout_));
   }
+  if (const auto error = router_->peer_error()) raise(Alarm::failure, *error);
   if (caught_signal != 0) raise(Alarm::signal, caught_signal == SIGINT ? "got SIGINT." : "got SIGTERM.");
 
   std::unique_lock lock(mutex_);

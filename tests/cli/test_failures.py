@@ -64,6 +64,17 @@ def test_the_message_names_the_rank_and_the_call_that_the_others_wait_in(mpirun,
     assert "ranks 0, 1, 3 were waiting in all_reduce [7] on world." in err
 
 
+@pytest.mark.parametrize(
+    ("transport", "link", "words"),
+    [("mpi", "Mailbox", "MPI says"), ("mpi", "Wire", "MPI says"), ("store", "Wire", "NCCL error")],
+)
+def test_a_lost_rank_is_named_when_a_library_error_is_the_first_news(mpirun, transport, link, words):
+    _, err = mpirun(*doomed(f"{link}ReportsALostRankFirst", transport), "--timeout=600", status=None)
+    assert err.count("error: no answer from rank 2") == 1
+    assert f"failed: {words}" in err
+    assert "ranks 0, 1, 3 were waiting in all_reduce [7] on world." in err
+
+
 @pytest.mark.parametrize("transport", ["mpi", "store"])
 def test_ranks_on_different_branches_each_have_their_call_named(mpirun, transport):
     _, err = mpirun(*doomed("EachWaitForTheNext", transport), status=3)

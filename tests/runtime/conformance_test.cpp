@@ -4,6 +4,7 @@
 
 #include "runtime/parts.hpp"
 #include "runtime/placement.hpp"
+#include "tests/runtime/broken_link.hpp"
 #include "tests/runtime/collectives.hpp"
 
 namespace cplab {
@@ -210,6 +211,32 @@ TEST(DISABLED_Doomed, RankTwoSendsItselfASignal) {
       EXPECT_EQ(std::raise(std::stoi(std::getenv("CPLAB_SIGNAL"))), 0);
     }
     rank.world.all_reduce(filled(rank, 7, 0)).wait();
+  });
+}
+
+/// Rank 2 stops, which neither the launcher nor a socket notices. Only then do the other ranks' library calls
+/// begin to fail, so that error is the first news of the loss.
+void lose_rank_two_and_break(BrokenLink link) {
+  if (transport_under_test.cluster->rank() == 2) EXPECT_EQ(std::raise(SIGSTOP), 0);
+  const std::string status = "/proc/" + std::string(trim(read_text("pid.2"))) + "/status";
+  while (read_text(status).find("(stopped)") == std::string::npos)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  broken_link = link;
+}
+
+TEST(DISABLED_Doomed, TheMailboxReportsALostRankFirst) {
+  run(4, [](const Rank& rank) {
+    rank.world.barrier();
+    lose_rank_two_and_break(BrokenLink::mailbox);
+    rank.world.all_reduce(filled(rank, 7, 0)).wait();
+  });
+}
+
+TEST(DISABLED_Doomed, TheWireReportsALostRankFirst) {
+  run(4, [](const Rank& rank) {
+    auto sum = rank.world.all_reduce(filled(rank, 7, 0));
+    lose_rank_two_and_break(BrokenLink::wire);
+    sum.wait();
   });
 }
 

@@ -89,6 +89,14 @@ TEST(RollCall, ALostRankComesFirstAndThenWhatTheOthersWaitedIn) {
             "ranks 0-2, 4 were waiting in barrier on cp.");
 }
 
+TEST(RollCall, ALostRankComesBeforeTheErrorsThatItCaused) {
+  const ExitNotice failed{Alarm::failure, "MPI says: MPI_ERR_PROC_FAILED.", "waiting in barrier on cp"};
+  EXPECT_EQ(explain({failed, failed, std::nullopt, failed}),
+            "no answer from rank 2: killed, stopped, or cut off by the network.\n"
+            "ranks 0, 1, 3 failed: MPI says: MPI_ERR_PROC_FAILED.\n"
+            "ranks 0, 1, 3 were waiting in barrier on cp.");
+}
+
 TEST(RollCall, AnErrorIsToldOnceWithItsRanks) {
   const ExitNotice failed{Alarm::failure, "out of memory.", "computing"};
   EXPECT_EQ(explain({failed, failed}), "out of memory.");

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "runtime/nccl/c10d_cluster.hpp"
+#include "tests/runtime/broken_link.hpp"
 
 namespace cplab {
 namespace {
@@ -18,7 +19,10 @@ class StoreWork final : public c10d::Work {
             std::function<void(const Tensors&)> deliver)
       : store_(std::move(store)), keys_(std::move(keys)), deliver_(std::move(deliver)) {}
 
-  bool isCompleted() override { return keys_.empty() || store_->check(keys_); }
+  bool isCompleted() override {
+    TORCH_CHECK_WITH(DistBackendError, broken_link != BrokenLink::wire, "NCCL error: remote process exited");
+    return keys_.empty() || store_->check(keys_);
+  }
 
   bool wait(std::chrono::milliseconds /*timeout*/) override {
     Tensors arrived;
@@ -47,7 +51,7 @@ class StoreGroup final : public c10d::Backend {
 
   WorkPointer send(Tensors& tensors, int peer, int /*tag*/) override {
     TORCH_CHECK(grouping_ && peer != rank_, "a send must be grouped, and go to another rank");
-    router(peer, tensors.at(0));
+    put(peer, tensors.at(0));
     return nullptr;
   }
 
@@ -91,7 +95,7 @@ class StoreGroup final : public c10d::Backend {
     return fmt::format("{}>{}#{}", from, to, count++);
   }
 
-  void router(int peer, const at::Tensor& tensor) {
+  void put(int peer, const at::Tensor& tensor) {
     const auto* bytes = static_cast<const uint8_t*>(tensor.data_ptr());
     store_->set(next_key(rank_, peer, sent_[peer]), std::vector(bytes, bytes + tensor.nbytes()));
   }
@@ -101,7 +105,7 @@ class StoreGroup final : public c10d::Backend {
     connected_ = true;
     std::vector<std::string> keys;
     for (int peer = 0; peer < size_; ++peer) {
-      router(peer, input);
+      put(peer, input);
       keys.push_back(next_key(peer, rank_, received_[peer]));
     }
     return c10::make_intrusive<StoreWork>(
