@@ -20,15 +20,17 @@ struct CaseFlags {
 
 void declare(CLI::App& app, CaseFlags& flags, Output& output) {
   app.option_defaults()->group("Cases");
-  app.add_option("cases", flags.names, "Ids or case files (default: every built-in case)")
+  app.add_option("cases", flags.names,
+                 "The cases to run, as ids or case files (default: every built-in case)")
       ->type_name("ID|FILE");
   const auto add_filter = [&](const char* flag, std::vector<std::string>& wanted, const char* help) {
     app.add_option(flag, wanted, help)->option_text("NAME,...")->delimiter(',')->allow_extra_args(false);
   };
-  add_filter("--kind", flags.filter.kinds, "Only those of a kind, such as length_alignment");
-  add_filter("--symptom", flags.filter.symptoms, "Only those that show crash, silent, nan, hang or oom");
+  add_filter("--kind", flags.filter.kinds, "Select only cases of these kinds, such as length_alignment");
+  add_filter("--symptom", flags.filter.symptoms,
+             "Select only cases with these symptoms: crash, silent, nan, hang or oom");
   add_filter("--project", flags.filter.projects,
-             "Only those reported against a project, such as Megatron-LM");
+             "Select only cases reported against these projects, such as Megatron-LM");
   add_settings(app, flags.changes.settings, "Change a scenario key, as in --set cp=3 --set lengths=1003");
   add_flag_value(app, "--data", "FILE", "Take the sequences from a FASTA file", [&](const std::string& path) {
     flags.data_flag = {"--data", output.inputs.emplace_back(path)};
@@ -36,9 +38,10 @@ void declare(CLI::App& app, CaseFlags& flags, Output& output) {
         std::make_shared<const std::vector<Record>>(reading(path, [&] { return read_fasta(path); }));
   });
   CLI::Option* list = app.add_flag("--list", flags.list, "Describe the cases without running them");
-  app.add_flag("--shrink", flags.shrink, "Reduce each to the smallest scenario with the same symptom")
+  app.add_flag("--shrink", flags.shrink, "Reduce each case to the smallest scenario with the same symptom")
       ->excludes(list);
-  add_flag_value(app, "--save", "FILE", "Write the one case as it was run: changed, and shrunk",
+  add_flag_value(app, "--save", "FILE",
+                 "Write the selected case to this file, after --set and --shrink have changed it",
                  [&](const std::string& path) { flags.save = path; });
   app.callback([&] { std::ranges::copy(flags.names, std::back_inserter(output.inputs)); });
 }

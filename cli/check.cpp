@@ -18,24 +18,26 @@ Action check_command(CLI::App& app, Common& common) {
     std::optional<preflight::Framework> framework;
   };
   const auto flags = std::make_shared<Flags>();
-  app.footer("A launch command goes after --.");
+  app.footer("To check a launch command, write it after --.");
   app.option_defaults()->group("Launch");
   flags->launch.declare(app, common.output.inputs);
   add_number(app, "--world-size", flags->world_size, {1, limits::kWorldSize},
-             "The number of ranks, where the launch does not say");
-  add_flag_value(
-      app, "--framework", "NAME",
-      "Where it cannot be told: megatron-lm, nemo, megatron-bridge, ms-swift, verl or predict_evo2",
-      [flags](const std::string& text) {
-        flags->framework = parse_name<preflight::Framework>("--framework", text);
-      });
-  add_flag_value(app, "--data", "FILE", "FASTA, JSONL or a list of lengths, whose records are checked",
+             "The number of ranks, if the launch does not give it");
+  add_flag_value(app, "--framework", "NAME",
+                 "The framework, if it cannot be told from the launch: megatron-lm, nemo, megatron-bridge, "
+                 "ms-swift, verl or predict_evo2",
+                 [flags](const std::string& text) {
+                   flags->framework = parse_name<preflight::Framework>("--framework", text);
+                 });
+  add_flag_value(app, "--data", "FILE",
+                 "Also check each record of this FASTA file, JSONL file or list of lengths",
                  [flags, &inputs = common.output.inputs](const std::string& path) {
                    flags->request.data = inputs.emplace_back(path);
                  });
   add_number(app, "--max-records", flags->request.most_records, {0, limits::kSamples},
-             "Records to list for each rule (default: 1000)");
-  app.add_flag("--run", flags->runs, "Then run a step of it on a tiny model; this needs the engine");
+             "The most records to list for each rule that they break (default: 1000)");
+  app.add_flag("--run", flags->runs,
+               "Also run one step at the launch's sizes on a tiny model; this needs the engine");
   app.add_flag("--strict", flags->request.is_strict,
                "Exit 1 on a warning too, or on anything that could not be checked");
 

@@ -21,15 +21,17 @@ void LaunchFlags::declare(CLI::App& app, std::vector<std::string>& inputs) {
       [&](const std::string& path) { scripts_.push_back(inputs.emplace_back(path)); });
   add("--config", "FILE", "A YAML or JSON configuration of the job or of its model; may be repeated",
       [&](const std::string& path) { configs_.push_back(inputs.emplace_back(path)); });
-  add("--var", "NAME=VALUE", "The value of a variable that those use", [this](const std::string& text) {
-    const size_t equals = text.find('=');
-    const size_t first = text.starts_with('$') ? 1 : 0;
-    if (equals == std::string::npos || equals == first)
-      throw InputError(fmt::format("--var is {}, which has no name or no value.", quote(text)),
-                       "Write it like --var MAX_LEN=32768.");
-    std::string& value = given_[text.substr(first, equals - first)] = text.substr(equals + 1);
-    std::erase_if(value, preflight::Variables::is_reserved);
-  });
+  add("--var", "NAME=VALUE",
+      "The value of a variable that the script or the configuration uses; may be repeated",
+      [this](const std::string& text) {
+        const size_t equals = text.find('=');
+        const size_t first = text.starts_with('$') ? 1 : 0;
+        if (equals == std::string::npos || equals == first)
+          throw InputError(fmt::format("--var is {}, which has no name or no value.", quote(text)),
+                           "Write it like --var MAX_LEN=32768.");
+        std::string& value = given_[text.substr(first, equals - first)] = text.substr(equals + 1);
+        std::erase_if(value, preflight::Variables::is_reserved);
+      });
 }
 
 preflight::Settings LaunchFlags::read(const std::vector<std::string>& command) const {

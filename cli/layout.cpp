@@ -18,8 +18,8 @@ Action layout_command(CLI::App& app, Common& /*common*/) {
   app.option_defaults()->group("Shapes");
   add_number(app, "--cp", topology.cp, {1, limits::kThreadRanks}, "The CP size")->required();
   auto* seq_len = add_number(app, "--seq-len", flags->seq_len, {1, limits::kSequenceTokens},
-                             "Tokens in one sequence (default: 4 x CP)");
-  add_flag_list(app, "--cu-seqlens", "0,8,24", "A pack's running totals of tokens",
+                             "The length of one sequence in tokens (default: 4 x CP)");
+  add_flag_list(app, "--cu-seqlens", "0,8,24", "Split a pack whose documents have these cumulative lengths",
                 [flags](const std::string& text) {
                   flags->documents =
                       lengths_from_cu_seqlens("--cu-seqlens", parse_sizes("--cu-seqlens", text));
@@ -27,7 +27,7 @@ Action layout_command(CLI::App& app, Common& /*common*/) {
       ->excludes(seq_len);
   add_choice(app, "--layout", flags->layout);
   add_number(app, "--world-size", flags->world_size, {1, limits::kWorldSize},
-             "All ranks (default: TP x CP x PP)");
+             "The total number of ranks (default: TP x CP x PP)");
   add_number(app, "--tp", topology.tp, {1, limits::kThreadRanks}, "The tensor-parallel size (default: 1)");
   add_number(app, "--pp", topology.pp, {1, limits::kThreadRanks}, "The pipeline-parallel size (default: 1)");
   add_choice(app, "--rank-order", topology.order);

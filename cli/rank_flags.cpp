@@ -17,15 +17,16 @@ void RankFlags::declare(CLI::App& app) {
   app.option_defaults()->group("Ranks");
   add_flag_value(
       app, "--transport", "NAME",
-      "threads (default), nccl (a process for each GPU), mpi (CPU processes) or, for bench, solo (one rank "
-      "alone)",
+      "How ranks run: threads (default), nccl (a process for each GPU), mpi (CPU processes) or, for bench, "
+      "solo (one rank alone)",
       [this](const std::string& text) { transport = parse_name<TransportKind>("--transport", text); });
-  add_flag_value(app, "--device", "NAME", "cpu or cuda (default: cuda under nccl, and else cpu)",
+  add_flag_value(app, "--device", "NAME",
+                 "Where ranks compute: cpu or cuda (default: cuda under nccl, and otherwise cpu)",
                  [this](const std::string& text) { device_ = parse_name<DeviceKind>("--device", text); });
   add_number(app, "--threads-per-rank", threads_per_rank, {1, 1024},
-             "Compute threads of each rank (default: 1)");
+             "The number of compute threads on each rank (default: 1)");
   add_number(app, "--seed", seed, {0, INT64_MAX},
-             "Of the weights and inputs (default: 0, or the case's own)");
+             "The random seed of the weights and inputs (default: 0, or the case's own)");
   add_flag_value(app, "--timeout", "SECONDS", "The longest that a rank waits for the others (default: 600)",
                  [this](const std::string& text) { timeout_seconds = parse_timeout(text); });
   app.add_flag("--fail-on-skip", fail_on_skip, "Exit 1 if anything is skipped");

@@ -18,13 +18,16 @@ Action triage_command(CLI::App& app, Common& common) {
     std::optional<std::string> save;
   };
   const auto flags = std::make_shared<Flags>();
-  app.footer("Exit status: 0 with a diagnosis, and 1 without. A lead is not one.");
+  app.footer(
+      "The exit status is 0 if the cause was diagnosed, and 1 if there is only an unconfirmed lead or "
+      "nothing.");
   app.option_defaults()->group("Job");
   app.add_option("logs", flags->logs, "The logs of one job: files, folders of them, or - for stdin")
       ->type_name("LOG")
       ->required();
   flags->launch.declare(app, common.output.inputs);
-  add_number(app, "--expect-cp", flags->cp, {1, limits::kWorldSize}, "The CP size that was asked for");
+  add_number(app, "--expect-cp", flags->cp, {1, limits::kWorldSize},
+             "The CP size that you asked for, to compare with the one in the log");
   app.add_option("--case", flags->cases, "Also look for the signatures of this case file; may be repeated")
       ->option_text("FILE")
       ->allow_extra_args(false);

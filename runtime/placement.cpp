@@ -14,7 +14,7 @@ namespace cplab {
 namespace {
 
 std::optional<std::string> skip_reason(int ranks, int processes, std::optional<int> tp) {
-  const std::string launched = fmt::format("the launch has {}", counted(processes, "process"));
+  const std::string launched = fmt::format("the job has {}", counted(processes, "process"));
   if (!tp)
     return ranks <= processes ? std::nullopt
                               : std::optional(fmt::format("it needs {} ranks, and {}", ranks, launched));

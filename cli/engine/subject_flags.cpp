@@ -7,27 +7,28 @@ namespace cplab::cli {
 
 void SubjectFlags::declare(CLI::App& app, std::vector<std::string>& inputs) {
   app.option_defaults()->group("Subject");
-  auto* name = add_flag_value(
-      app, "--subject", "NAME",
-      fmt::format("{}, or a Python file of your own", fmt::join(subjects::adapter_names(), ", ")),
-      [this, &inputs](const std::string& text) {
-        name_ = text;
-        if (text.ends_with(".py")) inputs.push_back(text);
-      });
+  auto* name = add_flag_value(app, "--subject", "NAME",
+                              fmt::format("The code to test: {}, or a Python file of your own",
+                                          fmt::join(subjects::adapter_names(), ", ")),
+                              [this, &inputs](const std::string& text) {
+                                name_ = text;
+                                if (text.ends_with(".py")) inputs.push_back(text);
+                              });
   auto* command = add_flag_value(app, "--subject-command", "COMMAND",
-                                 "Any program that speaks the protocol, as sh -c takes it",
+                                 "A shell command that starts any program that speaks the subject protocol",
                                  [this](const std::string& text) { command_ = text; });
   command->excludes(name);
   add_flag_value(app, "--python", "PATH", "The interpreter for --subject (default: python3)",
                  [this](const std::string& path) { python_ = path; })
       ->needs(name);
-  add_flag_list(app, "--offer", "NAME,...", "Only these of its functions", [this](const std::string& list) {
-    for (const std::string_view one : split(list, ',')) offers.emplace_back(trim(one));
-  });
+  add_flag_list(app, "--offer", "NAME,...", "Test only these of the subject's functions",
+                [this](const std::string& list) {
+                  for (const std::string_view one : split(list, ',')) offers.emplace_back(trim(one));
+                });
   add_flag_value(app, "--start-timeout", "SECONDS",
-                 "The longest that it may take to start (default: twice --timeout, and at least 30)",
+                 "The longest that the subject may take to start (default: twice --timeout, and at least 30)",
                  [this](const std::string& text) { options.start_seconds = parse_timeout(text); });
-  app.add_flag("--show-output", options.shows_output, "Pass on what it prints, tracebacks included");
+  app.add_flag("--show-output", options.shows_output, "Show what the subject prints, tracebacks included");
 }
 
 subjects::SubjectOptions SubjectFlags::complete() const {

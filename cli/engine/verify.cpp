@@ -20,26 +20,29 @@ void declare_trials(CLI::App& app, VerifyFlags& flags, std::vector<std::string>&
   subjects::Verification& request = flags.request;
   app.option_defaults()->group("Trials");
   auto* cp = add_flag_list(
-      app, "--cp", "N,...", "CP sizes (default: 2,3,4, and for sharding the catalogue's own)",
+      app, "--cp", "N,...",
+      "The CP sizes to try (default: 2,3,4, and for sharding also those of the built-in cases)",
       [&](const std::string& text) {
         for (const int64_t size : parse_sizes("--cp", text))
           request.shapes.cps.push_back(
               static_cast<int>(check_range("--cp", size, 1, subjects::TrialSpec::kMostProcesses)));
       });
   auto* count = add_number(app, "--count", request.shapes.draws, {0, limits::kDraws},
-                           "Generated shapes for each offer (default: 24)");
+                           "How many random shapes to try on each of the subject's functions (default: 24)");
   add_number(app, "--seed", request.shapes.seed, {0, INT64_MAX},
-             "Of those shapes and of the inputs (default: 0)");
-  app.add_option("--trial", request.trials,
-                 "Only this one, by its name or a shape such as cp:2/rows:1003; may be repeated")
+             "The random seed of the shapes and the inputs (default: 0)");
+  app.add_option(
+         "--trial", request.trials,
+         "Run only this trial, given by its name or by a shape such as cp:2/rows:1003; may be repeated")
       ->option_text("NAME")
       ->allow_extra_args(false)
       ->excludes(cp, count);
-  app.add_flag_callback("--no-shrink", [&] { request.shrinks = false; }, "Leave failures at their size");
+  app.add_flag_callback(
+      "--no-shrink", [&] { request.shrinks = false; }, "Do not reduce a failure to its smallest shape");
   app.option_defaults()->group("What fails the run");
-  add_flag_value(app, "--known", "FILE", "Accept these failures: a list, or an earlier report",
+  add_flag_value(app, "--known", "FILE", "Accept the failures in this list or earlier report",
                  [&](const std::string& path) { flags.known = inputs.emplace_back(path); });
-  add_flag_value(app, "--save-known", "FILE", "Write this run's failures as such a list",
+  add_flag_value(app, "--save-known", "FILE", "Write this run's failures as a list for --known",
                  [&](const std::string& path) { flags.save_known = path; });
   app.add_flag("--fail-on-skip", request.fail_on_skip, "Exit 1 if anything is unsupported or skipped");
 }
@@ -75,11 +78,11 @@ Action verify_command(CLI::App& app, Common& common, Ranks& /*ranks*/) {
   const auto flags = std::make_shared<VerifyFlags>();
   subjects::SubjectOptions& options = flags->subject.options;
   flags->subject.declare(app, common.output.inputs);
-  add_flag_value(app, "--timeout", "SECONDS", "The longest that an answer may take (default: 60)",
+  add_flag_value(app, "--timeout", "SECONDS", "The longest that the subject may take to answer (default: 60)",
                  [&](const std::string& text) { options.timeout_seconds = parse_timeout(text); });
   add_choice(app, "--device", flags->device);
   add_number(app, "--threads-per-rank", options.threads_per_rank, {1, 1024},
-             "Its OMP_NUM_THREADS (default: 1)");
+             "The OMP_NUM_THREADS of each of the subject's processes (default: 1)");
   declare_trials(app, *flags, common.output.inputs);
   app.footer("To time a subject's operators beside cplab's own, give --subject to bench.");
   return [flags, &output = common.output](Report& report) { run(*flags, output, report); };

@@ -90,9 +90,9 @@ void check_launch(const CheckRequest& request, Report& report) {
   if (!request.data && launch.is(Framework::evo2)) {
     const auto needs_data = [](const Launch& job, Findings& /*findings*/) {
       if (job.length_multiple() == 1) return false;
-      throw Unknown(
-          fmt::format("every record needs a multiple of {} tokens, and none was read", job.length_multiple()),
-          "Give the FASTA file with --data.");
+      throw Unknown(fmt::format("every record needs a multiple of {} tokens, but no records were given",
+                                job.length_multiple()),
+                    "Give the FASTA file with --data.");
     };
     verdict.apply({"record-length", needs_data}, launch);
   }

@@ -11,11 +11,11 @@ constexpr int64_t kLongestDenseMask = 65'536;  // The longest that the report fo
 
 bool evo2_scores(const Launch& job, Findings& findings) {
   if (!job.is_on(Key::log_prob_output) || job.cp() == 1) return false;
-  findings.push_back(
-      {Severity::warning,
-       fmt::format("{} gives wrong scores under CP, with no error, even on lengths that divide.",
-                   job.name(Key::log_prob_output)),
-       "Score at CP 1, or use a BioNeMo that has the fix.", "evo2-zigzag-scores"});
+  findings.push_back({Severity::warning,
+                      fmt::format("{} gives wrong scores under CP, with no error, even when the lengths "
+                                  "divide evenly among the ranks.",
+                                  job.name(Key::log_prob_output)),
+                      "Score at CP 1, or use a BioNeMo that has the fix.", "evo2-zigzag-scores"});
   return true;
 }
 
@@ -49,7 +49,8 @@ bool experts_with_cp(const Launch& job, Findings& findings) {
 bool aligner_cp(const Launch& job, Findings& findings) {
   if (!job.runs("train-gpt-sft") || job.cp() == 1) return false;
   findings.push_back({Severity::warning, "Old NeMo-Aligner ignores the CP size, with no error.",
-                      "See that the CP group in the log has more than one rank: cplab triage LOG does.",
+                      "Check that the CP group in the job's log has more than one rank. cplab triage LOG "
+                      "checks this for you.",
                       "aligner-cp-ignored"});
   return true;
 }

@@ -83,7 +83,7 @@ Settings read_config(const Json& config, const std::string& source, const Given&
   });
   settings.has_config = is_of_job && !config.contains("defaults");
   if (config.contains("defaults"))
-    settings.remarks.emplace_back("The files that its defaults list names were not read.");
+    settings.remarks.emplace_back("The files named in its Hydra defaults list were not read.");
   // A model's config.json has a max_length too, which is for generation.
   if (const Value* length = settings.find(Key::seq_length);
       !is_of_job && length != nullptr && length->spelling == "max_length")

@@ -96,7 +96,7 @@ class DataJudge {
       if (count.first <= most_listed_) continue;
       findings_.push_back(
           {count.second,
-           fmt::format("{} more records are like those.", with_commas(count.first - most_listed_)),
+           fmt::format("{} more records have the same problem.", with_commas(count.first - most_listed_)),
            "Raise --max-records to list them.", "", rule});
     }
     return std::move(findings_);

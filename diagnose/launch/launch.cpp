@@ -98,7 +98,9 @@ int64_t Launch::world() const {
 
 int64_t Launch::dp() const {
   const int64_t replica = tp() * pp() * cp() * number_or(Key::ulysses, 1);
-  if (world() % replica != 0) throw Unknown("the world does not divide into replicas", "Mend that first.");
+  if (world() % replica != 0)
+    throw Unknown("the number of ranks is not a multiple of the ranks in one model replica",
+                  "Fix that first.");
   return world() / replica;
 }
 

@@ -83,10 +83,10 @@ bool hierarchy(const Launch& job, Findings& findings) {
   if (sizes.size() == 2 && sizes[0] * sizes[1] == job.cp()) {
     require_heads_divide(job, sizes[0], findings);
   } else {
-    findings.push_back(
-        {Severity::error,
-         fmt::format("a2a+p2p needs two hierarchical sizes whose product is CP {}.", job.cp()),
-         "Set hierarchical_context_parallel_sizes: the all-to-all's size, and then the ring's."});
+    findings.push_back({Severity::error,
+                        fmt::format("a2a+p2p needs two hierarchical sizes whose product is CP {}.", job.cp()),
+                        "Set hierarchical_context_parallel_sizes to the size of the all-to-all, followed by "
+                        "the size of the ring."});
   }
   return true;
 }
@@ -98,7 +98,7 @@ bool comm_type(const Launch& job, Findings& findings) {
   const auto odd = std::ranges::find_if(
       types, [&](const std::string& type) { return std::ranges::count(known, type) == 0; });
   if (odd != types.end())
-    findings.push_back({Severity::error, fmt::format("{} is no way for CP to communicate.", quote(*odd)),
+    findings.push_back({Severity::error, fmt::format("{} is not a CP communication type.", quote(*odd)),
                         "Use p2p, all_gather, a2a or a2a+p2p."});
   if (types.size() > 1 && std::ssize(types) != job.number(Key::layers)) {
     findings.push_back({Severity::error,
@@ -158,13 +158,11 @@ bool hyena_groups(const Launch& job, Findings& findings) {
                         fmt::format("Set {} to 1.", job.name(Key::pp))});
   if (job.cp() == 1) return false;
   if (const int64_t groups = evo2_shape(job).groups; groups % (job.tp() * job.cp()) != 0) {
-    findings.push_back(
-        {Severity::error,
-         fmt::format(
-             "TP x CP = {} does not divide the medium filter's {} groups, which Evo2 deals out to the ranks "
-             "without a check.",
-             job.tp() * job.cp(), groups),
-         fmt::format("Make TP x CP a power of two, of at most {}.", groups)});
+    findings.push_back({Severity::error,
+                        fmt::format("TP x CP = {} does not divide the medium filter's {} groups, which Evo2 "
+                                    "splits among the ranks without checking.",
+                                    job.tp() * job.cp(), groups),
+                        fmt::format("Make TP x CP a power of two, of at most {}.", groups)});
   }
   return true;
 }
@@ -186,12 +184,11 @@ bool mamba_heads(const Launch& job, Findings& findings) {
   }
   const int64_t groups = job.number_or(Key::mamba_groups, 8);
   if (groups % job.tp() != 0 || !nests(groups / job.tp(), job.cp())) {
-    findings.push_back(
-        {Severity::error,
-         fmt::format(
-             "TP {} must divide Mamba's {} groups, and CP {} must divide or be a multiple of what is left.",
-             job.tp(), groups, job.cp()),
-         fmt::format("Change {} or {}.", job.name(Key::cp), job.name(Key::tp))});
+    findings.push_back({Severity::error,
+                        fmt::format("TP {} must divide Mamba's {} groups, and CP {} must divide or be a "
+                                    "multiple of the groups on each TP rank.",
+                                    job.tp(), groups, job.cp()),
+                        fmt::format("Change {} or {}.", job.name(Key::cp), job.name(Key::tp))});
   }
   return true;
 }

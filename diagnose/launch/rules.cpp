@@ -8,7 +8,8 @@ namespace {
 bool reading(const Launch& launch, Findings& findings) {
   const Settings& settings = launch.settings();
   for (const std::string& remark : settings.remarks)
-    findings.push_back({Severity::warning, remark, "See that what was understood is what you meant."});
+    findings.push_back({Severity::warning, remark,
+                        "Check that the settings that cplab has read are the ones that you meant."});
   for (const std::string& variable : settings.hiding) {
     findings.push_back(
         {.severity = Severity::warning,
@@ -34,9 +35,10 @@ bool values(const Launch& launch, Findings& findings) {
     if (!launch.has(key) || !value->word.unresolved.empty() || value->number() > 0) continue;
     // Megatron-Bridge turns packing off with a size of -1.
     if (key == Key::seq_length && value->number() == -1) continue;
-    findings.push_back({Severity::error,
-                        fmt::format("{} is {}, which is no size.", value->spelling, quote(value->word.text)),
-                        "Give it a whole number from 1 up, in plain digits."});
+    findings.push_back(
+        {Severity::error,
+         fmt::format("{} is {}, which is not a valid size.", value->spelling, quote(value->word.text)),
+         "Give it a whole number from 1 up, in plain digits."});
   }
   return false;
 }

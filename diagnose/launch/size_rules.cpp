@@ -68,15 +68,13 @@ bool global_batch(const Launch& job, Findings& findings) {
   if (job.is_on(Key::dynamic_batch)) micro = 1;
   int64_t step = 0;
   if (!__builtin_mul_overflow(micro, job.dp(), &step) && samples % step == 0) return true;
-  findings.push_back(
-      {Severity::error,
-       fmt::format(
-           "The micro batch x DP = {} x {} does not divide the global batch of {}. CP ranks share their "
-           "samples, so CP is no part of DP.",
-           micro, job.dp(), counted(samples, "sample")),
-       rollouts > 1 || step <= 0
-           ? fmt::format("Change {}.", job.name(Key::global_batch))
-           : fmt::format("Set {} to {}.", job.name(Key::global_batch), nearest(samples, step))});
+  findings.push_back({Severity::error,
+                      fmt::format("The micro batch x DP = {} x {} does not divide the global batch of {}. CP "
+                                  "ranks share their samples, so CP does not count towards DP.",
+                                  micro, job.dp(), counted(samples, "sample")),
+                      rollouts > 1 || step <= 0 ? fmt::format("Change {}.", job.name(Key::global_batch))
+                                                : fmt::format("Set {} to {}.", job.name(Key::global_batch),
+                                                              nearest(samples, step))});
   return true;
 }
 
@@ -94,7 +92,8 @@ bool ramp_up(const Launch& job, Findings& findings) {
         {Severity::error,
          fmt::format("The micro batch x DP = {} x {} does not divide every global batch of the ramp.", micro,
                      dp),
-         fmt::format("Give {} a start and an increment that it divides, and then the samples.",
+         fmt::format("Give {} three numbers: a start and an increment that are multiples of micro batch x "
+                     "DP, and then the number of samples.",
                      job.name(Key::ramp_up))});
   }
   return true;

@@ -73,9 +73,9 @@ Json run_tiny_step(const Launch& launch, const std::optional<DataSummary>& data,
     scenario = parse_scenario(Field(keys, ""));
     require_free_memory("the run", scenario.estimated_bytes(), "Check the launch on a larger machine.");
   } catch (const InputError& error) {
-    throw Unknown(
-        fmt::format("it makes no scenario: {}", error.problem().substr(0, error.problem().size() - 1)),
-        error.remedy());
+    throw Unknown(fmt::format("cplab cannot build a scenario from it: {}",
+                              error.problem().substr(0, error.problem().size() - 1)),
+                  error.remedy());
   }
   Json runs = Json::array();
   const auto run = [&](const char* name, const std::vector<std::string>& faults) {
@@ -94,7 +94,7 @@ Json run_tiny_step(const Launch& launch, const std::optional<DataSummary>& data,
                       fmt::format("On a tiny model, with {}: {}", counted(length, "token"), launched.message),
                       run("padded", {}).outcome == Outcome::pass
                           ? fmt::format("Padded to {}, the same step matches one rank.", with_commas(padded))
-                          : "Padding does not mend it, so this may be a bug of cplab's."});
+                          : "Padding does not fix it, so this may be a bug in cplab."});
   return runs;
 }
 

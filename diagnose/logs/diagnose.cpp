@@ -61,7 +61,8 @@ std::string remedy_of(const Reading& reading, const Case* item, const std::vecto
   }
   if (const auto next = std::ranges::find(cases, text_of(notes, "next_failure"), &Case::id);
       next != cases.end()) {
-    parts.push_back(fmt::format("Next comes {}: {}. It affects {}.", next->id, text_of(next->notes, "title"),
+    parts.push_back(fmt::format("The next failure to expect is {}: {}. It affects {}.", next->id,
+                                text_of(next->notes, "title"),
                                 text_of(next->notes.at("remedy"), "affected")));
   }
   return fmt::format("{}", fmt::join(parts, " "));

@@ -108,7 +108,7 @@ processes::Links find_the_others(const Launcher& launcher, const ProcessGroups& 
   const bool hosts_it = launcher.rank == 0 && !address.is_hosted;
   const double patience = processes::start_up_seconds(timeout_seconds);
   const std::string failure =
-      fmt::format("rank {} cannot meet the others in {}", launcher.rank, describe(address));
+      fmt::format("rank {} cannot reach the other ranks through {}", launcher.rank, describe(address));
   constexpr const char* kRemedy = "Check MASTER_ADDR and MASTER_PORT, and that every process has started.";
   const processes::Deadline deadline(patience + 5, fmt::format("{}.\n{}", failure, kRemedy));
   try {

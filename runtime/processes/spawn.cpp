@@ -52,7 +52,7 @@ std::vector<RankOutcome> spawn(const std::vector<int>& world_ranks, const SpawnO
     connection->leave();
   }
   return outcomes.conclude(options,
-                           fmt::format("the end of a launch of {}", counted(std::ssize(world_ranks), "rank")),
+                           fmt::format("the end of a run of {}", counted(std::ssize(world_ranks), "rank")),
                            [](std::vector<RankOutcome>& all) { return std::move(all); });
 }
 

@@ -171,7 +171,7 @@ def test_reads_any_order_of_axes_and_bytes(cplab, dumps, name):
         ("legacy.pt", "before 1.6"),
         ("bare.pkl", "bare pickle"),
         ("absent.pt", "No such file"),
-        ("halo-float32", "no plain file"),
+        ("halo-float32", "not a regular file"),
     ],
 )
 def test_refuses_other_formats(cplab, dumps, name, reason):
@@ -199,7 +199,7 @@ def test_refuses_files_that_do_not_belong_together(cplab, dumps):
         ([reference, *ranks, ranks[0]], "the shards have 320 in all"),
         ([reference, reference, *ranks], "both the reference and a shard"),
         ([reference, *ranks[:3], halo / "rank3.pt"], 'has the tensor "hidden", and'),
-        ([dumps / "lone.pt", dumps / "float32.npy/rank0.npy"], "along one axis only"),
+        ([dumps / "lone.pt", dumps / "float32.npy/rank0.npy"], "only along the axis of its tokens"),
         ([reference, *ranks, "--cp", 2], "--cp is 2, and there are 4 shards"),
         ([reference, *ranks, "--seq-dim", 0], "That is along axis 1"),
         ([reference, *ranks, "--cu-seqlens", "0,96,200"], "cu_seqlens ends at 200"),

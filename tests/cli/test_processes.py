@@ -33,7 +33,7 @@ def test_the_cases_that_fit_give_what_threads_give(cplab, mpirun):
     assert report["environment"]["hosts"][0]["ranks"] == [0, 1, 2, 3]
     results = {result["id"]: result for result in report["results"]}
     skipped = {name: result["reason"] for name, result in results.items() if result["verdict"] == "skipped"}
-    assert skipped["bridge-1d-mask"] == "it needs 6 ranks, and the launch has 4 processes"
+    assert skipped["bridge-1d-mask"] == "it needs 6 ranks, and the job has 4 processes"
     assert len(results) - len(skipped) >= 30
     for theirs in cplab.results("repro", *(results.keys() - skipped.keys())):
         ours = results[theirs["id"]]
@@ -70,7 +70,7 @@ def test_a_sweep_covers_each_cp_size_that_divides_the_launch(cplab, mpirun):
     for ours, theirs in zip(report["results"], cplab.results(*sweep), strict=True):
         assert ours["name"] == theirs["name"]
         if ours["cp"] == 3:
-            assert ours["reason"] == "the launch has 4 processes, which CP 3 does not divide"
+            assert ours["reason"] == "the job has 4 processes, which CP 3 does not divide"
             continue
         assert (ours["status"], ours["sent_bytes"]) == ("ok", theirs["sent_bytes"])
         assert max(ours["max_error"], theirs["max_error"]) <= max(ours["tolerance"], theirs["tolerance"])

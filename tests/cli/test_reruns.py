@@ -1,4 +1,4 @@
-"""The commands that cplab prints for running a failure again work in a shell, whatever the files are named."""
+"""The rerun commands that cplab prints work in a shell, whatever the files are named."""
 
 import json
 import re

@@ -47,7 +47,7 @@ TEST(Triage, EachFormLeadsToItsCaseWithItsNumbers) {
   const std::vector<std::array<std::string, 3>> logs{
       {traceback("x = shard(x, cp_rank)", kView), "evo2-odd-length", "from 1,003 to 1,008"},
       {"context_parallel_size: 3\n" + traceback("x = shard(x)", kView), "evo2-odd-length",
-       "Next comes evo2-zigzag-scores"},
+       "The next failure to expect is evo2-zigzag-scores"},
       {traceback("x = shard(x, cu_seqlens, cp_rank)",
                  "RuntimeError: shape '[1, 16, 6]' is invalid for input of size 101"),
        "swift-packed-length", "from 101 to 112"},

@@ -37,7 +37,7 @@ Explanation in_likeliest_layout(const Pairing& declared, Explanation found) {
     if (!other.pattern ||
         (other.pattern->diagnosis != Diagnosis::scale && 2 * other.wrong_tokens > found.wrong_tokens))
       continue;
-    other.pattern->text = fmt::format("The shards seem to be in {}, and are taken so. {}",
+    other.pattern->text = fmt::format("The shards seem to be in {}, so they were compared in that layout. {}",
                                       scheme.describe(documents), other.pattern->text);
     other.pattern->details.update({{"layout", name_of(scheme.kind)}, {"whole_pack", scheme.cuts_whole_pack}});
     return other;

@@ -36,7 +36,7 @@ std::vector<std::string> in_rank_order(std::vector<std::string> paths) {
       std::ranges::is_sorted(paths, by_number))
     return paths;
   std::ranges::sort(paths, by_number);
-  note("taking the shards in the order of the numbers in their names.");
+  note("the shards are taken in the order of the numbers in their names.");
   return paths;
 }
 
@@ -222,11 +222,12 @@ void DumpSet::find_axis(Entry& entry) const {
     for (int64_t axis = 0; axis < std::ssize(shape) || own.size() != shape.size(); ++axis) {
       if (own.size() == shape.size() && own[axis] == shape[axis]) continue;
       if (own.size() != shape.size() || entry.axis.value_or(axis) != axis)
-        throw refuse("A shard may differ from the whole along one axis only: its tokens'.");
+        throw refuse("A shard may differ from the whole only along the axis of its tokens.");
       if (told.value_or(axis) != axis) {
-        throw refuse(fmt::format(
-            "That is along axis {}, and --seq-dim is {}. Without it, each tensor's is found from its shape.",
-            axis, *request_->sequence_axis));
+        throw refuse(
+            fmt::format("That is along axis {}, and --seq-dim is {}. Without --seq-dim, each tensor's token "
+                        "axis is found from its shape.",
+                        axis, *request_->sequence_axis));
       }
       entry.axis = axis;
     }

@@ -33,9 +33,13 @@ Pattern unknown(const Pairing& pairing, const Rows& rows) {
   const int64_t first = rows.wrong.front();
   std::string text = "The errors have no pattern that cplab knows.";
   if (first > 0 && std::ranges::binary_search(pairing.documents, first, {}, &Document::first)) {
-    text += " They begin with a document, as when attention crosses documents or positions do not restart.";
+    text +=
+        " They begin at the start of a document, as happens when attention crosses documents or positions do "
+        "not restart.";
   } else if (first > 0 && std::ranges::binary_search(pairing.placement.chunk_starts, first)) {
-    text += " They begin with a chunk, as when a rank lacks the others' keys or its own positions.";
+    text +=
+        " They begin at the start of a chunk, as happens when a rank lacks the other ranks' keys or uses the "
+        "wrong positions.";
   }
   return {Diagnosis::unknown, text};
 }
@@ -84,7 +88,7 @@ Pattern replicated_pattern(const Pairing& pairing, const Rows& rows, const std::
   if (!rows.values.isfinite().logical_or_(rows.values == pairing.reference).all().item<bool>())
     return {Diagnosis::nan, rows.values.isnan().any().item<bool>() ? "It has NaNs." : "It has infinities."};
   if (pairing.reference.isnan().any().item<bool>())
-    return {Diagnosis::nan, "The reference itself has NaNs. Mend the CP 1 run first."};
+    return {Diagnosis::nan, "The reference itself has NaNs. Fix the CP 1 run first."};
   // Equal terms are a factor, and are better called one.
   if (std::ranges::any_of(ranks, [&](const at::Tensor& own) { return !own.equal(ranks.front()); })) {
     at::Tensor sum = at::zeros_like(pairing.reference);

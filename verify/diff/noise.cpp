@@ -92,8 +92,8 @@ Judgement against_control(const Evidence& evidence, const Explanation& control, 
     strict.may_be_rounding = true;
     strict.found.pattern = {
         Diagnosis::unknown,
-        fmt::format("The control itself is off by {:.3g}% in norm, which would hide any bug. "
-                    "Either it is another run, or this tensor is nothing but rounding.",
+        fmt::format("The control itself is off by {:.3g}% in norm, which would hide any bug. Either it comes "
+                    "from a different batch or model, or this tensor holds nothing but rounding error.",
                     100 * noise)};
     return strict;
   }
@@ -130,12 +130,11 @@ Judgement weigh(const Evidence& evidence) {
   Pattern& pattern = one.found.pattern.value();
   if (!evidence.told && !evidence.control && may_be_noise(one.found, one.tolerance)) {
     one.may_be_rounding = true;
-    pattern = {
-        Diagnosis::unknown,
-        fmt::format(
-            "The errors are {:.2g}% in norm, and none stands out. A deep model can amplify rounding that "
-            "far, but a bug could hide in it. To tell, give --control the CP 1 run in a wider type.",
-            100 * one.found.spread.norm)};
+    pattern = {Diagnosis::unknown,
+               fmt::format("The errors are {:.2g}% in norm, and none stands out. A deep model can amplify "
+                           "rounding that far, but a bug could hide in it. To tell them apart, repeat the CP "
+                           "1 run in a wider type and give its dump to --control.",
+                           100 * one.found.spread.norm)};
   }
   pattern.text += coarser_rounding(evidence, one.tolerance);
   return one;

@@ -88,7 +88,7 @@ std::optional<Pattern> non_finite_values(const Pairing& pairing, const Rows& row
   };
   if (const auto own = tokens_with(pairing.reference.isnan()); !own.empty()) {
     return Pattern{Diagnosis::nan,
-                   fmt::format("The reference itself has NaNs, in {}: {}. Mend the CP 1 run first.",
+                   fmt::format("The reference itself has NaNs, in {}: {}. Fix the CP 1 run first.",
                                counted(std::ssize(own), "token"), list_tokens(own)),
                    {{"tokens", own.size()}},
                    own.front()};
@@ -152,12 +152,11 @@ std::optional<Pattern> constant_factor(const Pairing& pairing, const Rows& rows)
       !explains(pairing, rows, at::tensor(factors, at::kDouble).take(rows.ranks).unsqueeze(1))) {
     return std::nullopt;
   }
-  return Pattern{
-      Diagnosis::scale,
-      fmt::format("Each rank's shard is the reference times a factor of its own: {:.4g}. A mean over "
-                  "a rank's own tokens does that.",
-                  fmt::join(factors, ", ")),
-      {{"factors", factors}}};
+  return Pattern{Diagnosis::scale,
+                 fmt::format("Each rank's shard is the reference times a factor of its own: {:.4g}. This "
+                             "happens when each rank averages over its own tokens only.",
+                             fmt::join(factors, ", ")),
+                 {{"factors", factors}}};
 }
 
 }  // namespace cplab::diff

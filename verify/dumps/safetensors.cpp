@@ -37,7 +37,7 @@ StoredTensor entry_of(const Field& field, int64_t data_start) {
 std::vector<StoredTensor> index_safetensors(const Bytes& file) {
   const std::string text = file.header(kPrefix, little_endian(file.header(0, kPrefix)));
   const Json header = reading("its header", [&] { return parse_json(text); });
-  if (!header.is_object()) throw InputError("its header is no JSON object.", "Write it again.");
+  if (!header.is_object()) throw InputError("its header is not a JSON object.", "Write it again.");
   std::vector<StoredTensor> tensors;
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") continue;

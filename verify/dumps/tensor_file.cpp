@@ -28,7 +28,7 @@ constexpr std::array kTypes{at::kBool, at::kByte, at::kChar,     at::kShort, at:
 Bytes open_bytes(const fs::path& path) {
   std::error_code error;
   if (!fs::is_regular_file(path, error))
-    throw InputError(error ? error.message() + "." : "it is no plain file.", kFormats);
+    throw InputError(error ? error.message() + "." : "it is not a regular file.", kFormats);
   const auto stream = std::make_shared<std::ifstream>(path, std::ios::binary);
   if (!*stream) throw InputError(std::generic_category().message(errno) + ".", kFormats);
   return {static_cast<int64_t>(fs::file_size(path)), [stream](int64_t offset, int64_t count, char* into) {

@@ -23,7 +23,7 @@ Known::Entry parse_line(const std::string& line) {
   for (std::string word; stream >> word;) words.push_back(word);
   if (words.size() > 2 || words.back().find_first_of("/*") == std::string::npos ||
       words.back().find_first_of(";\"") != std::string::npos)
-    throw InputError(fmt::format("{} is no accepted failure.", quote(trim(line))), kRemedy);
+    throw InputError(fmt::format("{} does not describe a known failure.", quote(trim(line))), kRemedy);
   Known::Entry entry{.pattern = words.back()};
   if (words.size() == 2) entry.verdict = parse_name<Verdict>("the verdict", words.front());
   return entry;
@@ -31,7 +31,8 @@ Known::Entry parse_line(const std::string& line) {
 
 std::vector<Known::Entry> failures_in(const Json& report) {
   const Field field(report, "");
-  if (!report.contains("results")) throw InputError("it is JSON, but no report of verify's.", kRemedy);
+  if (!report.contains("results"))
+    throw InputError("it is JSON, but not a report from cplab verify.", kRemedy);
   std::vector<Known::Entry> entries;
   for (const Field& result : field.at("results").list()) {
     if (result.at("type").text() == "trial" && result.at("failed").boolean())

@@ -75,7 +75,7 @@ Greeting parse_greeting(const Json& message) {
 
 Answer parse_answer(std::string_view line, int64_t id) {
   const Json json = Json::accept(line) ? parse_json(line) : Json();
-  if (!json.is_object()) throw InputError("that is no JSON object.", "Print anything else to stderr.");
+  if (!json.is_object()) throw InputError("that is not a JSON object.", "Print anything else to stderr.");
   const Field field(json, "");
   field.at("id").integer(id, id);
   Answer answer{field.at("status").choice<Status>(), text_in(field, "message"), text_in(field, "source")};

@@ -227,7 +227,7 @@ class Sharding {
     if (wrong.empty()) return;
     const int64_t token = held_.tokens[rank][wrong.front()];
     fail(Flaw::masks, "attention_mask", rank, token,
-         fmt::format("on rank {}, {} has another's row of attention_mask", rank, token_text(token)));
+         fmt::format("on rank {}, {} has another token's row of attention_mask", rank, token_text(token)));
   }
 
   void require_layout() const {

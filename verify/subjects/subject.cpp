@@ -81,7 +81,7 @@ void Subject::lose_dead(size_t index, const std::string& when) {
   const bool is_not_found = WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127);
   if (!greeting_ && is_not_found)
     throw InputError("cannot start the subject: " + words, "Give a command that runs in this folder.");
-  const char* hint = !greeting_ && status == 0 ? ", as a script does that never calls serve()" : "";
+  const char* hint = !greeting_ && status == 0 ? ", which happens when a script never calls serve()" : "";
   lose(Verdict::crash,
        fmt::format("the subject {} {}{}{}", describe_ending(status), when, hint,
                    words.empty() ? "" : ". It last printed: " + words),
@@ -99,7 +99,7 @@ void Subject::listen(double seconds) {
     if (copy.output.size() > kKeptOutput) copy.output.erase(0, copy.output.size() - kKeptOutput);
     if (copy.process->unread().size() > kLongestLine)
       lose(Verdict::garbled,
-           "the subject printed more than 1 MiB that is no answer: " + quote(copy.process->unread()));
+           "the subject printed more than 1 MiB that is not an answer: " + quote(copy.process->unread()));
   }
 }
 
@@ -121,7 +121,7 @@ bool Subject::hear_greeting(Copy& copy) {
       }
     } catch (const InputError& error) {
       lose(Verdict::garbled,
-           fmt::format("the subject's greeting is unsound: {} {}", error.problem(), error.remedy()));
+           fmt::format("the subject's greeting is invalid: {} {}", error.problem(), error.remedy()));
     }
     const Json& why = message["unavailable"];
     throw InputError(
@@ -161,9 +161,9 @@ void Subject::start(size_t count) {
     const std::string words = last_line(copies_[awaited.front()].output);
     const std::string ending = words.empty() ? "" : " It last printed: " + words;
     if (chatter >= count * kLongestLine)
-      lose(Verdict::garbled, "the subject prints on and on, and no greeting." + ending);
-    lose(Verdict::hang,
-         fmt::format("no greeting in {:.3g} s; --start-timeout sets that.{}", patience, ending));
+      lose(Verdict::garbled, "the subject keeps printing, but has sent no greeting." + ending);
+    lose(Verdict::hang, fmt::format("no greeting in {:.3g} s. Raise --start-timeout if it needs longer.{}",
+                                    patience, ending));
   }
 }
 

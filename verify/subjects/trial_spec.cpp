@@ -123,7 +123,8 @@ TrialSpec parse_trial(std::string_view text, Operation operation) {
     const size_t colon = std::min(part.find(':'), part.size());
     const std::string_view key = keys[parse_choice("a trial's key", trim(part.substr(0, colon)), keys)];
     if (!seen.insert(key == "pack" ? "rows" : key == "window" ? "mask" : key).second)
-      throw InputError(fmt::format("{} says again what an earlier part has.", quote(part)), "Leave one out.");
+      throw InputError(fmt::format("{} repeats a setting from earlier in the name.", quote(part)),
+                       "Leave one out.");
     set_key(spec, key, trim(part.substr(std::min(colon + 1, part.size()))));
   }
   if (spec.lengths.empty())
