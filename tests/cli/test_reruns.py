@@ -27,7 +27,7 @@ def test_a_case_file_and_its_data(cplab, name):
     cplab.write(f"{name}.fa", ">even\n" + "ACGT" * 16)
     done = cplab("repro", f"--data={name}.fa", "--junit", "-", "--", f"{name}.json", status=1)
     printed = ElementTree.fromstring(done.stdout).findtext(".//failure")
-    assert [one["status"] for one in paste_the_rerun(cplab, printed)] == ["not_reproduced"]
+    assert [one["verdict"] for one in paste_the_rerun(cplab, printed)] == ["not_reproduced"]
 
 
 @pytest.mark.parametrize("name", NAMES, ids=ascii)

@@ -217,7 +217,9 @@ TEST(DISABLED_Doomed, RankTwoSendsItselfASignal) {
 /// Rank 2 stops, which neither the launcher nor a socket notices. Only then do the other ranks' library calls
 /// begin to fail, so that error is the first news of the loss.
 void lose_rank_two_and_break(BrokenLink link) {
-  if (transport_under_test.cluster->rank() == 2) EXPECT_EQ(std::raise(SIGSTOP), 0);
+  if (transport_under_test.cluster->rank() == 2) {
+    EXPECT_EQ(std::raise(SIGSTOP), 0);
+  }
   const std::string status = "/proc/" + std::string(trim(read_text("pid.2"))) + "/status";
   while (read_text(status).find("(stopped)") == std::string::npos)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
