@@ -43,7 +43,7 @@ MemoryCapacity::MemoryCapacity(const SpawnOptions& options)
       in_cluster_(options.cluster != nullptr),
       is_solo_(options.solo_rank),
       budget_(static_cast<double>(options.memory_budget.value_or(INT64_MAX))) {
-  int64_t host = free_memory_bytes();
+  int64_t host = free_memory_bytes(in_cluster_ ? options.cluster->local_size() : 1);
   int64_t gpu = on_gpu_ ? options.device->free_bytes() : 0;
   if (in_cluster_) {
     host = options.cluster->minimum("the count of free memory", host);

@@ -69,12 +69,14 @@ class BlockCache {
     unmap_all();
   }
 
-  [[noreturn]] static void throw_out_of_memory(int64_t bytes) {
+  /// `reserve` is how much had to stay free besides the tensor's `bytes`.
+  [[noreturn]] static void throw_out_of_memory(int64_t bytes, int64_t reserve = 0) {
+    const auto size = [](int64_t count) { return format_bytes(static_cast<double>(count)); };
     const FreeMemory free = free_memory();
     throw MachineError(
-        fmt::format("out of memory: a tensor needs {} and {} is free.{}\nUse a shorter or narrower input.",
-                    format_bytes(static_cast<double>(bytes)), format_bytes(static_cast<double>(free.bytes)),
-                    free.limit_sentence()));
+        fmt::format("out of memory: a tensor needs {}{}, and {} is free.{}\nUse a shorter or narrower input.",
+                    size(bytes), reserve > 0 ? " on top of a reserve of " + size(reserve) : "",
+                    size(free.bytes), free.limit_sentence()));
   }
 
  private:
@@ -91,7 +93,7 @@ class BlockCache {
     const int64_t needed = capacity + kRoomCheckBytes;
     if (free_memory_bytes() >= needed + cached_bytes_) return;
     unmap_all();
-    if (free_memory_bytes() < needed) throw_out_of_memory(capacity);
+    if (free_memory_bytes() < needed) throw_out_of_memory(capacity, kRoomCheckBytes);
   }
 
   void unmap_all() {

@@ -1,9 +1,13 @@
 #include "runtime/memory.hpp"
 
+#include <c10/util/ScopeExit.h>
+#include <sys/resource.h>
+
 #include <mutex>
 #include <set>
 #include <thread>
 
+#include "runtime/message.hpp"
 #include "runtime/parallel.hpp"
 #include "tests/helpers.hpp"
 
@@ -24,6 +28,19 @@ TEST(Memory, EachRankHasItsOwnPeak) {
     EXPECT_EQ(rank.memory->live_bytes(), 1000);
   });
   for (int rank = 0; rank < 3; ++rank) EXPECT_EQ(outcomes[rank].peak_bytes, 1000 + 100'000 * (rank + 1));
+}
+
+TEST(Memory, ATensorPastAUlimitNamesIt) {
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_DATA, &before), 0);
+  const auto restore = c10::make_scope_exit([&] { setrlimit(RLIMIT_DATA, &before); });
+  release_cached_memory();
+  const std::string status = read_text("/proc/self/status");
+  const rlim_t used = 1024 * std::stoull(status.substr(status.find("VmData:") + 7));
+  const rlimit tight{used + (32 << 20), before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_DATA, &tight), 0);
+  EXPECT_THAT([] { bytes(128 << 20); }, testing::ThrowsMessage<MachineError>(HasSubstr("by ulimit -d.")));
+  EXPECT_THAT(message_of(std::bad_alloc()), HasSubstr("by ulimit -d."));
 }
 
 TEST(Memory, ATensorIsRefundedToItsOwnerWhoeverFreesIt) {
