@@ -12,12 +12,12 @@ namespace cplab::cli {
 /// The flags that say how a job is launched.
 class LaunchFlags {
  public:
-  /// Their files join `inputs`.
+  /// Declares the flags, and adds the files that they name to `inputs`.
   void declare(CLI::App& app, std::vector<std::string>& inputs);
 
   bool is_empty() const { return scripts_.empty() && configs_.empty(); }
 
-  /// The configurations, then the scripts, then `command`, each over those before it.
+  /// Reads the launch. The scripts override the configurations, and `command` overrides both.
   preflight::Settings read(const std::vector<std::string>& command = {}) const;
 
  private:

@@ -5,7 +5,8 @@
 
 namespace cplab {
 
-/// Every rank's `part`, stacked in rank order. The gradient of a part is summed over the ranks.
+/// Returns every rank's `part`, stacked in rank order. In the backward pass, each part's gradient is summed
+/// over the ranks.
 at::Tensor gather_parts(const at::Tensor& part, const Group& group);
 
 /// Sends `sent_rows[p]` consecutive rows to each peer p, and returns the `received_rows[p]` rows of each

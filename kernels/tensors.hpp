@@ -10,7 +10,8 @@ namespace cplab {
 
 using Tensors = std::vector<at::Tensor>;
 
-/// A 16-bit tensor in float32, which is fine enough to sum in. Any other comes back as it is.
+/// Converts a 16-bit tensor to float32, which is precise enough to sum in. Any other tensor is returned as it
+/// is.
 inline at::Tensor widened(const at::Tensor& tensor) {
   return at::isReducedFloatingType(tensor.scalar_type()) ? tensor.to(at::kFloat) : tensor;
 }
@@ -19,7 +20,7 @@ inline at::Tensor index_tensor(const std::vector<int64_t>& indices) {
   return at::tensor(at::IntArrayRef(indices), at::kLong);
 }
 
-/// The same on the device of `beside`. The host does not wait for that device's queue.
+/// Returns the indices as a tensor on the device of `beside`, without making the host wait for that device.
 inline at::Tensor index_tensor(const std::vector<int64_t>& indices, const at::Tensor& beside) {
   return index_tensor(indices).to(beside.device(), /*non_blocking=*/true);
 }

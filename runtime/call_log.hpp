@@ -24,19 +24,21 @@ inline Names names_of(Operation /*tag*/) {
           "all_reduce", "all_reduce_max", "barrier"};
 }
 
+/// What one communication call of one rank moves, without its tensors.
 struct CallRecord {
   Operation operation;
   std::string group;
-  std::vector<int64_t> shape;  ///< Of the first tensor sent, or else of the first received.
-  int64_t sent_bytes;          ///< To other ranks; for a reduction, what a ring would send.
+  std::vector<int64_t> shape;  ///< The shape of the first tensor sent or, if none is, of the first received.
+  /// Bytes sent to other ranks. For a reduction, this is what a ring algorithm would send.
+  int64_t sent_bytes;
 
-  int64_t received_bytes;  ///< Likewise.
-  int64_t hops;            ///< Messages that must follow one another, for a collective on a ring.
+  int64_t received_bytes;  ///< Bytes received from other ranks, counted like `sent_bytes`.
+  int64_t hops;            ///< How many messages must follow one another if the call runs on a ring.
 
   std::string describe() const;  ///< "all_reduce [4, 8] on cp"
 };
 
-/// When a call was started, and from when until when it was waited for.
+/// When a call was started, when the wait for it began, and when that wait ended.
 struct CallTimes {
   double started = 0;
   double awaited = 0;
@@ -46,9 +48,9 @@ struct CallTimes {
 /// Every call that one rank has started, in order.
 struct CallLog {
   std::vector<CallRecord> calls;
-  Stopwatch* compute_clock = nullptr;  ///< If the rank has one running, every wait pauses it.
+  Stopwatch* compute_clock = nullptr;  ///< If this is set, every wait for a call pauses it.
 
-  /// While it has one, `times` gets an entry for each call.
+  /// While `clock` is set, `times` gets an entry for each call.
   std::function<double()> clock;
   std::vector<CallTimes> times;
 

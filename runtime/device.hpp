@@ -10,7 +10,8 @@
 
 namespace cplab {
 
-/// Where ranks compute. The defaults suit a device whose work is done by the time that a call returns.
+/// The CPU or GPU on which ranks compute. The default methods suit a synchronous device, whose work is done
+/// by the time that a call returns.
 class Device {
  public:
   virtual ~Device() = default;
@@ -18,10 +19,10 @@ class Device {
   virtual c10::Device torch() const = 0;
   bool is_cpu() const { return torch().is_cpu(); }
 
-  /// Its part of a report's environment.
+  /// Returns the fields that describe this device in a report's environment.
   virtual Json describe() const { return Json::object(); }
 
-  /// Comes before a thread's first use of the device.
+  /// Each thread calls this once, before it first uses the device.
   virtual void prepare_thread() const {}
 
   /// Waits for the queued work, and throws any error that it met.
@@ -29,7 +30,7 @@ class Device {
 
   virtual std::unique_ptr<Stopwatch> stopwatch(Timing timing) const;
 
-  /// Keeps a timed step from finding the last one's data in a cache that is large enough to hold it all.
+  /// Flushes the device's cache, so that a timed step does not find the previous step's data there.
   virtual void evict_cache() const {}
 
   virtual int64_t free_bytes() const;
@@ -40,11 +41,12 @@ class Device {
 
 const Device& cpu_device();
 
-/// The GPU of the process with this rank on its host. Throws a MachineError that says what is missing.
+/// Returns the GPU for the process with this rank on its host. If there is none, it throws a MachineError
+/// that says what is missing.
 const Device& cuda_device(int local_rank);
 
-/// Thread ranks share one GPU and one stream, so work runs in the order in which it is queued. Whoever holds
-/// this has the stream alone: that is how one rank's compute is timed.
+/// Thread ranks share one GPU and one stream, so work runs in the order in which it is enqueued. A rank that
+/// holds this mutex has the stream to itself, which lets its compute be timed apart from the other ranks'.
 std::mutex& gpu_turn();
 
 }  // namespace cplab

@@ -24,8 +24,8 @@ class MemoryMeter {
 
   bool on_gpu() const { return on_gpu_; }
 
-  /// Throws OverBudget rather than pass the budget. The GPU's allocator cannot be interrupted, so there the
-  /// allocation stands, and `check` throws for it.
+  /// Counts an allocation, or throws OverBudget if it would exceed the budget. The GPU's allocator cannot be
+  /// interrupted, so on a GPU the allocation succeeds, and the next `check` throws instead.
   void charge(int64_t bytes);
   void refund(int64_t bytes) { live_ -= bytes; }
   void check() const;
@@ -42,10 +42,11 @@ class MemoryMeter {
   std::atomic<int64_t> peak_ = 0;
 };
 
-/// Charges this thread's allocations to `meter` from now on, and returns the meter before it.
+/// Charges this thread's allocations to `meter` from now on, and returns the previous meter.
 std::shared_ptr<MemoryMeter> exchange_meter(std::shared_ptr<MemoryMeter> meter);
 
-/// While this lives, the thread's allocations are charged to no rank: for the harness's own copies.
+/// While this object exists, the thread's allocations are charged to no rank. The harness uses it for its own
+/// copies.
 class Unmetered {
  public:
   Unmetered() : previous_(exchange_meter(nullptr)) {}
@@ -62,8 +63,8 @@ class Unmetered {
 /// has no room for throws a MachineError, rather than wait for the kernel to kill the process.
 void install_allocator();
 
-/// For a GPU's allocator to call, on the thread that asks for the block at `address` and on any that frees
-/// it.
+/// A GPU's allocator calls the first on the thread that allocates the block at `address`, and the second on
+/// whichever thread frees it.
 void note_gpu_allocation(uintptr_t address, int64_t bytes);
 void note_gpu_release(uintptr_t address);
 

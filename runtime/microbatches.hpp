@@ -12,7 +12,8 @@ struct RampUp {
   int64_t samples = 0;
 };
 
-/// CP is absent: the ranks of a CP group share their samples.
+/// The sizes that decide the number of microbatches: global / (micro * dp). The CP size plays no part,
+/// because the ranks of a CP group share their samples.
 struct BatchSizes {
   int64_t global = 1;
   int64_t micro = 1;
@@ -22,12 +23,13 @@ struct BatchSizes {
       false;  ///< Shrink a global batch that micro x dp does not divide, instead of refusing it.
 };
 
-/// How many microbatches each DP replica runs in a step. Bad sizes are InputErrors.
+/// Works out how many microbatches each DP replica runs in a step. It throws an InputError for sizes that do
+/// not fit together.
 class MicrobatchCalculator {
  public:
   explicit MicrobatchCalculator(const BatchSizes& sizes);
 
-  /// Moves along the ramp.
+  /// Sets the global batch to the size that the ramp prescribes after this many samples.
   void update(int64_t consumed_samples);
 
   int64_t microbatches() const { return running_batch() / (sizes_.micro * sizes_.dp); }
@@ -42,7 +44,7 @@ class MicrobatchCalculator {
 /// Where a job keeps its calculator between set-up and the training loop. Frameworks make this a global.
 class MicrobatchRegistry {
  public:
-  void initialise(const MicrobatchCalculator& calculator);  ///< Throws the second time.
+  void initialise(const MicrobatchCalculator& calculator);  ///< Throws if it is called twice.
   const MicrobatchCalculator& calculator() const;           ///< Throws before `initialise`.
 
  private:

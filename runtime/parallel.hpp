@@ -7,10 +7,10 @@
 
 namespace cplab {
 
-/// Shares [0, count) among the calling rank's threads, at least `grain` indices to each.
+/// Splits [0, count) among the calling rank's threads, giving each at least `grain` indices.
 void parallel_for(int64_t count, int64_t grain, const std::function<void(Range)>& body);
 
-/// While this lives, LibTorch uses `count` threads, here and in each thread that is started.
+/// While this object exists, LibTorch uses `count` threads, both in this thread and in each new one.
 class ThreadCount {
  public:
   explicit ThreadCount(int count);
@@ -18,8 +18,9 @@ class ThreadCount {
   ThreadCount(const ThreadCount&) = delete;
   ThreadCount& operator=(const ThreadCount&) = delete;
 
-  /// For work outside the ranks on sequences of up to `tokens`. Short ones make small operations, for which
-  /// threads mostly spin; on a busy machine that is many times slower than one thread.
+  /// Chooses the thread count for work outside the ranks on sequences of up to `tokens` tokens. Short
+  /// sequences get one thread: their operations are so small that more threads mostly spin, which on a busy
+  /// machine is many times slower.
   static ThreadCount for_sequences_of(int64_t tokens);
 
  private:

@@ -10,7 +10,7 @@
 
 namespace cplab {
 
-/// What each rank of one launch finds, wherever it runs.
+/// Collects one result from each rank of a `spawn`, whether the ranks are threads or separate processes.
 template <class Part>
 class Parts {
  public:
@@ -19,11 +19,12 @@ class Parts {
     return parts_[rank.index];
   }
 
-  /// Those of this process.
+  /// Returns the parts of the ranks that ran in this process, by Rank::index.
   std::map<size_t, Part>& local() { return parts_; }
 
-  /// After the launch: calls `decide` with all the parts, in the order of the outcomes. In a cluster only the
-  /// first process does, and every one gets its answer.
+  /// Call this after `spawn` has returned. It calls `decide` with all of the parts, in the order of the
+  /// outcomes, and returns its answer. In a cluster only the first process calls `decide`, and every process
+  /// gets the answer.
   template <class Decide>
   auto conclude(const SpawnOptions& options, const std::string& purpose, const Decide& decide) {
     const auto decide_in_order = [&] {

@@ -7,9 +7,9 @@
 
 namespace cplab {
 
-/// The threads of one launch, which are waited for when this is destroyed. On the CPU they are fresh, and so
-/// unpinned. A GPU's are kept for the next launch, because LibTorch keeps cuDNN's plans by thread and never
-/// frees them.
+/// The threads of one `spawn`, which the destructor waits for. On the CPU they are new threads, so they
+/// inherit no pinning. On a GPU they are kept for the next spawn, because LibTorch caches cuDNN's plans for
+/// each thread and never frees them.
 class RankThreads {
  public:
   explicit RankThreads(const Device& device) : lasting_(!device.is_cpu()) {}
@@ -25,11 +25,12 @@ class RankThreads {
   std::vector<std::jthread> fresh_;
 };
 
-/// A rank with a fresh meter, whose `world` writes to `log`.
+/// Makes a rank with a new memory meter. `log` must be the log that `world` writes to.
 Rank make_rank(const Group& world, std::shared_ptr<CallLog> log, size_t index, const SpawnOptions& options);
 
-/// Makes the calling thread a rank's, and runs `body` on it. Of the ranks that share its cores, it is number
-/// `seat`. Returns the exception if it was the machine's failure rather than the rank's.
+/// Sets the calling thread up for `rank`, runs `body` on it, and fills in `outcome`. `local_rank` is its
+/// number among the ranks that share its cores. If the machine failed, and not the rank's own code, it
+/// returns that exception.
 std::exception_ptr run_rank(const Rank& rank, int local_rank, const SpawnOptions& options,
                             const std::function<void(const Rank&)>& body, RankOutcome& outcome);
 

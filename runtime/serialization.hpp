@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-/// Values on their way between processes, as CBOR. A struct needs NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE. Every
-/// process runs the same build, so this format is nobody else's concern.
+/// A value that is sent between processes, encoded as CBOR. A struct needs
+/// NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE. Every process runs the same build, so the format can change freely.
 namespace cplab {
 
 using Serialized = nlohmann::json;
@@ -17,7 +17,7 @@ Serialized deserialize(const std::string& bytes);
 
 }  // namespace cplab
 
-/// A tensor is on the CPU, or undefined.
+/// Only CPU tensors and undefined tensors can be serialized.
 template <>
 struct nlohmann::adl_serializer<at::Tensor> {
   static void to_json(json& serialized, const at::Tensor& tensor);

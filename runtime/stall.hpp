@@ -11,16 +11,16 @@ namespace cplab {
 struct Stall {
   /// What the peer did instead. An earlier enumerator says more about the cause of a deadlock.
   enum class Peer {
-    disagrees,    ///< Its call in the same place of the group's order is another, or has other sizes.
-    ended,        ///< It returned or threw without making the call.
-    is_elsewhere  ///< It is stuck in some other call, and has not come to this one.
+    disagrees,    ///< The peer's matching call is another operation, or has other sizes.
+    ended,        ///< The peer returned or threw without making the call.
+    is_elsewhere  ///< The peer is stuck in another call, and has not reached this one.
   };
 
-  std::string call;    ///< As CallRecord describes it.
-  int64_t number = 0;  ///< Among all the calls of its rank, from 1.
-  int peer = 0;        ///< A world rank that it waits for.
+  std::string call;    ///< The stalled call, in the words of CallRecord::describe.
+  int64_t number = 0;  ///< The call's position among all the calls of its rank, counted from 1.
+  int peer = 0;        ///< The world rank of a peer that the call waits for.
   Peer because = Peer::ended;
-  std::string peer_call;  ///< Empty if the peer has ended.
+  std::string peer_call;  ///< The call that the peer is in. It is empty if the peer has ended.
 };
 
 /// Thrown from a wait that can never finish.

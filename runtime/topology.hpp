@@ -20,7 +20,7 @@ inline Names names_of(RankOrder /*tag*/) {
 /// The world's ranks as a grid. A group is the ranks that differ only along some axes.
 class RankGrid {
  public:
-  /// Each axis with its size, the fastest-varying first.
+  /// Takes each axis with its size, starting with the axis that varies fastest.
   explicit RankGrid(std::vector<std::pair<Axis, int>> axes) : axes_(std::move(axes)) {}
 
   int coordinate(int rank, Axis axis) const;
@@ -31,7 +31,7 @@ class RankGrid {
   std::vector<std::pair<Axis, int>> axes_;
 };
 
-/// How a world is divided. DP takes whatever TP, CP and PP leave.
+/// How the ranks of a job are divided among the kinds of parallelism. dp = world_size / (tp * cp * pp).
 struct Topology {
   int world_size = 1;
   int tp = 1;
@@ -42,10 +42,10 @@ struct Topology {
 
   int dp() const { return world_size / (tp * cp * pp); }
 
-  /// The grid of the dense layers: TP, CP, DP and PP.
+  /// Returns the grid of the dense layers, whose axes are TP, CP, DP and PP.
   RankGrid grid() const;
 
-  /// The experts regroup the same ranks with no CP axis, so an EP group may span CP peers.
+  /// Returns the grid of the expert layers. It has no CP axis, so an EP group may span CP peers.
   RankGrid expert_grid(int expert_tp) const;
 
   /// Throws an InputError unless both grids fill the world, and agree on the pipeline stages.

@@ -12,7 +12,7 @@
 
 namespace cplab {
 
-/// Who is in a group. Two groups are the same one when both fields agree.
+/// The name and the members of a group. Two groups are equal when both fields are.
 struct Membership {
   std::string name;
   std::vector<int> ranks;  ///< World ranks.
@@ -30,7 +30,7 @@ struct Message {
 struct Call {
   Operation operation;
   std::shared_ptr<const Membership> group;
-  int caller;  ///< Index into the group.
+  int caller;  ///< The calling rank's index in the group.
   std::vector<Message> sends;
   std::vector<Message> receives;
 
@@ -45,7 +45,8 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
-  /// Starts `call` and returns the function that waits for it. Its tensors are the transport's until then.
+  /// Starts `call` and returns a function that waits for it. The transport owns the call's tensors until that
+  /// function returns.
   virtual std::function<void()> start(Call call) = 0;
 };
 

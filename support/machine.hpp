@@ -9,7 +9,7 @@ namespace cplab {
 /// The cores that this process may run on, with every physical core before any second hardware thread.
 const std::vector<int>& usable_cores();
 
-/// Gives up all but the first `count` of them. Call it before any other thread starts.
+/// Restricts this process to the first `count` of its usable cores. Call it before any other thread starts.
 void keep_to_cores(int count);
 
 /// How many threads can run at once: the usable cores, or fewer under a container's CPU quota.
@@ -42,7 +42,8 @@ void require_free_memory(const std::string& what, double bytes, const std::strin
 std::string cpu_name();
 std::string host_name();
 
-/// The same for all processes that share this kernel's cores and memory, whatever their containers are named.
+/// Returns an id that is equal for all processes that share this kernel's cores and memory, whatever their
+/// containers are named.
 std::string machine_id();
 
 /// Processor time that the calling thread has used.

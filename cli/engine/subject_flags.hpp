@@ -13,15 +13,16 @@ class SubjectFlags {
   std::vector<std::string> offers;
   subjects::SubjectOptions options;
 
-  /// A Python file is added to `inputs`.
+  /// Declares the flags. If the subject is a Python file, it is added to `inputs`.
   void declare(CLI::App& app, std::vector<std::string>& inputs);
 
   bool is_given() const { return name_ || command_; }
 
-  /// `options`, with the command. Throws an InputError.
+  /// Returns `options` with the subject's command filled in. It throws an InputError if there is no valid
+  /// subject.
   subjects::SubjectOptions complete() const;
 
-  /// Those of these flags that were given, for a command that runs it again.
+  /// Returns the flags that name the subject, for use in a rerun command.
   std::vector<std::string> words() const;
 
  private:
@@ -30,7 +31,8 @@ class SubjectFlags {
   std::optional<std::string> python_;
 };
 
-/// Its operators among the `named` offers, for timing. `subject` must outlive them.
+/// Returns the subject's operators among the `named` offers, as kernels that bench can time. `subject` must
+/// outlive them.
 std::vector<bench::ForeignKernel> kernels_of(subjects::Subject& subject,
                                              const std::vector<std::string>& named, int64_t seed);
 

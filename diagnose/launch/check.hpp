@@ -14,10 +14,11 @@ struct CheckRequest {
   std::optional<std::string> data;
   int64_t most_records = 1000;
   ScenarioRunner run;      ///< If it is set, a step of the launch is run on a tiny model.
-  bool is_strict = false;  ///< A warning fails the report too.
+  bool is_strict = false;  ///< If this is set, a warning also fails the report.
 };
 
-/// Adds a result for each finding, errors first, and says under "launch" what was understood.
+/// Adds a result for each finding, errors first. It also records the settings that it has read in the
+/// report's "launch" field.
 void check_launch(const CheckRequest& request, Report& report);
 
 }  // namespace cplab

@@ -7,16 +7,17 @@
 
 namespace cplab::preflight {
 
-/// Streams the lengths in a data set: FASTA, JSONL or a list, told apart by how the file begins.
+/// Streams the record lengths of a data set. The start of the file tells whether it is FASTA, JSONL or a list
+/// of lengths.
 void scan_data(const std::filesystem::path& path, const LengthListener& listener);
 
 /// How a framework's own data path pads.
 struct Padding {
-  int64_t needed;          ///< What the launch needs every sequence to be a multiple of.
-  int64_t applied;         ///< What the framework pads to by itself.
-  int64_t added;           ///< Tokens that it puts in front of each record.
-  int64_t least_length;    ///< What it pads each up to.
-  int64_t rows_per_batch;  ///< Records that are padded to their longest, in the file's order.
+  int64_t needed;          ///< The multiple that the launch needs every sequence's length to be.
+  int64_t applied;         ///< The multiple that the framework pads to by itself.
+  int64_t added;           ///< The number of tokens that the framework puts in front of each record.
+  int64_t least_length;    ///< The shortest length that the framework pads a record to.
+  int64_t rows_per_batch;  ///< How many consecutive records are padded to the longest among them.
 
   explicit Padding(const Launch& launch);
 
@@ -29,14 +30,14 @@ struct DataSummary {
   int64_t tokens = 0;
   int64_t shortest = 0;
   int64_t longest = 0;
-  std::optional<int64_t> multiple;  ///< Unless the launch does not say enough.
-  int64_t breaking = 0;             ///< Records.
-  int64_t padding = 0;              ///< Tokens, once every record is padded to that multiple.
+  std::optional<int64_t> multiple;  ///< The multiple that lengths need, if the launch says enough to tell.
+  int64_t breaking = 0;             ///< The number of records that break a rule.
+  int64_t padding = 0;              ///< The number of padding tokens if every record is padded to `multiple`.
   std::optional<int64_t> first_breaking_length;
 };
 
-/// Reads the file to its end whatever the launch, and adds to `verdict` the first `most_listed` records that
-/// break each rule.
+/// Checks every record of the file against the launch. For each rule, it adds the first `most_listed` records
+/// that break it to `verdict`. It reads the whole file even if no rule applies.
 DataSummary judge_data(const std::filesystem::path& path, const Launch& launch, int64_t most_listed,
                        Verdict& verdict);
 

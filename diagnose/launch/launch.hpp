@@ -8,7 +8,8 @@
 
 namespace cplab::preflight {
 
-/// Thrown for a value that a rule needs and cannot have. It is never taken as fine.
+/// Thrown when a rule needs a value that the launch does not give. The rule is then reported as unchecked,
+/// and never as passed.
 struct Unknown : std::exception {
   std::string reason;
   std::string remedy;
@@ -17,7 +18,8 @@ struct Unknown : std::exception {
   const char* what() const noexcept override { return reason.c_str(); }
 };
 
-/// What a launch's settings come to, with each framework's defaults. Any accessor may throw Unknown.
+/// The sizes and features that a launch's settings imply, with each framework's defaults filled in. Any
+/// accessor may throw Unknown.
 class Launch {
  public:
   explicit Launch(const Settings& settings) : settings_(&settings) {}
@@ -26,14 +28,15 @@ class Launch {
   bool is(Framework framework) const { return settings_->framework == framework; }
   bool runs(std::string_view program) const;
 
-  /// Whether a setting that it lacks is at its default, and not in some file or variable that was not read.
+  /// Whether a missing setting can be taken to have its default. That is not so if it might be in a file or a
+  /// variable that was not read.
   bool is_complete() const;
 
-  /// As the user wrote it, or as cplab calls it.
+  /// Returns the setting's name as the user wrote it or, if it was not given, cplab's own name for it.
   std::string name(Key key) const;
   bool has(Key key) const;
 
-  /// Positive. With a fallback, for a feature that is off unless it is asked for.
+  /// These return a positive number. `number_or` is for a feature that is off unless it is asked for.
   int64_t number(Key key) const;
   int64_t number_or(Key key, int64_t fallback) const { return has(key) ? number(key) : fallback; }
   bool is_on(Key key) const { return settings_->find(key) != nullptr && known(key).is_on(); }
@@ -48,10 +51,12 @@ class Launch {
   bool has_sequence_parallelism() const;
   bool is_packed() const;
 
-  /// What FP8 needs a rank's tokens to be a multiple of, where the framework does not see to that itself.
+  /// Returns the multiple that FP8 needs a rank's token count to be, unless the framework pads for that
+  /// itself.
   int64_t fp8_multiple() const;
 
-  /// What a sequence must be a multiple of, and the features that ask for it: "CP 2 with FP8".
+  /// These give the multiple that a sequence's length must be, and the features that require it, such as "CP
+  /// 2 with FP8".
   int64_t length_multiple() const;
   std::string describe_length_rule() const;
 

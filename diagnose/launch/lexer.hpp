@@ -8,29 +8,30 @@
 
 namespace cplab::preflight {
 
-/// Cuts a shell script into words, and expands what is in them. What it gives has the control characters of
-/// `Variables`. It throws an InputError at a quote that is never closed, or past the limits on nesting and
-/// size.
+/// Splits a shell script into words, and expands the variables in them. The words that it returns may hold
+/// the marker characters of `Variables`. It throws an InputError for a quote that is never closed, and when
+/// the limit on nesting or size is exceeded.
 class Lexer {
  public:
-  /// `budget` is the bytes that expansions may still make, and is shared with the lexers of nested scripts.
+  /// `budget` is how many more bytes expansions may produce. The lexers of nested scripts share it.
   Lexer(std::string_view text, int64_t line, Variables& variables, int64_t& budget, int depth = 0);
 
   std::string_view rest() const { return rest_; }
   int64_t line() const { return line_; }
 
-  /// Passes over `text` if it comes next.
+  /// Skips `text` if it comes next, and returns whether it did.
   bool take(std::string_view text);
   std::string_view take_line();
 
-  /// Passes over blanks, continuations and a comment, but not the end of a line.
+  /// Skips blanks, line continuations and a comment, but not the end of a line.
   void skip_blanks();
   bool at_word() const;
 
-  /// One word as the fields that it becomes. In an assignment, `splits` is false, and there is one.
+  /// Reads one word, and returns the fields that it expands to. If `splits` is false, as it is in an
+  /// assignment, there is exactly one field.
   std::vector<std::string> word(bool splits);
 
-  /// All the rest, as within double quotes: the body of a here-document.
+  /// Expands all of the remaining text as if it were in double quotes, which is how a here-document is read.
   std::string expanded_rest();
 
  private:

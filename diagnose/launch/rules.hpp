@@ -18,12 +18,12 @@ struct Finding {
   Severity severity = Severity::error;
   std::string message;
   std::string remedy;
-  std::string case_id;  ///< Of a built-in case that shows it, if there is one.
+  std::string case_id;  ///< The id of a built-in case that shows this failure, if there is one.
   std::string rule;
-  bool was_checked = true;  ///< Otherwise the message says what was unknown.
+  bool was_checked = true;  ///< If this is false, the message says which value was unknown.
 
   struct Record {
-    int64_t number;  ///< From 1.
+    int64_t number;  ///< Counted from 1.
     std::string name;
     int64_t length;
     int64_t padded;
@@ -33,26 +33,27 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-/// Adds to `findings`, and returns whether it bears on this launch at all.
+/// One check of a launch. `apply` adds what it finds to the findings, and returns whether the rule applies to
+/// this launch at all.
 struct Rule {
   std::string_view name;
   std::function<bool(const Launch&, Findings&)> apply;
 };
 
-/// Each is the table at the end of a file of this folder.
+/// The tables of rules, from size_rules.cpp, model_rules.cpp and combinations.cpp.
 std::vector<Rule> size_rules();
 std::vector<Rule> model_rules();
 std::vector<Rule> known_combinations();
 
 struct Verdict {
   Findings findings;
-  std::vector<std::string> passed;  ///< The rules that bear on the launch, and hold.
+  std::vector<std::string> passed;  ///< The names of the rules that apply to the launch and hold.
 
-  /// A rule that meets an unknown value gives a warning that says so.
+  /// Applies one rule. If the rule needs an unknown value, this adds a warning that says so.
   void apply(const Rule& rule, const Launch& launch);
 };
 
-/// By all the rules on settings. data.hpp has those on records.
+/// Applies all of the rules on settings. The rules on records are in data.hpp.
 Verdict judge_launch(const Launch& launch);
 
 }  // namespace cplab::preflight

@@ -10,7 +10,8 @@
 #include "repro/signatures/job_setting.hpp"
 #include "support/names.hpp"
 
-/// Reading a launch, and saying what in it will break. Nothing here runs anything, or needs LibTorch.
+/// This namespace reads a user's launch and says what in it will break. It never runs the launch, and needs
+/// no LibTorch.
 namespace cplab::preflight {
 
 enum class Framework { unknown, megatron, nemo, bridge, swift, verl, evo2 };
@@ -20,7 +21,7 @@ inline Names names_of(Framework /*tag*/) {
 
 using Key = JobSetting;
 
-/// A word of a command, after quotes and variables.
+/// A word of a command, after its quotes have been removed and its variables expanded.
 struct Word {
   std::string text;
   int64_t line = 0;
@@ -28,13 +29,14 @@ struct Word {
 };
 
 struct Value {
-  Word word;             ///< A list has commas between its items.
+  Word word;             ///< The items of a list are separated by commas.
   std::string spelling;  ///< The setting's name as it was written.
-  std::string source;    ///< A file, or empty.
-  int precedence = 0;    ///< Of two values for a key the higher holds, and else the later.
+  std::string source;    ///< The file that the value came from, if any.
+  /// Of two values for one key, the higher precedence wins, and in a tie the later value.
+  int precedence = 0;
 
   std::optional<int64_t> number() const;
-  bool is_on() const;  ///< Anything but false, 0 and the like.
+  bool is_on() const;  ///< Whether the value is anything other than false, 0 and the like.
 };
 
 struct Settings {
@@ -42,17 +44,17 @@ struct Settings {
   std::map<Key, Value> values;
   std::vector<std::string> programs;  ///< The names of the scripts and programs in the command.
   std::set<std::string> unresolved;   ///< Every variable of the command that has no value.
-  std::set<std::string> hiding;       ///< Those of them that may stand for whole flags.
+  std::set<std::string> hiding;       ///< The unresolved variables that may expand to whole flags.
   std::map<std::string, std::string>
-      defaults;                      ///< Variables that took the default that the script gives them.
-  std::vector<std::string> remarks;  ///< On what was passed over or looks mistyped.
+      defaults;                      ///< The variables that took the default that the script gives them.
+  std::vector<std::string> remarks;  ///< Notes on anything that was skipped or looks mistyped.
   bool has_config = false;
 
   const Value* find(Key key) const;
   std::optional<int64_t> number(Key key) const;
   void set(Key key, Value value);
 
-  /// Lays `later` over these.
+  /// Overrides these settings with those of `later`.
   void update(const Settings& later);
 };
 

@@ -7,20 +7,20 @@
 #include "diagnose/launch/variables.hpp"
 #include "support/json_text.hpp"
 
-/// The three ways in which a launch is written down. Errors are InputErrors that leave naming a file to the
-/// caller.
+/// These read a launch from a script, a command or a configuration. They throw InputErrors that do not name
+/// the file, so the caller should add it.
 namespace cplab::preflight {
 
 inline constexpr int64_t kMostScriptBytes = 1 << 20;
 
-/// The launch in a shell script, which is read and never run. Of several, it is the last that sets the CP
-/// size.
+/// Reads the launch from a shell script, without running anything. If the script has several launches, it
+/// takes the last one that sets the CP size.
 Settings read_script(std::string_view text, const std::string& source, const Given& given);
 
-/// A command that a shell has already cut into words. A single word is a whole command line.
+/// Reads a command that a shell has already split into words. A single word is taken as a whole command line.
 Settings read_command_line(const std::vector<std::string>& words, const Given& given);
 
-/// A YAML or JSON configuration, with its ${interpolations}.
+/// Reads a YAML or JSON configuration, and resolves its ${interpolations}.
 Settings read_config(const Json& config, const std::string& source, const Given& given);
 
 }  // namespace cplab::preflight

@@ -7,9 +7,11 @@
 
 namespace cplab::preflight {
 
-/// One name for a setting: a flag, or the end of a dotted key. Names are compared folded.
+/// One name for a setting, which is a flag or the end of a dotted key. Comparisons ignore letter case and
+/// treat _ as -.
 struct Spelling {
-  /// How many words follow it as a flag. A switch may be followed by true or false.
+  /// What follows the name when it is a flag. A switch, which takes nothing, may still be followed by true or
+  /// false.
   enum class Takes { value, nothing, list };
 
   std::string_view name;
@@ -20,11 +22,11 @@ struct Spelling {
 
 std::span<const Spelling> spellings();
 
-/// Of a flag or key as it was written, dashes and Hydra's + included. Null if it is none, or is for
-/// validation data or another model than the one that is trained.
+/// Looks up a flag or key as it was written, including its dashes or Hydra's +. It returns null if the name
+/// is unknown, or belongs to the validation data or to a model other than the one being trained.
 const Spelling* find_spelling(std::string_view name);
 
-/// The framework that only such a key belongs to.
+/// Returns the framework that this key gives away, if only one framework has such keys.
 Framework framework_of_key(std::string_view name);
 
 /// Reads one command: flags with a space or =, Hydra's overrides, and those of the launchers in front of it.

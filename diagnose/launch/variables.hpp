@@ -9,35 +9,36 @@
 
 namespace cplab::preflight {
 
-using Given = std::map<std::string, std::string>;  ///< What the user says that variables hold.
+using Given = std::map<std::string, std::string>;  ///< The values that the user gives with --var.
 
-/// A script's variables, as far as reading it can tell. Values are text with control characters of their own,
-/// for the gaps between an array's items and round the name of whatever is unknown.
+/// A script's variables, as far as they can be known without running it. A value is text that may hold marker
+/// characters: one separates the items of an array, and two others enclose the name of anything unknown.
 class Variables {
  public:
   static constexpr char kItemGap = '\x01';
 
   explicit Variables(const Given& given) : given_(&given), values_(given) {}
 
-  /// Whether a script's text may not hold it.
+  /// Whether `c` is one of the markers, which must be removed from a user's text.
   static bool is_reserved(char c) { return c >= kItemGap && c <= kUnknownEnd; }
 
-  /// Stands for a value that cannot be told. Without a name it is a command's output, and takes the name of
-  /// the variable that it is assigned to.
+  /// Returns the marker for a value that cannot be known. Without a name it stands for a command's output,
+  /// and takes the name of the variable that it is assigned to.
   static std::string unknown(std::string_view name = "");
 
   static Word word_of(std::string_view text, int64_t line);
 
-  /// After one that may or may not happen, only what both outcomes begin with is known.
+  /// Assigns a value. If the assignment is conditional, only the common prefix of the old and the new value
+  /// stays known.
   void assign(const std::string& name, std::string value, bool is_certain);
 
   std::string value_of(const std::string& name) const;
   bool is_set(const std::string& name) const { return values_.contains(name); }
 
-  /// What is between the braces of ${...}, once any variables within it have been expanded.
+  /// Evaluates the text between the braces of ${...}. Any variables in it must already have been expanded.
   std::string parameter(std::string_view inside);
 
-  /// The same for $((...)).
+  /// Evaluates the text between the parentheses of $((...)).
   std::string arithmetic(std::string_view inside) const;
 
   const std::map<std::string, std::string>& defaults() const { return defaults_; }
@@ -51,7 +52,7 @@ class Variables {
   std::map<std::string, std::string> defaults_;
 };
 
-/// How many characters at the start of `text` are a variable's name.
+/// Returns the length of the variable name at the start of `text`.
 size_t name_length(std::string_view text);
 
 }  // namespace cplab::preflight

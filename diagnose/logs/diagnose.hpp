@@ -13,13 +13,14 @@ namespace cplab::triage {
 
 struct Request {
   std::vector<std::string> logs;
-  preflight::Settings asked;  ///< What the user says of the launch.
-  std::vector<Case> cases;    ///< Whose signatures to look for.
+  preflight::Settings asked;  ///< The settings that the user asked for, from the launch.
+  std::vector<Case> cases;    ///< The cases whose signatures to look for.
   ScenarioRunner run;         ///< Reruns a case on the values that a log gives.
 };
 
-/// Adds a result for each signature that fits the logs, best first, after running its case on what they say.
-/// Without a diagnosis, the report fails. Returns the best one's case, if any has one.
+/// Adds a result for each signature that matches the logs, best first, after rerunning its case with the
+/// sizes in the logs. If there is no diagnosis, the report fails. It returns the case of the best match that
+/// has one.
 std::optional<Case> diagnose(const Request& request, Report& report);
 
 /// Returns the text of startup.json: the signatures of errors that state their own cause, and so have no

@@ -6,15 +6,15 @@
 
 #include "support/input_file.hpp"
 
-/// From a log to what it shows. Only diagnose.hpp runs anything, or needs LibTorch.
+/// This namespace reads a job's logs and works out why the job failed. Only diagnose.hpp reruns anything.
 namespace cplab::triage {
 
 inline constexpr size_t kLongestPiece = size_t{1} << 16U;
 
-/// Streams a log's text without its colour codes and NULs. A line comes in pieces where a progress bar's
-/// carriage return parts it, and in pieces that overlap if it is longer than kLongestPiece; all have its
-/// number. Returns the number of lines. If the file is damaged, it gives what came before the damage, and
-/// then throws.
+/// Streams a log's text to `listener`, without colour codes and NULs, and returns the number of lines. A line
+/// is split at each carriage return of a progress bar, and into overlapping pieces if it is longer than
+/// kLongestPiece. Every piece has the line's number. If the file is damaged, the listener gets the text
+/// before the damage, and then this throws.
 int64_t scan_lines(InputFile& file, const std::function<void(int64_t line, std::string_view text)>& listener);
 
 }  // namespace cplab::triage

@@ -7,7 +7,7 @@
 
 namespace cplab::triage {
 
-/// Some of a line's text, for evidence. A value from a flag has no file and no number.
+/// An excerpt of a log line, kept as evidence. A value that came from a flag has no file and no line number.
 struct Line {
   std::string file;
   int64_t number = 0;
@@ -16,11 +16,11 @@ struct Line {
   bool operator==(const Line&) const = default;
 };
 
-/// What an error says of why a job failed. A later enumerator says more.
+/// How much an error says about why a job failed. A later enumerator says more.
 enum class Weight {
   handled,    ///< It was caught and logged, as optional imports are.
-  launcher,   ///< The launcher's word that a process has died.
-  secondary,  ///< What ranks see when another has gone: a time-out, a closed connection.
+  launcher,   ///< The launcher's report that a process has died.
+  secondary,  ///< An error that ranks see when another has died, such as a timeout or a closed connection.
   primary
 };
 
@@ -35,31 +35,30 @@ struct LoggedValue {
   int precedence = 0;
 };
 
-/// By the names of preflight::Key, and "dp" and "rank".
+/// Keyed by the names of preflight::Key, and by "dp" and "rank".
 using LoggedValues = std::map<std::string, LoggedValue, std::less<>>;
 
-/// A line that has a signature's form.
+/// A line that matches a signature's pattern.
 struct Hit {
   size_t signature;
   Line line;
   std::map<std::string, int64_t> numbers;
-  std::optional<Weight> weight;  ///< If the line is an error, or part of one.
+  std::optional<Weight> weight;  ///< This is set if the line is an error, or part of one.
   bool has_traceback = false;
 
-  /// The lines above it, of the same traceback and rank, that speak of CP, of packing, and of the signature's
-  /// context.
+  /// Earlier lines of the same traceback and rank that mention CP, packing, and the signature's context.
   std::optional<Line> cp;
   std::optional<Line> packing;
   std::optional<Line> context;
 };
 
-/// All that is kept of some logs, however long they are.
+/// Everything that is kept from a job's logs. Its size is bounded, however long they are.
 struct Log {
   int64_t lines = 0;
-  std::optional<LoggedError> root;  ///< The first of the errors that say most.
-  LoggedValues asked;               ///< By flags, overrides and echoed configurations.
-  LoggedValues used;                ///< As the framework says once it has set itself up.
-  std::vector<Hit> hits;            ///< In their order, and only the first few of each signature.
+  std::optional<LoggedError> root;  ///< The first of the errors with the highest weight.
+  LoggedValues asked;               ///< The settings that flags, overrides and echoed configurations ask for.
+  LoggedValues used;                ///< The settings that the framework reports once it has set itself up.
+  std::vector<Hit> hits;            ///< The first few hits of each signature, in the order of the logs.
 };
 
 }  // namespace cplab::triage

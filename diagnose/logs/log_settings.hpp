@@ -8,18 +8,19 @@
 
 namespace cplab::triage {
 
-/// A regular expression for the lines that `read_settings` could make something of.
+/// Returns a regular expression that matches every line in which `read_settings` might find a setting.
 std::string settings_expression();
 
-/// Takes what a line says of the job: echoed flags, Hydra's overrides, a dump of arguments or of a
-/// configuration, NeMo's rank groups, or Megatron's summary of its sizes. Of two values the first holds,
-/// unless the later is more to be trusted. `line` has no text yet. Returns whether there was anything.
+/// Adds any job settings in a line to `log`, and returns whether there were any. It reads echoed flags,
+/// Hydra's overrides, dumps of arguments or configurations, NeMo's rank groups and Megatron's summary of its
+/// sizes. Of two values for a setting the first wins, unless the later one has a more reliable source. `line`
+/// need only have its file and number.
 bool read_settings(std::string_view text, const Line& line, Log& log);
 
-/// Takes what the user says was asked for, over anything that the log says.
+/// Replaces the settings that the log says were asked for with those that the user gives.
 void overrule(Log& log, const preflight::Settings& settings);
 
-/// What of `text` is worth showing for a match at `place`.
+/// Returns the part of `text` that is worth showing for a match at `place`.
 std::string excerpt(std::string_view text, size_t place);
 
 }  // namespace cplab::triage

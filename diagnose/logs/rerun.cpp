@@ -56,7 +56,7 @@ bool is_too_slow(const Case& original, const Scenario& scenario) {
          kMostAttentionFlops;
 }
 
-/// One that fails at its first operation takes only the room of its batch.
+/// A case that fails at its first operation needs only this much memory, that of its batch.
 bool fails_early(const Case& original) {
   const std::string stage = original.expected_place.value("stage", "");
   return original.expected_outcome == Outcome::error &&

@@ -1,4 +1,4 @@
-"""An operator of one's own: cplab verify --subject examples/subjects/my_convolution.py"""
+"""Tests your own operator. Run: cplab verify --subject examples/subjects/my_convolution.py"""
 
 import torch
 from cplab_subject import Call, Subject

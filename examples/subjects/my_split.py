@@ -1,4 +1,4 @@
-"""A batch split of one's own: cplab verify --subject examples/subjects/my_split.py"""
+"""Tests your own batch split. Run: cplab verify --subject examples/subjects/my_split.py"""
 
 import torch
 from cplab_subject import Batch, Call, Subject

@@ -8,10 +8,11 @@
 
 /// Context-parallel operators, on ranks that are threads of this process. Link cplab::kernels.
 ///
-/// Each takes a rank's shard of a padded pack, on the CPU, and returns that rank's shard of the result, with
-/// zeros at the padding. All keep documents apart, take float32, bfloat16 or float16, and are differentiable;
-/// a rank gets its own share of a filter's gradient, to be summed over the ranks. Every rank makes the same
-/// calls, backward passes included, in the same order. A wrong shape throws c10::Error.
+/// Each operator takes a rank's shard of a padded pack, on the CPU, and returns that rank's shard of the
+/// result, with zeros at the padding. All of them keep documents apart, take float32, bfloat16 or float16,
+/// and are differentiable. A rank gets only its own term of a filter's gradient, so sum that over the ranks.
+/// Every rank must make the same calls in the same order, including the backward passes. A wrong shape throws
+/// c10::Error.
 namespace cplab {
 
 /// One rank's connection to the others.
@@ -21,17 +22,21 @@ class Group;
 /// std::runtime_error with a rank's message if one has thrown, or if they have deadlocked.
 void run_ranks(int cp, const std::function<void(int rank, const Group& group)>& body);
 
-/// q: [slots, heads, dim]; k and v: [slots, KV heads, dim], where the KV heads divide the heads.
+/// Computes attention by passing keys and values round a ring. q is [slots, heads, dim]. k and v are
+/// [slots, KV heads, dim], where the number of KV heads divides the number of heads.
 at::Tensor ring_attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, const Layout& layout,
                           const Group& group, bool causal = true);
 
-/// A depthwise causal convolution. x: [channels, slots]; taps: [channels, taps], the last of which meets the
-/// current token. Ranks exchange only the tokens just before each chunk. Not for the striped layout.
+/// Computes a depthwise causal convolution. x is [channels, slots]. `taps` is [channels, taps], and its last
+/// tap multiplies the current token. Ranks exchange only the tokens just before each chunk. The striped
+/// layout is not supported.
 at::Tensor halo_convolution(const at::Tensor& x, const at::Tensor& taps, const Layout& layout,
                             const Group& group);
 
-/// The same with a filter as long as the document: lag t weighs the sum of residue * exp(-rate * t). Both are
-/// [channels, modes], with up to 16 modes. Ranks exchange one state for each chunk.
+/// Computes a depthwise causal convolution whose filter is as long as the document. At lag t the filter is
+/// the sum over modes of residue * exp(-rate * t). x is [channels, slots], and `rate` and `residue` are
+/// [channels, modes] with up to 16 modes. Ranks exchange one state for each chunk. The striped layout is not
+/// supported.
 at::Tensor modal_convolution(const at::Tensor& x, const at::Tensor& rate, const at::Tensor& residue,
                              const Layout& layout, const Group& group);
 

@@ -5,9 +5,9 @@
 
 namespace cplab {
 
-/// Attention with every rank's keys and values gathered at once, while the rank works on its own. They
-/// are gathered again for the backward pass rather than kept. It does the blocks of the ring's `steps`,
-/// and returns what the ring does.
+/// Attention in which one all-gather fetches every rank's keys and values, while the rank works on its own
+/// block. To save memory, the backward pass gathers them again. It computes the blocks of the ring's `steps`,
+/// and returns [slots, heads, dim] with zeros at the padding.
 at::Tensor all_gather_attention(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
                                 const BlockKernels& kernels);
 

@@ -6,8 +6,8 @@
 
 namespace cplab {
 
-/// Attention over a sharded pack by any strategy: this rank's [slots, heads, dim], zero at padding.
-/// Differentiable.
+/// Computes attention over a sharded pack by the plan's strategy. It returns this rank's [slots, heads, dim],
+/// with zeros at the padding, and is differentiable.
 at::Tensor attention(const Qkv& inputs, const AttentionPlan& plan, const Layout& layout, const Group& cp,
                      BlockKernels kernels = {});
 

@@ -11,9 +11,9 @@ namespace {
 constexpr int64_t kFlashHeadDim = 256;
 constexpr int64_t kCudnnHeadDim = 128;
 
-/// A variable-length call launches a grid for every block as for its longest, and the memory-efficient kernel
-/// sizes its LSE and its backward workspace that way too. So lengths in a bundle stay within a factor of
-/// their mean.
+/// A variable-length call gives every block a grid as large as its longest block needs, and the
+/// memory-efficient kernel sizes its LSE and its backward workspace that way too. So the lengths in a bundle
+/// are kept within this factor of their mean.
 constexpr int64_t kMostWaste = 4;
 constexpr int64_t kShortRows = 64;       // Anything shorter takes a whole tile anyway.
 constexpr int64_t kMostBlocks = 32'768;  // A grid takes at most 65,535.

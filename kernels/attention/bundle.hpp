@@ -6,11 +6,12 @@
 
 #include "kernels/attention/schedule.hpp"
 
-/// Which of LibTorch's attention kernels takes which blocks, and how many in one call. Arithmetic only.
+/// This file decides which of LibTorch's attention kernels computes which blocks, and how many blocks go into
+/// one call. It touches no tensors.
 namespace cplab {
 
-/// The CPU has one kernel, and `automatic` is that. On a GPU it is flash where that can be used, and else the
-/// memory-efficient kernel.
+/// The CPU has only one kernel, which `automatic` selects. On a GPU, `automatic` selects flash attention
+/// where that can be used, and otherwise the memory-efficient kernel.
 enum class AttentionKernel { automatic, flash, cudnn, efficient };
 inline Names names_of(AttentionKernel /*tag*/) {
   return {"auto", "flash", "cudnn", "efficient"};
@@ -23,14 +24,14 @@ struct KernelDemand {
   bool has_window = false;
 };
 
-/// Why `kernel` cannot be used, if it cannot.
+/// Returns the reason why `kernel` cannot be used, or nothing if it can.
 std::optional<std::string> kernel_skip_reason(AttentionKernel kernel, const KernelDemand& demand);
 
-/// On a GPU, never `automatic`.
+/// Returns the kernel that will run. On a GPU, this replaces `automatic` by a specific kernel.
 AttentionKernel resolve_kernel(AttentionKernel kernel, const KernelDemand& demand);
 
-/// Blocks for one call, whose queries and keys both come in order and do not overlap. Several go to the
-/// kernel's variable-length entry.
+/// The blocks of one kernel call. Their queries, and likewise their keys, are in order and do not overlap. A
+/// bundle of several blocks goes to the kernel's variable-length entry point.
 struct Bundle {
   AttentionKernel kernel = AttentionKernel::automatic;
   std::vector<Block> blocks;
@@ -45,8 +46,8 @@ bool is_native(const Block& block, AttentionKernel kernel);
 /// Whether each query of the block sees a single key.
 bool is_single_key(const Block& block);
 
-/// The band as CUDA's flash kernel takes it: how many keys a query sees before and after its place on the
-/// diagonal that ends in the bottom right corner. No value is no limit.
+/// A band in the form that CUDA's flash kernel takes: how many keys a query sees before and after its place
+/// on the diagonal that ends in the bottom right corner. An empty side has no limit.
 struct FlashWindow {
   std::optional<int64_t> left;
   std::optional<int64_t> right;

@@ -12,23 +12,23 @@ struct Qkv {
   at::Tensor k;
   at::Tensor v;
 
-  /// In float32, to sum gradients in.
+  /// Returns float32 zeros with the shapes of `inputs`, for accumulating gradients.
   static Qkv zeros_like(const Qkv& inputs);
   void add(const Qkv& other) const;
 
-  /// Views of some tokens.
+  /// Returns views of these queries and of these keys and values.
   Qkv rows(Range queries, Range keys) const {
     return {q.narrow(0, queries.begin, queries.count), k.narrow(0, keys.begin, keys.count),
             v.narrow(0, keys.begin, keys.count)};
   }
 };
 
-/// Attention over a bundle of tightened blocks, which between them take every row of `inputs` in order. It
-/// runs on one of LibTorch's fused kernels, and is scaled by 1 / sqrt(dim).
+/// Computes softmax(q k^T / sqrt(dim)) v for each block of a bundle, on one of LibTorch's fused kernels. The
+/// blocks must be tightened, and together they must take every row of `inputs` in order.
 Partial flash_forward(const Qkv& inputs, const Bundle& bundle);
 
-/// That bundle's share of the gradients, to be summed in float32. `result` is the merged result over all
-/// keys.
+/// Returns one bundle's contribution to dQ, dK and dV, which the caller sums in float32. `result` is the
+/// forward pass's output and LSE after merging all keys, not only this bundle's.
 Qkv flash_backward(const Qkv& inputs, const Bundle& bundle, const Partial& result,
                    const at::Tensor& grad_out);
 

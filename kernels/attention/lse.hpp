@@ -4,7 +4,8 @@
 
 #include "kernels/attention/bundle.hpp"
 
-/// Each of LibTorch's attention kernels has its own idea of the LSE, and no other file knows of them.
+/// The LSE is the log-sum-exp of a query's scores. Each of LibTorch's attention kernels lays it out
+/// differently, and only this file knows how.
 ///
 ///   kernel              shape                                  padding   a row with no key
 ///   the CPU's           [1, heads, tokens]                     none      0
@@ -13,13 +14,15 @@
 ///   cuDNN               [1, heads, tokens, 1]                  none      unspecified
 ///   memory-efficient    [blocks, heads, longest, up to 32s]    +inf      0
 ///
-/// A 0 cannot be told from a real LSE, which is why no block has a row with no key.
+/// A 0 cannot be told from a real LSE. That is why blocks are tightened until every row has a key.
 namespace cplab {
 
-/// To float32 [tokens, heads], with -inf for flash's rows with no key.
+/// Converts a kernel's LSE to float32 [tokens, heads]. Flash attention's +inf for a row with no key becomes
+/// -inf.
 at::Tensor lse_from_kernel(const at::Tensor& raw, const Bundle& bundle, int64_t heads);
 
-/// And back, for a backward pass. The CUDA kernels trust its shape and strides without a check.
+/// Converts a [tokens, heads] LSE to the layout that the bundle's backward kernel expects. The CUDA kernels
+/// rely on its shape and strides without checking them.
 at::Tensor lse_for_kernel(const at::Tensor& lse, const Bundle& bundle);
 
 }  // namespace cplab

@@ -25,17 +25,17 @@ struct Band {
 /// Which keys of its own document a query sees.
 struct Mask {
   MaskKind kind = MaskKind::causal;
-  int64_t window = 0;  ///< Under `window`: this many keys, the last of them the query's own.
+  int64_t window = 0;  ///< For a window mask, how many keys a query sees, including its own.
 
-  /// Over positions in the document.
+  /// Returns the mask as a band, where i and j are positions in the document.
   Band band() const {
     if (kind == MaskKind::full) return {};
     return {0, kind == MaskKind::window ? window - 1 : Band::kUnbounded};
   }
 };
 
-/// From a user's two settings, either of which may be missing. An InputError puts `prefix` before their
-/// names.
+/// Makes a mask from a user's two settings, either of which may be missing. If they conflict, it throws an
+/// InputError that names them with `prefix` in front.
 Mask make_mask(std::optional<MaskKind> kind, std::optional<int64_t> window, std::string_view prefix);
 
 }  // namespace cplab

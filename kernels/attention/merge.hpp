@@ -6,16 +6,19 @@
 
 namespace cplab {
 
-/// Attention over some of the keys. out: [tokens, heads, dim]; lse: [tokens, heads], the log of each
-/// row's softmax denominator, which is all that it takes to combine two of these exactly.
+/// The result of attention over some of the keys. `out` is [tokens, heads, dim]. `lse` is [tokens, heads],
+/// the log of each row's softmax denominator. Two such results a and b over disjoint keys combine exactly:
+///
+///   lse = log(exp(a.lse) + exp(b.lse))
+///   out = exp(a.lse - lse) * a.out + exp(b.lse - lse) * b.out
 struct Partial {
   at::Tensor out;
   at::Tensor lse;
 
-  /// The result of seeing no key, in float32: zeros, with lse = -inf.
+  /// Returns the float32 result of attending to no key, which is out = 0 and lse = -inf.
   static Partial empty(const at::Tensor& queries);
 
-  /// A view of some tokens.
+  /// Returns a view of these tokens.
   Partial rows(Range range) const {
     return {out.narrow(0, range.begin, range.count), lse.narrow(0, range.begin, range.count)};
   }

@@ -32,7 +32,8 @@ class Transfer {
   Work work_;
 };
 
-/// Calls `visit(step index, inputs)` for each step, with that step's keys and values.
+/// Calls `visit(step index, inputs)` for each step, with that step's keys and values. They are sent on before
+/// the visit and awaited after it, so the transfer overlaps the computation.
 template <class Visit>
 void circulate(Qkv inputs, const std::vector<RingStep>& steps, const Group& group, const Visit& visit) {
   for (size_t i = 0; i < steps.size(); ++i) {
@@ -52,24 +53,35 @@ Partial ring_forward(const Qkv& inputs, const std::vector<RingStep>& steps, cons
   return finish(running, inputs.q);
 }
 
+/// The keys and values go round the ring again, as in the forward pass. dQ belongs to this rank's queries, so
+/// it accumulates in place. dK and dV belong to the visiting keys, and every rank that those keys visit adds
+/// a term to them.
+///
+/// A rank can send the keys on before it computes, but their gradients only afterwards. So dK and dV travel
+/// one step behind the keys and values, as running float32 sums. After the last step they make one more trip,
+/// which takes them home to the rank that owns those keys.
 Tensors ring_backward(const Qkv& inputs, const Partial& result, const at::Tensor& grad_out,
                       const std::vector<RingStep>& steps, const Group& group, const BlockKernels& kernels) {
   const auto zeros = [](const at::Tensor& like) {
     return at::zeros(like.sizes(), like.options().dtype(at::kFloat));
   };
   const at::Tensor grad_q = zeros(inputs.q);
-  std::optional<Transfer> earlier;  // What the ranks before this one found for the visiting keys.
+  std::optional<Transfer> earlier;  // The incoming dK and dV that earlier ranks summed for the visiting keys.
   circulate(inputs, steps, group, [&](size_t i, const Qkv& visiting) {
     const Qkv grads{grad_q, zeros(inputs.k), zeros(inputs.v)};
+    // This step's terms start from zero, so that they can be computed while the earlier sums are in flight.
     kernels.step_backward(grads, visiting, steps[i], result, grad_out, kernels);
     if (earlier) {
       const Qkv sums = std::move(*earlier).arrive(grad_q);
       grads.k.add_(sums.k);
       grads.v.add_(sums.v);
     }
+    // The sums follow their keys to the next rank. After the last step they complete the circle, since a
+    // total of group.size() hops is home. That trip is longer than one rank if a window has left hops out.
     const int next_hop = i + 1 < steps.size() ? steps[i + 1].hop : group.size();
     earlier.emplace(grads.k, grads.v, next_hop - steps[i].hop, group);
   });
+  // What arrives last are the finished gradients of this rank's own keys and values.
   const Qkv grads = std::move(earlier.value()).arrive(grad_q);
   return {grads.q, grads.k, grads.v};
 }

@@ -5,9 +5,11 @@
 
 namespace cplab {
 
-/// Ring attention: queries stay, while keys and values go from rank to rank, each transfer overlapping
-/// the step before it. In the backward pass their gradients follow them and end up at home.
-/// Returns [slots, heads, dim], zero at padding. Differentiable.
+/// Ring attention. Each rank keeps its queries, while the keys and values go from rank to rank. The transfer
+/// for the next step overlaps the computation of the current one. In the backward pass, dK and dV travel one
+/// step behind their keys and values, and then go home to the rank that owns them.
+///
+/// It returns [slots, heads, dim] with zeros at the padding, and is differentiable.
 at::Tensor ring_attention(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
                           const BlockKernels& kernels);
 

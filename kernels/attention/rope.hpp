@@ -4,13 +4,15 @@
 
 namespace cplab {
 
-/// Rotary position embedding, which turns element i with element i + dim / 2.
+/// Rotary position embedding. It rotates each pair of elements (i, i + dim / 2) by the angle
+/// position * base^(-2i / dim).
 class Rope {
  public:
-  /// positions: [tokens], each token's position in its own document, wherever it is stored.
+  /// `positions` is [tokens]. It holds each token's position in its own document, wherever the token is
+  /// stored.
   Rope(const at::Tensor& positions, int64_t dim, double base);
 
-  /// x: [tokens, heads, dim]. Differentiable.
+  /// Rotates x, which is [tokens, heads, dim]. This is differentiable.
   at::Tensor operator()(const at::Tensor& x) const;
 
  private:

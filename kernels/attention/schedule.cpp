@@ -51,14 +51,22 @@ int64_t chunks_in_reach(const Layout& layout, const Mask& mask) {
 
 Block tightened(Block block) {
   auto& [queries, keys, band] = block;
+  // With Q queries and K keys, query i in [0, Q) sees key j in [0, K) when nearest <= i - j <= farthest. So
+  //   query i sees some key when       nearest <= i < K + farthest, and
+  //   key j is seen by some query when -farthest <= j < Q - nearest.
+  // Each of those ranges is intersected with the block.
   const int64_t first_query = std::max<int64_t>(0, band.nearest);
   const int64_t first_key = std::max<int64_t>(0, -band.farthest);
   const int64_t query_count = std::min(queries.count, keys.count + band.farthest) - first_query;
   const int64_t key_count = std::min(keys.count, queries.count - band.nearest) - first_key;
   if (query_count <= 0 || key_count <= 0 || band.nearest > band.farthest) return {};
 
+  // Indices now count from the first query and key that are left, which shifts i - j and so the band.
   const int64_t nearest = band.nearest - first_query + first_key;
   const int64_t farthest = band.farthest - first_query + first_key;
+  // In the new block, i - j runs from 1 - key_count to query_count - 1. A bound at or beyond that hides
+  // nothing, and becomes unbounded. A block with no mask is then recognised as such, so it can be joined to
+  // its neighbours and run on a kernel that takes no mask.
   return {{queries.begin + first_query, query_count},
           {keys.begin + first_key, key_count},
           {nearest <= 1 - key_count ? -Band::kUnbounded : nearest,

@@ -7,9 +7,9 @@
 
 namespace cplab {
 
-/// Some of one rank's queries against some of another's keys, all real tokens of one document. Each
-/// query sees at least one key. `band` is over indices within the block, and is unbounded on a side that
-/// hides nothing.
+/// A rectangle of the attention matrix: some of one rank's queries against some of another rank's keys. All
+/// of them are real tokens of one document, and each query sees at least one key. `band` applies to indices
+/// within the block, and is unbounded on a side where it hides nothing.
 struct Block {
   Range queries;
   Range keys;
@@ -18,24 +18,27 @@ struct Block {
   bool operator==(const Block&) const = default;
 };
 
-/// The blocks that cover exactly the pairs that `mask` shows between the two ranks' tokens, as few and
-/// as large as the layout allows.
+/// Returns blocks that cover exactly the query-key pairs that `mask` allows between the two ranks' tokens.
+/// They are as few and as large as the layout permits.
 std::vector<Block> blocks_between(const Layout& layout, const Mask& mask, int query_rank, int key_rank);
 
-/// Cuts a block's keys and queries down to those in a visible pair. Its queries are empty if there is none.
+/// Shrinks a block to the queries that see at least one key, and the keys that at least one query sees. This
+/// saves work, and it keeps rows with no key, whose LSE the kernels disagree on, away from the kernels. If no
+/// pair is visible, the result has no queries.
 Block tightened(Block block);
 
-/// The query-key pairs that `mask` shows in a document of `tokens` tokens.
+/// Returns how many query-key pairs `mask` allows in a document of `tokens` tokens.
 double visible_pairs(const Mask& mask, int64_t tokens);
 
-/// One step of a rank's ring. A rank's keys and values travel `hop` ranks onwards to get there.
+/// One step of a rank's ring. In it, the rank holds the keys and values of the rank that is `hop` places
+/// before it.
 struct RingStep {
   int hop;
-  std::vector<Block> blocks;  ///< Against the keys of rank - hop.
+  std::vector<Block> blocks;  ///< This rank's queries against the keys of rank (rank - hop) mod CP.
 };
 
-/// The steps of `rank`, its own keys first. Hops that a window cannot reach are left out, the same
-/// ones on every rank.
+/// Returns the steps of `rank`, starting with its own keys. Hops that a sliding window cannot reach are left
+/// out, and every rank leaves out the same ones.
 std::vector<RingStep> ring_schedule(const Layout& layout, const Mask& mask, int rank);
 
 }  // namespace cplab

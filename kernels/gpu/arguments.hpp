@@ -9,11 +9,12 @@
 #include "kernels/hyena/gated.hpp"
 #include "kernels/layout/layout.hpp"
 
-/// From tensors to the kernels' arguments.
+/// These helpers turn tensors into the arguments of the GPU kernels.
 namespace cplab::gpu {
 
-/// Launches kernels on one device, and refuses tensors that are elsewhere. What it has uploaded may be freed
-/// while they are still queued, since the allocator reuses a block only behind them on the same stream.
+/// Enqueues kernels on one device, and refuses tensors that are on another. A table that it has uploaded may
+/// be freed while the kernels are still enqueued, because the allocator reuses a block only for later work on
+/// the same stream.
 class Queue {
  public:
   explicit Queue(const at::Device& device) : device_(device), guard_(device) {}
@@ -26,7 +27,7 @@ class Queue {
     return at::empty(shape, at::device(device_).dtype(dtype));
   }
 
-  /// Null for an undefined tensor.
+  /// Returns the tensor's data, or null if the tensor is undefined.
   template <class T>
   T* data(const at::Tensor& tensor) const {
     if (!tensor.defined()) return nullptr;
@@ -35,7 +36,7 @@ class Queue {
     return tensor.data_ptr<std::remove_const_t<T>>();
   }
 
-  /// The tensors have come through `as_rows` or `empty_rows`.
+  /// The tensors must have come from `as_rows` or `empty_rows`.
   template <class T>
   Rows<T> rows(const at::Tensor& tensor) const {
     return {data<T>(tensor), tensor.defined() ? tensor.stride(0) : 0};
@@ -46,7 +47,7 @@ class Queue {
     return {rows<T>(gated.x1), rows<T>(gated.x2), rows<T>(gated.v)};
   }
 
-  /// Numbers the entries' tiles, of which `tiles_of` says how many each has.
+  /// Makes a table of the entries and numbers their tiles. `tiles_of` says how many tiles an entry has.
   template <class Entry, class Count>
   Table<Entry> table(std::vector<Entry> entries, const Count& tiles_of) {
     Table<Entry> made{.size = std::ssize(entries)};

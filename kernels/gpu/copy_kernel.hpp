@@ -4,13 +4,13 @@
 
 namespace cplab::gpu {
 
-/// One run of a layout, in units.
+/// One run of a layout, measured in the kernel's `Unit`s.
 struct CopySpan {
   int64_t first_tile;
   int64_t part;
   int64_t whole;
   int64_t count;
-  int64_t gap;  ///< In the whole, after each slot.
+  int64_t gap;  ///< How many units of the whole are skipped after each slot.
 };
 
 /// Shards or unshards: copies runs between two tensors [rows, slots, ...]. `Unit` is the widest type that all
@@ -29,7 +29,7 @@ struct CopyKernel {
   int64_t whole_row;
   int64_t part_row;
   int64_t slot;
-  bool takes;  ///< From the whole to the part.
+  bool takes;  ///< Whether it copies from the whole to the part, or the other way.
 
   int64_t blocks() const { return rows * spans.tiles; }
 

@@ -20,10 +20,10 @@ using KernelsWith = std::variant<CopyKernel<uint8_t>, CopyKernel<uint16_t>, Copy
 using AnyKernel = KernelsWith<MergeKernel, FirForwardKernel, FirBackwardKernel, ModalSummaryKernel,
                               ModalForwardKernel, ModalBackwardKernel>;
 
-/// Queues a kernel on the current stream of CUDA's current device, and checks the launch.
+/// Enqueues a kernel on the current stream of CUDA's current device, and throws if CUDA rejects it.
 void enqueue_on_cuda(const AnyKernel& kernel);
 
-/// Does the same on a device that is neither the CPU nor CUDA's, such as the tests' emulated GPU.
+/// Enqueues a kernel on a device that is neither the CPU nor a CUDA GPU, such as the tests' emulated GPU.
 inline void (*enqueue_on_other_device)(const AnyKernel& kernel) = nullptr;
 
 }  // namespace cplab::gpu

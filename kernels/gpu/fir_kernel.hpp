@@ -8,7 +8,7 @@ namespace cplab::gpu {
 
 inline constexpr int kMostTaps = 128;
 
-/// What both passes take, and do.
+/// The arguments and the steps that the forward and backward kernels share.
 template <class T>
 struct Fir {
   static constexpr int kThreads = 256;
@@ -23,11 +23,11 @@ struct Fir {
   Rows<const float> taps;
   Rows<const float> halo;
   int64_t channels;
-  int count;  ///< Of taps.
+  int count;  ///< The number of taps.
 
   int64_t blocks() const { return channels * chunks.tiles; }
 
-  /// The lags, rounded up with weights of zero.
+  /// The number of lags, rounded up to a multiple of kStep. The extra lags have zero weight.
   CPLAB_HOST_DEVICE int reach() const { return (count + kStep - 1) / kStep * kStep; }
 
   /// Fills `weights` by lag, and `z` with x2 * v from `reach` tokens before the tile.
@@ -45,8 +45,8 @@ struct Fir {
     });
   }
 
-  /// The 8 sums from index `first` of `in`, over earlier tokens if `Direction` is -1 and later ones if it
-  /// is 1.
+  /// Returns the 8 weighted sums that start at index `first` of `in`. They run over earlier tokens if
+  /// `Direction` is -1, and over later tokens if it is 1.
   template <int Direction>
   CPLAB_HOST_DEVICE Octet correlate(Weights& weights, WideTile& in, int first) const {
     Octet sums{};
@@ -64,7 +64,8 @@ struct Fir {
     return sums;
   }
 
-  /// `far` lies on whichever side of `near` that `index` is off.
+  /// Returns element `index` of `near`. An index beyond either end of `near` is taken from `far`, the
+  /// neighbouring 8 values on that side.
   CPLAB_HOST_DEVICE static float pick(const Octet& near, const Octet& far, int index) {
     return index >= 0 && index < kStep ? near[index] : far[(index + kStep) % kStep];
   }
@@ -94,8 +95,11 @@ struct FirForwardKernel : Fir<T> {
   }
 };
 
-/// With g = x1 * grad_out: x1's gradient is grad_out * the convolution, that of x2 * v is the same filter run
-/// backwards over g, and a lag's is the sum of g * the input that many tokens before.
+/// The backward pass. With z = x2 * v, g = x1 * grad_out, and w[l] the weight of lag l:
+///
+///   dx1[t] = grad_out[t] * (sum over l of w[l] * z[t - l])
+///   dz[t]  = sum over l of w[l] * g[t + l]
+///   dw[l]  = sum over t of g[t] * z[t - l]
 template <class T>
 struct FirBackwardKernel : Fir<T> {
   using Base = Fir<T>;
@@ -171,7 +175,7 @@ struct FirBackwardKernel : Fir<T> {
     return sums;
   }
 
-  /// Of the input `distance` tokens before the chunk.
+  /// Returns the gradient of the input that lies `distance` tokens before the chunk, in its halo.
   CPLAB_HOST_DEVICE float gradient_before(Shared& shared, int distance) const {
     float sum = 0;
     for (int lag = distance; lag < this->count; ++lag) sum += shared.weights[lag] * shared.g[lag - distance];

@@ -14,7 +14,7 @@ void copy_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, con
 
 void merge_block(const Partial& running, const Partial& block);
 
-/// Of up to 128 taps.
+/// The filter may have up to 128 taps.
 at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                        const Halo& halo);
 FirGrads fir_backward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,

@@ -25,9 +25,9 @@
 ///   blocks()             the size of its one-dimensional grid;
 ///   run(block, shared)   what a block does, as a series of `block.each([&](int thread) { ... })`.
 ///
-/// On a GPU, `each` is the thread's own turn and then a barrier. The tests' `each` is a loop over the
-/// threads. So nothing outside an `each` may depend on the thread, and no thread may read what another writes
-/// within one.
+/// On a GPU, `each` runs its function on the calling thread and then waits at a barrier. In the tests it is a
+/// loop over the threads. So no code outside an `each` may depend on the thread, and within one `each` no
+/// thread may read what another writes.
 namespace cplab::gpu {
 
 template <class Number>
@@ -35,7 +35,7 @@ CPLAB_HOST_DEVICE Number least(Number a, Number b) {
   return a < b ? a : b;
 }
 
-/// 16 bytes, which is what one instruction can load or store.
+/// A pack of 16 bytes, which is the most that one instruction can load or store.
 template <class T>
 struct alignas(16) Pack {
   static constexpr int kSize = 16 / sizeof(T);
@@ -46,7 +46,7 @@ CPLAB_HOST_DEVICE bool is_aligned(const void* place) {
   return reinterpret_cast<uintptr_t>(place) % 16 == 0;
 }
 
-/// One access of the whole of a `Unit`, at a place in global memory that is aligned for it.
+/// Accesses a whole `Unit` at once, at an address in global memory that is aligned for it.
 template <class Unit>
 CPLAB_HOST_DEVICE Unit load(const void* place) {
 #ifdef __CUDA_ARCH__
@@ -79,14 +79,14 @@ CPLAB_HOST_DEVICE void store(void* place, const Unit& unit) {
 #endif
 }
 
-/// Stretches of work, each with the number of its `first_tile`. A short table travels among the kernel's
-/// arguments, which saves an upload that would take as long as a small kernel.
+/// A table of work items, each of which has the number of its `first_tile`. A short table is passed among the
+/// kernel's arguments, which saves an upload that would take as long as a small kernel.
 template <class Entry>
 struct Table {
   static constexpr int kInline = 8;
 
   std::array<Entry, kInline> few;
-  const Entry* many;  ///< On the device, or null.
+  const Entry* many;  ///< The entries of a long table, in device memory. It is null for a short table.
   int64_t size;
   int64_t tiles;
 

@@ -6,7 +6,7 @@
 
 namespace cplab::gpu {
 
-/// [tokens, heads, ...], with any strides for those two.
+/// A tensor of shape [tokens, heads, ...], with any strides along its first two axes.
 template <class T>
 struct ByHead {
   T* data;
@@ -18,8 +18,8 @@ struct ByHead {
   }
 };
 
-/// `merge_block`. A block takes some rows, each one head of one token: first a thread a row finds its two
-/// weights, and then all threads blend the values.
+/// The GPU's `merge_block`. A thread block takes several rows, each of which is one head of one token. First
+/// one thread for each row computes that row's two weights, and then all threads blend the values.
 template <class T>
 struct MergeKernel {
   static constexpr int kThreads = 256;

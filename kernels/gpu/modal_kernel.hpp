@@ -2,11 +2,12 @@
 
 #include "kernels/gpu/modal_scan.hpp"
 
-/// Each direction of the scan takes three kernels: what each tile passes on by itself, what therefore enters
-/// each tile, and the results. Both of the first two are float64 [channels, tiles, kModes].
+/// Each direction of the scan takes three kernels. The first computes the state that each tile leaves when
+/// started from zero. The second chains those into the state that enters each tile. The third computes the
+/// results. The outputs of the first two are float64 [channels, tiles, kModes].
 namespace cplab::gpu {
 
-/// The arguments of the kernels that take a tile a block.
+/// The arguments of the kernels in which each thread block takes one tile.
 struct ModalTiles {
   static constexpr int kThreads = TileScan::kThreads;
 
@@ -58,7 +59,7 @@ struct ModalCarryKernel {
   const double* passed;
   const double* initial;  ///< [chunks, channels, order], or null for zeros.
   double* entering;
-  double* left;  ///< Like `initial`: what leaves each chunk.
+  double* left;  ///< The state that leaves each chunk, laid out like `initial`.
 
   CPLAB_HOST_DEVICE int64_t lanes() const { return tiles.chunks.size * tiles.channels * kModes; }
   int64_t blocks() const { return (lanes() + kThreads - 1) / kThreads; }
@@ -108,7 +109,7 @@ template <class T>
 struct ModalForwardKernel : ModalTiles {
   struct Shared {
     Decays decays;
-    Tile<kTileTokens> values;  ///< z, and then y.
+    Tile<kTileTokens> values;  ///< Holds z at first, and y afterwards.
     TileScan scan;
   };
 
@@ -152,17 +153,18 @@ struct ModalForwardKernel : ModalTiles {
   }
 };
 
-/// Each tile's terms of the gradients of the rates, then of the residues, and last of the bias.
+/// The number of gradient terms of each tile: one for each rate, then one for each residue, and one for the
+/// bias.
 inline constexpr int kModeGrads = 2 * kModes + 1;
 
 template <class T>
 struct ModalBackwardKernel : ModalTiles {
   struct Shared {
     Decays decays;
-    Tile<kTileTokens> z;  ///< And then y.
-    Tile<kTileTokens> g;  ///< And then z's gradient.
-    TileScan states;      ///< And then each thread's terms for the residues.
-    TileScan adjoints;    ///< And then those for the rates.
+    Tile<kTileTokens> z;  ///< Later reused for y.
+    Tile<kTileTokens> g;  ///< Later reused for the gradient of z.
+    TileScan states;      ///< Later reused for each thread's terms of the residues' gradients.
+    TileScan adjoints;    ///< Later reused for each thread's terms of the rates' gradients.
     std::array<float, kThreads> bias_terms;
   };
 

@@ -16,7 +16,7 @@ namespace cplab::gpu {
 
 inline constexpr int kModes = 16;
 
-/// `Modes`, as contiguous arrays.
+/// The tensors of `Modes`, as contiguous arrays.
 struct ModeArrays {
   const double* rate;
   const double* residue;
@@ -36,12 +36,13 @@ struct Decays {
 /// A block's scan of one tile, in one direction.
 struct TileScan {
   static constexpr int kThreads = 128;
-  static constexpr int kTokens = kTileTokens / kThreads;  ///< Of a thread.
-  static constexpr int kTeams = kThreads / kModes;        ///< Stretches of neighbouring threads.
+  static constexpr int kTokens = kTileTokens / kThreads;  ///< The tokens of each thread.
+  static constexpr int kTeams = kThreads / kModes;        ///< A team is a run of neighbouring threads.
   static constexpr int kTeamSize = kThreads / kTeams;
   using Tokens = std::array<float, kTokens>;
 
-  /// By mode and then by thread, in the order of the scan. The odd length spreads the modes over the banks.
+  /// Indexed by mode and then by thread, in the order of the scan. The odd row length spreads the modes over
+  /// the banks of shared memory.
   std::array<std::array<float, kThreads + 1>, kModes> carried;
   std::array<std::array<double, kModes>, kTeams> team_totals;
 
@@ -67,7 +68,7 @@ struct TileScan {
     return carried[mode][backwards ? kThreads - 1 - thread : thread];
   }
 
-  /// First: what each thread's tokens pass on, if nothing enters them.
+  /// Step 1 computes the state that each thread's tokens leave when started from zero.
   CPLAB_HOST_DEVICE void walk(const Decays& decays, Tile<kTileTokens>& tile, int thread, bool backwards) {
     const Tokens in = tile.read<kTokens>(thread * kTokens);
     for (int mode = 0; mode < kModes; ++mode) {
@@ -79,7 +80,8 @@ struct TileScan {
     }
   }
 
-  /// Second, with a thread for each mode of each team: the same for the teams.
+  /// Step 2 computes the state that each team leaves when started from zero. It uses one thread for each mode
+  /// of each team.
   CPLAB_HOST_DEVICE void total(const Decays& decays, int thread) {
     const int mode = thread % kModes;
     const int team = thread / kModes;
@@ -88,14 +90,14 @@ struct TileScan {
     team_totals[team][mode] = sum;
   }
 
-  /// Then: what the first `teams` teams pass on, after `entering`.
+  /// After step 2, this returns the state that the first `teams` teams leave when started from `entering`.
   CPLAB_HOST_DEVICE double after(const Decays& decays, int mode, int teams, double entering) const {
     for (int team = 0; team < teams; ++team)
       entering = decays.team[mode] * entering + team_totals[team][mode];
     return entering;
   }
 
-  /// Or third: from what enters the tile, [kModes], to what enters each thread.
+  /// Step 3 takes the state that enters the tile, [kModes], and computes the state that enters each thread.
   CPLAB_HOST_DEVICE void spread(const Decays& decays, const double* entering, int thread) {
     const int mode = thread % kModes;
     const int team = thread / kModes;

@@ -2,8 +2,9 @@
 
 #include "kernels/gpu/grid.hpp"
 
-/// What the convolutions' kernels share. A block takes one tile of one chunk of one channel. It gates the
-/// inputs on their way into shared memory and the results on their way out, so each crosses the bus once.
+/// Helpers that the GPU convolutions share. A thread block takes one tile of one chunk of one channel. It
+/// gates the inputs as it loads them into shared memory and the results as it stores them, so each crosses
+/// the memory bus only once.
 namespace cplab::gpu {
 
 inline constexpr int kTileTokens = 2048;
@@ -15,11 +16,11 @@ struct ChunkSpan {
   int64_t tokens;
   int64_t slots;
   int64_t origin;
-  int64_t halo_end;  ///< The column after its part of the halo.
+  int64_t halo_end;  ///< The column just past this chunk's part of the halo.
   int64_t halo_count;
 };
 
-/// Where a block is.
+/// The channel, chunk and tile that a thread block works on.
 struct TilePlace {
   int64_t channel;
   ChunkSpan chunk;
@@ -32,7 +33,7 @@ struct TilePlace {
   }
 };
 
-/// [channels, slots] with a last stride of 1, or null.
+/// A tensor of shape [channels, slots] with a last stride of 1. It may be null.
 template <class T>
 struct Rows {
   T* data;
@@ -43,7 +44,7 @@ struct Rows {
   }
 };
 
-/// As `Gated`: of y = x1 * conv(x2 * v).
+/// The inputs of y = x1 * conv(x2 * v), or their gradients, like `Gated` on the host.
 template <class T>
 struct GatedRows {
   Rows<T> x1;

@@ -17,27 +17,32 @@ inline constexpr int64_t kModalOrder = 16;
 struct HyenaWeights {
   HyenaKind kind;
 
-  /// short: [groups, taps], the last of which meets the current token.
-  /// medium: [groups, taps], the first of which does, before their fixed decay.
-  /// long: [groups, 3, order] of p, gamma and R; lag t weighs the sum of R exp(-exp(p + gamma) t).
+  /// The shape depends on the operator:
+  /// - Short: [groups, taps]. The last tap multiplies the current token.
+  /// - Medium: [groups, taps], before their fixed decay is applied. The first tap multiplies the current
+  ///   token.
+  /// - Long: [groups, 3, order], holding p, gamma and R. The filter at lag t is the sum over modes of
+  ///   R * exp(-exp(p + gamma) * t).
   at::Tensor filter;
 
-  /// Weighs the current token once more: [channels], [groups] or undefined.
+  /// An extra weight on the current token. It is [channels], [groups] or undefined.
   at::Tensor bias;
 
-  /// medium: [groups], how fast each group's taps decay over the filter's length. On any device.
+  /// For the medium operator, how fast each group's taps decay over the filter's length. It is [groups], and
+  /// may be on any device.
   at::Tensor decay_rates;
 };
 
 /// Evo2's decay rates, from 10^log_min to 10^log_max. The defaults are its "weak" preset.
 at::Tensor medium_decay_rates(int64_t groups, double log_min = -2, double log_max = 2);
 
-/// A short or medium operator as float32 taps [channels, taps] with the bias folded in. The last tap
-/// meets the current token. Differentiable.
+/// Returns a short or medium operator's filter as float32 taps [channels, taps], with the bias folded in. The
+/// last tap multiplies the current token. This is differentiable.
 at::Tensor fir_taps(const HyenaWeights& weights, int64_t channels);
 
-/// A sum of decaying exponentials, in float64: lag t weighs the sum of residue * exp(-rate * t), and lag 0
-/// the bias too. rate, residue: [channels, order]; bias: [channels].
+/// A filter that is a sum of decaying exponentials, in float64. At lag t it is the sum over modes of
+/// residue * exp(-rate * t), plus the bias if t = 0. `rate` and `residue` are [channels, order], and `bias`
+/// is [channels].
 struct Modes {
   at::Tensor rate;
   at::Tensor residue;
@@ -46,7 +51,7 @@ struct Modes {
   Modes channels(Range range) const;
 };
 
-/// A long operator's modes. Differentiable.
+/// Returns a long operator's filter as modes. This is differentiable.
 Modes modes_of(const HyenaWeights& weights, int64_t channels);
 
 }  // namespace cplab

@@ -7,27 +7,28 @@
 
 namespace cplab {
 
-/// What came before each chunk: columns[i] of values ([channels, columns]) are the last values of x2 * v
-/// before chunk i. Anything earlier, or everything if there are no columns, counts as zero.
+/// The tokens just before each chunk. `values` is [channels, columns], and its range columns[i] holds the
+/// last values of x2 * v before chunk i. Any earlier token counts as zero, and so do all of them if `columns`
+/// is empty.
 struct Halo {
   at::Tensor values;
   std::vector<Range> columns;
 };
 
-/// One rank's gated causal convolution, each chunk on its own. taps: float32 [channels, k], the last of
-/// which meets the current token. Returns [channels, slots] in the inputs' dtype, zero at padding. Unseen by
-/// autograd.
+/// Computes one rank's gated causal convolution, y = x1 * conv(x2 * v), chunk by chunk. `taps` is float32
+/// [channels, k], and its last tap multiplies the current token. The result is [channels, slots] in the
+/// inputs' dtype, with zeros at the padding. Autograd does not record it.
 at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                        const Halo& halo);
 
-/// Each in the dtype of what it is the gradient of.
+/// The gradients of a convolution. Each has the dtype of the tensor that it is the gradient of.
 struct FirGrads {
   Gated inputs;
   at::Tensor taps;
   at::Tensor halo;
 };
 
-/// Recomputes the convolution, so the forward pass keeps nothing but its inputs.
+/// Computes the gradients. It recomputes the convolution, so the forward pass need keep only its inputs.
 FirGrads fir_backward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                       const Halo& halo, const at::Tensor& grad_out);
 

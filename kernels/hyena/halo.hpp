@@ -7,9 +7,10 @@
 
 namespace cplab {
 
-/// How one rank gets the `width` tokens before each of its chunks, and gives its own to others. Under
-/// zigzag an early chunk hears from the rank before and a late one from the rank after. A chunk shorter
-/// than `width` is passed whole, to as many chunks as reach it; nothing crosses a document's start.
+/// How one rank gets its halo, the `width` tokens before each of its chunks, and sends its own tokens to
+/// other ranks. Under zigzag, an early chunk receives from the previous rank and a late chunk from the next
+/// rank. A chunk shorter than `width` is sent whole, to every chunk whose halo reaches it. No halo crosses
+/// the start of a document.
 struct HaloPlan {
   /// Consecutive entries of `sent_slots` or `received_columns` that travel together.
   struct Route {
@@ -28,10 +29,11 @@ struct HaloPlan {
 
 HaloPlan plan_halo(const Layout& layout, int rank, int64_t width);
 
-/// tails: [channels, sent slots] to the halo, [channels, columns].
+/// Sends `tails`, which is [channels, sent slots], and returns this rank's halo, [channels, columns].
 at::Tensor fetch_halo(const at::Tensor& tails, const HaloPlan& plan, const Group& group);
 
-/// The adjoint: the halo's gradient goes back to its senders, as [channels, sent slots].
+/// The adjoint of `fetch_halo`. It sends the halo's gradient back to the ranks that own those tokens, and
+/// returns the gradient of this rank's tails, [channels, sent slots].
 at::Tensor return_halo(const at::Tensor& halo_grad, const HaloPlan& plan, const Group& group);
 
 }  // namespace cplab

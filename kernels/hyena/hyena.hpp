@@ -12,26 +12,28 @@
 /// a filter's gradient, to be summed over the group.
 namespace cplab {
 
-/// Each chunk is convolved where it is, after fetching the tokens just before it. taps: as `fir_taps`.
+/// Convolves each chunk on its own rank, after fetching the tokens just before it. `taps` is in the form that
+/// `fir_taps` returns.
 at::Tensor fir_by_halo(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                        const HaloPlan& plan, const Group& group);
 
-/// Each chunk is convolved where it is, from the state that the chunks before it leave.
+/// Convolves each chunk on its own rank, starting from the recurrent state that the earlier chunks leave.
 at::Tensor modal_by_state(const Gated& inputs, const Modes& modes, const Layout& layout, const Group& group);
 
-/// The exchange within that: from the states that this rank's chunks leave to those that enter them.
+/// The communication step of `modal_by_state`. It takes the state that each of this rank's chunks leaves when
+/// started from zero, and returns the true state that enters each of them.
 at::Tensor entering_modal_states(const at::Tensor& left_states, const Modes& modes, const Layout& layout,
                                  const Group& group);
 
-/// Convolves some channels of whole documents, one chunk each.
+/// A function that convolves some channels of whole documents, where each document is one chunk.
 using WholeConvolution =
     std::function<at::Tensor(const Gated& inputs, Range channels, const std::vector<Chunk>&)>;
 
 WholeConvolution whole_fir(const at::Tensor& taps);
 WholeConvolution whole_modal(const Modes& modes);
 
-/// Evo2's way: an all-to-all gives each rank the whole sequence of a block of channels, and a second
-/// takes the result back. It suits any filter and layout, and moves the activations twice.
+/// Evo2's strategy. An all-to-all gives each rank the whole sequence for a block of channels, and a second
+/// one takes the result back. It works for any filter and layout, but moves the activations twice.
 at::Tensor convolve_by_all_to_all(const Gated& inputs, const WholeConvolution& convolve, const Layout& layout,
                                   const Group& group);
 

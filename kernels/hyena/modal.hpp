@@ -6,17 +6,18 @@
 #include "kernels/hyena/gated.hpp"
 #include "kernels/layout/layout.hpp"
 
-/// One rank's long convolution as a recurrence, with no filter and no FFT in memory. A state is
-/// [chunks, channels, order]: for each mode, the sum of exp(-rate * age) * x2 * v over earlier tokens,
-/// where the latest has age 0. The order is at most 16. Both functions are differentiable.
+/// One rank's long convolution, computed as a recurrence so that neither the filter nor an FFT is held in
+/// memory. A state is [chunks, channels, order]. For each mode it holds the sum of exp(-rate * age) * x2 * v
+/// over earlier tokens, where the latest token has age 0. The order is at most 16. Both functions are
+/// differentiable.
 namespace cplab {
 
-/// The gated convolution of each chunk from its `entering` state, or from zero if that is undefined.
-/// Returns [channels, slots] in the inputs' dtype, zero at padding.
+/// Computes the gated convolution of each chunk, starting from its `entering` state, or from zero if that is
+/// undefined. It returns [channels, slots] in the inputs' dtype, with zeros at the padding.
 at::Tensor modal_convolve(const Gated& inputs, const Modes& modes, const std::vector<Chunk>& chunks,
                           const at::Tensor& entering);
 
-/// The float32 state after each chunk's last token, starting from zero.
+/// Returns the float32 state after each chunk's last token, when the chunk starts from a zero state.
 at::Tensor modal_left_states(const Gated& inputs, const Modes& modes, const std::vector<Chunk>& chunks);
 
 struct ModalInputs {
@@ -31,8 +32,8 @@ struct ModalGrads {
   at::Tensor entering;
 };
 
-/// What a device provides for those two, out of autograd's sight. States and their gradients are contiguous
-/// and float64, and grad_out has a last stride of 1.
+/// The passes that a device implements for `modal_convolve` and `modal_left_states`. Autograd does not record
+/// them. States and their gradients are contiguous float64, and grad_out has a last stride of 1.
 struct ModalPasses {
   at::Tensor (*convolve)(const ModalInputs&, const at::Tensor& entering);
   ModalGrads (*convolve_backward)(const ModalInputs&, const at::Tensor& entering, const at::Tensor& grad_out);

@@ -35,10 +35,10 @@ struct ChannelModes {
 
 ModalBlocks<float> blocks_of(const ChannelModes& modes);
 
-/// Each matrix transposed, which runs the recurrence backwards.
+/// Transposes each matrix, which gives the recurrence of the backward pass.
 ModalBlocks<float> transposed(const ModalBlocks<float>& blocks);
 
-/// The chain rule through `blocks_of`.
+/// Applies the chain rule through `blocks_of`, from the gradients of the matrices to those of the modes.
 void pull_back(const ChannelModes& modes, const ModalBlocks<double>& block_grads,
                const ChannelModes& mode_grads);
 

@@ -10,11 +10,13 @@ namespace cplab::tiles {
 using simd::kSide;
 using ModalState = std::array<double, kSide>;
 
-/// One thread's walk along one channel after another. For outputs, a chunk's blocks start at its first
-/// token; for the state that it leaves, they end at its last, with zeros in front.
+/// Runs the block recurrence of modal_blocks.hpp on one thread, one channel at a time. When it computes
+/// outputs, a chunk's blocks start at the chunk's first token. When it computes the state that a chunk
+/// leaves, they end at the last token, and the first block is padded with zeros in front.
 class ModalWalk {
  public:
-  /// `remembered` is how many tokens' states to keep for a backward pass: the longest chunk's, or none.
+  /// `remembered` is the number of tokens whose states are kept for a backward pass. It is the length of the
+  /// longest chunk, or 0 if no backward pass follows.
   ModalWalk(const GatedRows& inputs, int64_t remembered)
       : inputs_(inputs), remembers_(remembered > 0), states_(remembered + 2 * kTokens) {}
 
@@ -41,7 +43,7 @@ class ModalWalk {
     }
   }
 
-  /// After `convolve` of the same chunk. Returns the gradient of the state that entered it.
+  /// Call this after `convolve` on the same chunk. It returns the gradient of the chunk's entering state.
   ModalState convolve_backward(const Chunk& chunk, const ChannelRow& grad_out, const GatedRows& grads) {
     ModalState adjoint{};
     for (int64_t first = round_up(chunk.tokens, kTokens) - kTokens; first >= 0; first -= kTokens) {
@@ -66,7 +68,7 @@ class ModalWalk {
     return state;
   }
 
-  /// After `left_state` of the same chunk.
+  /// The backward pass of `left_state`, which must just have run on the same chunk.
   void left_state_backward(const Chunk& chunk, ModalState adjoint, const GatedRows& grads) {
     for (int64_t tile = 0; tile < ceil_div(chunk.tokens, kTokens); ++tile) {
       const Range tokens = from_the_end(chunk, tile);
@@ -94,8 +96,9 @@ class ModalWalk {
     simd_->scan(states, tokens.count / kSide, kSide, state.data(), blocks_.decay.data());
   }
 
-  /// `advance` in reverse. `adjoints_` comes with what each block's outputs ask of the state before it;
-  /// `result_` is left with the inputs' gradient by way of the states.
+  /// The backward pass of `advance`. On entry, `adjoints_` holds the gradient that each block's outputs give
+  /// to the state before that block. On exit, `result_` holds the part of the inputs' gradient that flows
+  /// through the states.
   void retreat(const Chunk& chunk, Range tokens, const float* states, ModalState& adjoint) {
     const int64_t n = tokens.count;
     load_gated(input_.data(), *inputs_.x2, *inputs_.v, chunk, tokens);

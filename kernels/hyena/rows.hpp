@@ -16,7 +16,7 @@ namespace cplab {
 /// cache.
 class ChannelRow {
  public:
-  /// An undefined tensor has no row: its places are null, and it converts to false.
+  /// An undefined tensor has no row. Its pointers are null, and it converts to false.
   explicit operator bool() const { return data_ != nullptr; }
   float* at(int64_t slot) const { return data_ == nullptr ? nullptr : data_ + slot; }
 
@@ -41,13 +41,14 @@ struct GatedRows {
   void clear(Range slots) const;
 };
 
-/// Moves some tensors' rows through one thread's share of the channels.
+/// Steps the rows of several tensors together through the channels that one thread is given.
 class ChannelCursor {
  public:
   /// Calls `body` on each of the rank's threads.
   static void share(int64_t channels, const std::function<void(ChannelCursor&)>& body);
 
-  /// The tensors are undefined or have a last stride of 1. Their rows live as long as the cursor.
+  /// These register a tensor, which must be undefined or have a last stride of 1. The row that they return
+  /// lives as long as the cursor.
   const ChannelRow& reads(const at::Tensor& tensor) { return add(tensor, /*is_output=*/false); }
   const ChannelRow& writes(const at::Tensor& tensor) { return add(tensor, /*is_output=*/true); }
   GatedRows reads(const Gated& gated) { return {&reads(gated.x1), &reads(gated.x2), &reads(gated.v)}; }
@@ -64,11 +65,12 @@ class ChannelCursor {
   std::deque<ChannelRow> rows_;
 };
 
-/// Out of autograd's sight and with a last stride of 1, copied only if need be. Undefined stays undefined.
+/// Returns the tensor detached from autograd and with a last stride of 1, copying it only if necessary. An
+/// undefined tensor stays undefined.
 at::Tensor as_rows(const at::Tensor& tensor);
 Gated as_rows(const Gated& gated);
 
-/// Uninitialised, of the same shape and dtype.
+/// Returns an uninitialised tensor with the shape and dtype of `like`.
 at::Tensor empty_rows(const at::Tensor& like);
 Gated empty_rows(const Gated& like);
 

@@ -9,8 +9,9 @@
 #include "kernels/layout/layout.hpp"
 #include "kernels/simd/dispatch.hpp"
 
-/// What the tuned convolutions share. They walk one channel at a time in tiles that fit the L1 cache, and
-/// apply the gates as a tile comes in and goes out, so every tensor crosses the memory bus once.
+/// Helpers that the tuned CPU convolutions share. Those process one channel at a time, in tiles that fit the
+/// L1 cache. They apply the gates as a tile is loaded and stored, so every tensor crosses the memory bus only
+/// once.
 namespace cplab::tiles {
 
 inline constexpr int64_t kTokens = simd::kWindow;
@@ -29,8 +30,8 @@ class Scratch {
 
 /// The tile of a chunk that starts at its token `first`.
 struct Tile {
-  Range slots;   ///< Its real tokens, as slots of the rank.
-  Range padded;  ///< As tokens of the chunk, rounded up to whole blocks.
+  Range slots;   ///< The tile's real tokens, as slots of the rank.
+  Range padded;  ///< The tile's tokens within the chunk, rounded up to whole blocks.
 
   Tile(const Chunk& chunk, int64_t first, int64_t most = kTokens)
       : slots{chunk.offset + first, std::min(most, chunk.tokens - first)},
@@ -41,7 +42,7 @@ inline Range padding_of(const Chunk& chunk) {
   return {chunk.offset + chunk.tokens, chunk.slots - chunk.tokens};
 }
 
-/// The loops below trust their indices, so this is checked first.
+/// Checks that the chunks lie within the inputs. Call it first, because the loops check no index.
 inline void require_fit(const Gated& inputs, const std::vector<Chunk>& chunks) {
   const int64_t slots = chunks.empty() ? 0 : chunks.back().offset + chunks.back().slots;
   TORCH_CHECK(inputs.v.dim() == 2 && inputs.v.size(1) == slots, "expected [channels, ", slots, "], not ",
@@ -79,7 +80,7 @@ inline void store_gated(const ChannelRow& out, const ChannelRow& gate, Range slo
   if (out) apply_gate(out.at(slots.begin), gate.at(slots.begin), tile, slots.count, out.destination());
 }
 
-/// From the gradient of x2 * v to those of x2 and v.
+/// Takes the gradient of x2 * v, and stores the gradients of x2 and of v.
 inline void store_input_grads(const GatedRows& grads, const GatedRows& inputs, Range slots,
                               const float* tile) {
   store_gated(*grads.x2, *inputs.v, slots, tile);

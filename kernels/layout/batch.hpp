@@ -10,8 +10,8 @@
 
 namespace cplab {
 
-/// A tensor of a batch. It declares its sequence axis, so that sharding never guesses from a name or a
-/// shape; metadata has none, and stays whole.
+/// One tensor of a batch. It declares its sequence axis, so that sharding never has to guess from a name or a
+/// shape. Metadata has no sequence axis, and is not sharded.
 struct BatchField {
   std::string name;
   at::Tensor value;
@@ -21,10 +21,10 @@ struct BatchField {
 /// One microbatch, whole or one rank's shard.
 struct Batch {
   std::vector<BatchField> fields;
-  Packing packing;  ///< Always of the whole microbatch.
+  Packing packing;  ///< This describes the whole microbatch, even in a shard.
 
-  /// Packed: the sequence axis runs through all the documents. Otherwise each document is a row, and the
-  /// sequence axis runs along one.
+  /// If this is true, the sequence axis runs through all of the documents. Otherwise each document is a row,
+  /// and the sequence axis runs along one row.
   bool packed = false;
 
   const at::Tensor& at(std::string_view name) const;

@@ -7,15 +7,15 @@
 
 namespace cplab {
 
-/// Heads dealt to the members of an all-to-all, for any counts. Heads come in equal groups that share
-/// something (a KV head, Mamba's B and C), and a member gets each group that it has a head of. With more
-/// members than heads, some get nothing.
+/// How the heads are divided among the members of an all-to-all, for any number of either. Heads come in
+/// equal groups that share something, such as a KV head or Mamba's B and C. A member gets every group of
+/// which it has a head. If there are more members than heads, some members get nothing.
 struct HeadMap {
-  std::vector<Range> heads;   ///< For each member.
-  std::vector<Range> groups;  ///< For each member; neighbours may overlap.
+  std::vector<Range> heads;   ///< The heads of each member.
+  std::vector<Range> groups;  ///< The groups of each member. Neighbouring members may share a group.
 
-  /// Empty if this member's heads fall evenly into its groups. Otherwise each head's group, counted from
-  /// the member's first.
+  /// The group of each of this member's heads, counted from the member's first group. It is empty if the
+  /// heads fall evenly into the groups.
   std::vector<int64_t> group_of_head;
 };
 

@@ -6,7 +6,8 @@
 
 namespace cplab {
 
-/// The document lengths of a user's `cu_seqlens`. Errors are InputErrors that name `field`.
+/// Turns a user's `cu_seqlens` into document lengths. For bad input it throws an InputError that names
+/// `field`.
 std::vector<int64_t> lengths_from_cu_seqlens(std::string_view field, const std::vector<int64_t>& cu_seqlens);
 
 /// Throws an InputError that names `field` unless there is a token, and each row (or, if `packed`, all

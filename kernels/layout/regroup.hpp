@@ -9,18 +9,18 @@
 
 namespace cplab {
 
-/// The all-to-all that trades "some tokens, every feature" for "the group's tokens, some features",
-/// where features are channels or heads. Tokens arrive in the order of the coarsened layout: for a whole
-/// CP group, their natural order.
+/// The all-to-all of Ulysses and Evo2. Before it, a rank has all features (channels or heads) of its own
+/// tokens. After it, the rank has some features of all of the group's tokens. The tokens arrive in the order
+/// of the coarsened layout, which for a whole CP group is their natural order.
 class Regrouping {
  public:
-  /// `ranks` are the layout's ranks that make up `group`; they share a coarse rank.
+  /// `ranks` are the layout's ranks that make up `group`. They must all have the same coarse rank.
   Regrouping(const Layout& layout, const std::vector<int>& ranks, Group group);
 
-  /// Over all of the layout's ranks.
+  /// Regroups over all of the layout's ranks.
   Regrouping(const Layout& layout, const Group& group);
 
-  /// `count` features cut as evenly as they go, one range for each member.
+  /// Splits `count` features as evenly as possible, into one range for each member.
   std::vector<Range> even_shares(int64_t count) const;
 
   struct Axes {
@@ -28,10 +28,11 @@ class Regrouping {
     int64_t features;
   };
 
-  /// Member p gets features `shares[p]`. Shares may be empty or overlap. Differentiable.
+  /// Gives member p the features `shares[p]` of all of the group's tokens. Shares may be empty or overlap.
+  /// This is differentiable.
   at::Tensor gather_tokens(const at::Tensor& local, Axes axes, const std::vector<Range>& shares) const;
 
-  /// The way back. Where shares overlap, their values add up. Differentiable.
+  /// Reverses `gather_tokens`. Where shares overlap, their values are added. This is differentiable.
   at::Tensor gather_features(const at::Tensor& regrouped, Axes axes, const std::vector<Range>& shares) const;
 
  private:
@@ -40,13 +41,14 @@ class Regrouping {
 
   Group group_;
   int64_t local_slots_;
-  std::shared_ptr<std::vector<std::vector<Run>>> runs_;  ///< For each member; shared with pullbacks.
+  std::shared_ptr<std::vector<std::vector<Run>>> runs_;  ///< Each member's runs, shared with the pullbacks.
 };
 
-/// The whole padded pack on every rank, from each one's shard along `dim`. Differentiable.
+/// Gives every rank the whole padded pack, from each rank's shard along `dim`. This is differentiable.
 at::Tensor gather_sequence(const at::Tensor& local, int64_t dim, const Layout& layout, const Group& group);
 
-/// A member's groups along `dim`, repeated for each head if its heads do not fall into them evenly.
+/// Returns a member's groups along `dim`. If its heads do not fall evenly into them, each group is repeated
+/// once for each of its heads.
 at::Tensor groups_for_heads(const at::Tensor& groups, int64_t dim, const HeadMap& map);
 
 }  // namespace cplab

@@ -6,8 +6,9 @@
 
 namespace cplab {
 
-/// The copies beneath sharding and padding, for any dtype and strides, unseen by autograd. `take_runs` makes
-/// a part with `slots` slots along `dim`; `put_runs` writes a part into its places in `whole`.
+/// The copies that sharding and padding are built on. They take any dtype and strides, and autograd does not
+/// record them. `take_runs` makes a part with `slots` slots along `dim`, and `put_runs` writes a part into
+/// its places in `whole`.
 at::Tensor take_runs(const at::Tensor& whole, int64_t dim, const std::vector<Run>& runs, int64_t slots);
 void put_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, const std::vector<Run>& runs);
 

@@ -20,7 +20,8 @@ struct Mamba2Inputs {
   at::Tensor dt;  ///< [slots, heads], before its bias and softplus.
 };
 
-/// A convolution's last axis is its taps, the last of which meets the current token, and then its bias.
+/// The last axis of each convolution holds its taps and then its bias. The last tap multiplies the current
+/// token.
 struct Mamba2Weights {
   at::Tensor x_conv;   ///< [heads, dim, kMambaTaps + 1]
   at::Tensor bc_conv;  ///< [groups, 2 * state size, kMambaTaps + 1]
@@ -29,12 +30,13 @@ struct Mamba2Weights {
 
 using EnterStates = std::function<decltype(entering_states)>;
 
-/// Each chunk stays where it is: a halo of kMambaTaps - 1 feeds the convolution, and passed state the scan.
+/// Keeps each chunk on its own rank. The convolution gets a halo of kMambaTaps - 1 tokens, and the scan gets
+/// the state that the earlier chunks leave.
 at::Tensor mamba2_by_state(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const Layout& layout,
                            const HaloPlan& halo, const Group& group,
                            const EnterStates& enter = entering_states);
 
-/// Megatron's way: an all-to-all gives each rank the whole sequence of some heads, and no state crosses
+/// Megatron's strategy. An all-to-all gives each rank the whole sequence for some heads, so no state crosses
 /// ranks. `documents` are the layout's chunks at CP 1.
 at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
                                 const Layout& layout, const std::vector<Chunk>& documents,

@@ -20,8 +20,9 @@ struct ScanInputs {
   at::Tensor c;
 };
 
-/// From what each chunk leaves ([chunks, heads, dim, state size]) and the log of its whole decay
-/// ([chunks, heads, 1, 1]) to the state that enters each.
+/// A function that returns the state that enters each chunk. It is given the state that each chunk leaves
+/// when started from zero, [chunks, heads, dim, state size], and the log of each chunk's total decay,
+/// [chunks, heads, 1, 1].
 using CarryStates = std::function<at::Tensor(const at::Tensor& left_states, const at::Tensor& log_decays)>;
 
 /// Scans each chunk in blocks of tokens: matrix products within a block, and the recurrence only between

@@ -18,13 +18,18 @@ struct MoeResult {
   at::Tensor out;      ///< [slots, hidden], zero at padding.
   at::Tensor choices;  ///< [slots, top_k]
 
-  /// This rank's share of the sum, over documents, of tokens x experts x sum over experts of (the share of
-  /// the document's assignments that the expert got) x (its mean probability). The shares are counted over
-  /// the whole CP group, so the loss does not depend on how a document is cut.
+  /// This rank's term of the load-balancing loss, which over all ranks adds up to
+  ///
+  ///   sum over documents of  tokens * experts * (sum over experts e of  f[e] * P[e])
+  ///
+  /// where f[e] is the fraction of the document's assignments that went to expert e, and P[e] is that
+  /// expert's mean probability. f is counted over the whole CP group, so the loss does not depend on how a
+  /// document is sharded.
   at::Tensor balancing_loss;
 };
 
-/// One expert, or a dense MLP. up: [2 * width, hidden]; down: [hidden, width].
+/// Computes one expert or a dense MLP: down(silu(gate) * value), where gate and value are the two halves of
+/// up(x). `up` is [2 * width, hidden], and `down` is [hidden, width].
 at::Tensor swiglu(const at::Tensor& x, const at::Tensor& up, const at::Tensor& down);
 
 /// A dropless top-k mixture of SwiGLU experts, weighted by their softmax probabilities. Tokens travel to

@@ -6,10 +6,10 @@
 
 namespace cplab::simd {
 
-/// The builds that this processor can run, from the portable one to the widest.
+/// Returns the builds of the primitives that this processor can run, from the portable one to the widest.
 std::vector<const Primitives*> supported();
 
-/// The widest, or the one that the environment variable CPLAB_SIMD names.
+/// Returns the widest supported build, or the one that the environment variable CPLAB_SIMD names.
 const Primitives& active();
 
 }  // namespace cplab::simd

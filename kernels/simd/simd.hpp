@@ -42,8 +42,9 @@ struct Primitives {
   /// out[t] = sum over j < k of taps[j] * in[t + j], for t < n, a multiple of kBlock.
   void (*correlate)(float* out, const float* in, const float* taps, int64_t k, int64_t n);
 
-  /// The same with its gates, straight from and to memory, and reading ahead while it computes. `window`
-  /// starts with the k - 1 values of x2 * v before the row. To go to `memory`, y must start on a cache line.
+  /// Computes y = x1 * correlate(x2 * v) directly from and to memory, prefetching as it goes. `window` must
+  /// start with the k - 1 values of x2 * v before the row. If the destination is `memory`, y must start on a
+  /// cache line.
   void (*gated_correlate)(const GatedRow& row, float* window, const float* taps, int64_t k, int64_t n,
                           Destination to);
 
@@ -57,7 +58,7 @@ struct Primitives {
   /// sums += transpose(a) x b, for a and b of n values in rows of kSide.
   void (*sum_outer)(double* sums, const float* a, const float* b, int64_t n);
 
-  /// The diagonal of that alone, in kSide sums.
+  /// Adds only the diagonal of transpose(a) x b to the kSide `sums`.
   void (*sum_products)(double* sums, const float* a, const float* b, int64_t n);
 
   /// For each of `count` rows of kSide values, `step` values apart: swaps the row for `state`, and sets

@@ -6,7 +6,7 @@
 #include "runtime/processes/cluster.hpp"
 #include "runtime/processes/launcher.hpp"
 
-/// All of the `nccl` transport that needs no GPU: it works on any of PyTorch's process groups.
+/// The part of the `nccl` transport that needs no GPU. It works on any of PyTorch's process groups.
 namespace cplab::nccl {
 
 using StorePointer = c10::intrusive_ptr<c10d::Store>;
@@ -22,7 +22,7 @@ struct ProcessGroups {
   Json environment;
 };
 
-/// Finds the launcher's other processes through a TCPStore, which carries the mail too.
+/// Finds the job's other processes through a TCPStore, which afterwards also serves as the mailbox.
 std::unique_ptr<Cluster> join_through_store(const processes::Launcher& launcher, const ProcessGroups& groups,
                                             double timeout_seconds);
 

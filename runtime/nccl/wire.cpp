@@ -109,7 +109,7 @@ class GroupWire final : public processes::Wire {
     }
   }
 
-  /// In the map's order, which is the same on every process.
+  /// Shuts the groups down in the map's order, which is the same on every process.
   void close() override {
     for (const auto& entry : groups_) entry.second->shutdown();
     groups_.clear();

@@ -74,23 +74,23 @@ std::string Cluster::rendezvous(const std::string& purpose, const std::string& o
   if (!leads()) {
     // The leader may take long over its answer; its heartbeat shows that it is still there.
     const Waiting waiting(*watchdog_, activity, std::nullopt);
-    router_.send(0, Topic::meeting, purpose);
-    router_.send(0, Topic::meeting, own);
-    return router_.await(0, Topic::meeting);
+    router_.send(0, Topic::rendezvous, purpose);
+    router_.send(0, Topic::rendezvous, own);
+    return router_.await(0, Topic::rendezvous);
   }
   std::vector<std::string> all{own};
   for (int peer = 1; peer < size(); ++peer) {
     const Waiting waiting(*watchdog_, activity, timeout_);
-    if (const std::string theirs = router_.await(peer, Topic::meeting); theirs != purpose) {
+    if (const std::string theirs = router_.await(peer, Topic::rendezvous); theirs != purpose) {
       throw MachineError(
           fmt::format("rank {} has taken another branch, and come to {}.\nRank 0 is at {}. "
                       "Every process needs the same build, arguments and files.",
                       peer, theirs, purpose));
     }
-    all.push_back(router_.await(peer, Topic::meeting));
+    all.push_back(router_.await(peer, Topic::rendezvous));
   }
   std::string answer = decide ? decide(all) : "";
-  for (int peer = 1; peer < size(); ++peer) router_.send(peer, Topic::meeting, answer);
+  for (int peer = 1; peer < size(); ++peer) router_.send(peer, Topic::rendezvous, answer);
   return answer;
 }
 

@@ -25,13 +25,13 @@ struct Links {
 struct Process {
   std::string host;
   std::string machine;
-  std::vector<int> cores;  ///< That it may run on.
-  int capacity;            ///< Threads that it can run at once.
+  std::vector<int> cores;  ///< The cores that the process may run on.
+  int capacity;            ///< How many threads it can run at once.
 };
 }  // namespace processes
 
-/// The processes of one job. All run the same command, and keep in step by meeting. The first leads: it
-/// judges the results and writes the report.
+/// The processes of one job. They all run the same command, and keep in step by calling `rendezvous` at the
+/// same points. Rank 0 is the leader: it judges the results and writes the report.
 class Cluster {
  public:
   Cluster(processes::Links links, double timeout_seconds);
@@ -40,22 +40,23 @@ class Cluster {
   int size() const { return router_.size(); }
   bool leads() const { return rank() == 0; }
 
-  /// Its part of a report's environment: the hosts, and the library.
+  /// Returns the fields that describe the hosts and the communication library in a report's environment.
   Json describe() const;
 
-  /// Every process brings `own`. The leader calls `decide` with them all, and all get its answer. A process
-  /// that comes for another `purpose` has taken another branch, which is a MachineError.
+  /// Waits until every process has made this call. The leader then calls `decide` with each process's `own`,
+  /// and all processes get its answer. If a process gives a different `purpose`, it has taken another branch
+  /// of the program, and the leader throws a MachineError.
   using Decide = std::function<std::string(std::vector<std::string>& all)>;
   std::string rendezvous(const std::string& purpose, const std::string& own = "",
                          const Decide& decide = nullptr);
 
-  /// A meeting that gives each process the least of everyone's `value`.
+  /// A rendezvous that returns the minimum of every process's `value`.
   int64_t minimum(const std::string& purpose, int64_t value);
 
-  /// The processes that share this one's memory, itself included.
+  /// Returns how many processes share this one's memory, including itself.
   int local_size() const;
 
-  /// Among the processes that may run on the same cores, this one's number.
+  /// Returns this process's number among those that may run on the same cores.
   int local_rank() const;
 
   /// Whether every process can have this many cores to itself.
@@ -65,10 +66,10 @@ class Cluster {
   [[noreturn]] void abandon(const std::exception& error);
   void on_failure(processes::FailureListener listener) { watchdog_->on_failure(std::move(listener)); }
 
-  /// The last call. Every process gets the leader's exit status.
+  /// Every process must call this last. It returns the leader's exit status.
   int close(int status);
 
-  /// For a launch to connect its rank with.
+  /// `spawn` uses these to connect this process's rank to the others.
   processes::Router& router() { return router_; }
   processes::Wire& wire() { return *wire_; }
   processes::Watchdog& watchdog() { return *watchdog_; }
@@ -87,7 +88,8 @@ class Cluster {
   std::unique_ptr<processes::Watchdog> watchdog_;
 };
 
-/// These wait for all the processes of the launch. A build without the library throws a MachineError.
+/// These wait until all processes of the job have joined. In a build without the library, they throw a
+/// MachineError.
 std::unique_ptr<Cluster> join_mpi(double timeout_seconds);
 std::unique_ptr<Cluster> join_nccl(double timeout_seconds);
 

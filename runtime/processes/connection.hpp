@@ -8,17 +8,19 @@
 
 namespace cplab::processes {
 
-/// The transport of this process's rank, for one launch.
+/// The transport of this process's rank during one `spawn`.
 ///
-/// MPI and NCCL cannot recover from a call that some party never makes, or makes with other sizes. So before
-/// each call the parties swap offers by post, and the wire carries only what both sides have offered. A rank
-/// that has thrown, returned or gone to another call is thus a Hang for the others, at once, and the
-/// libraries stay fit for the next launch. The price is that starting a call waits for its peers to start it,
-/// and two ranks must make the two halves of an exchange in one call each. A rehearsed launch does without
-/// offers.
+/// MPI and NCCL cannot recover from a call that some rank never makes, or makes with other sizes. So before
+/// each call, the ranks send each other an offer through the mailbox, which describes the call that they are
+/// about to make. The wire carries only the calls on which both sides agree. When a rank has thrown, returned
+/// or gone to another call, the others get a Hang at once, and the library can still be used for the next
+/// spawn.
+///
+/// The price is that starting a call waits for the peers to start it, and that two ranks must each make their
+/// half of an exchange in a single call. Under SpawnOptions::prechecked no offers are sent.
 class Connection final : public Transport {
  public:
-  /// `process_of` is by world rank.
+  /// `process_of` maps each world rank to the process that runs it.
   Connection(Cluster& cluster, int64_t spawn_id, std::map<int, int> process_of, bool prechecked)
       : cluster_(&cluster),
         spawn_id_(spawn_id),
@@ -27,7 +29,7 @@ class Connection final : public Transport {
 
   std::function<void()> start(Call call) override;
 
-  /// Tells the others that this rank will make no more calls, and sees those in flight to their end.
+  /// Tells the other ranks that this one will make no more calls, and waits for its calls that are in flight.
   void leave();
 
  private:

@@ -32,7 +32,7 @@ int64_t number_in(const Variables& variables, const std::string& name, int64_t l
   return check_range(name, parse_size(name, variables(name).value_or("0")), low, high);
 }
 
-/// Of a Slurm host list: "gpu[03-05,9]-ib,login" gives "gpu03-ib".
+/// Returns the first host of a Slurm host list: "gpu[03-05,9]-ib,login" gives "gpu03-ib".
 std::string first_host(std::string_view list) {
   std::string host;
   while (!list.empty() && list.front() != ',') {
@@ -61,7 +61,7 @@ std::string store_host(const Launcher& launcher, const Variables& variables) {
 int store_port(const Launcher& launcher, const Variables& variables) {
   if (variables("MASTER_PORT")) return static_cast<int>(number_in(variables, "MASTER_PORT", 1, UINT16_MAX));
   if (launcher.name != "srun") return kDefaultPort;  // Under mpirun, only some ranks may have a step.
-  // Jobs and steps that share a node must not meet in each other's store.
+  // Jobs and steps that share a node need different ports, or they would join each other's store.
   const auto id = [&](const char* name) { return number_in(variables, name, 0, UINT32_MAX); };
   return static_cast<int>(20'000 + (101 * id("SLURM_JOB_ID") + id("SLURM_STEP_ID")) % 9'001);
 }

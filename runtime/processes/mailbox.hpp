@@ -10,9 +10,10 @@ struct Letter {
   std::string bytes;
 };
 
-/// Carries the harness's own messages between processes, apart from the tensors and whatever is stuck among
-/// them. One process's letters to another arrive in order. No call waits for a peer, and one thread calls at
-/// a time. A mailbox that has broken down throws.
+/// Carries the harness's own control messages between processes. It is separate from the wire that carries
+/// tensors, so it still works when a collective is stuck. Letters from one process to another arrive in
+/// order. No call waits for a peer, and only one thread may call at a time. A mailbox that can reach no peer
+/// at all throws.
 class Mailbox {
  public:
   static constexpr size_t kLongestLetter = size_t{4} << 20;

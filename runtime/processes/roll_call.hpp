@@ -16,10 +16,12 @@ struct ExitNotice {
   std::string activity;  ///< "waiting in all_reduce [4] on cp"
 };
 
-/// Why the job ends, and what each rank was doing. `answers` has no value for a process that gave none.
+/// Returns the message that says why the job ends and what each rank was doing. `answers` has an entry for
+/// each rank, which is empty if that rank did not answer. Such ranks are named first, whatever raised the
+/// alarm.
 std::string explain(const std::vector<std::optional<ExitNotice>>& answers);
 
-/// "rank 2", "ranks 0, 1, 4-7"
+/// Names sorted ranks, as in "rank 2" or "ranks 0, 1, 4-7".
 std::string name_ranks(const std::vector<int>& ranks);
 
 }  // namespace cplab::processes

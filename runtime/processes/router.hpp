@@ -11,9 +11,10 @@
 
 namespace cplab::processes {
 
-enum class Topic : char { heartbeat, offer, meeting, exit_notice };
+enum class Topic : char { heartbeat, offer, rendezvous, exit_notice };
 
-/// A mailbox for several threads, with messages of any length, sorted by sender and topic.
+/// Wraps a mailbox so that several threads can use it and messages can have any length. It sorts what arrives
+/// into a queue for each sender and topic.
 class Router {
  public:
   Router(int rank, int size, std::unique_ptr<Mailbox> mailbox);
@@ -23,12 +24,12 @@ class Router {
 
   void send(int to, Topic topic, std::string_view message);
 
-  /// Sorts what has arrived, for `take` and `silent_seconds` to see.
+  /// Moves the letters that have arrived into the queues, and notes when each sender was last heard from.
   void collect();
 
   std::optional<std::string> take(int from, Topic topic);
 
-  /// For as long as it takes: the watchdog keeps the deadlines.
+  /// Waits for a message with no time limit. The watchdog enforces the deadlines.
   std::string await(int from, Topic topic);
 
   double silent_seconds(int from);
@@ -49,7 +50,8 @@ class Router {
     double last_heard;
   };
 
-  /// Calls `use` under the lock. After a breakdown, throws at once rather than wait for another.
+  /// Calls `use` under the lock. Once the mailbox has failed, this throws at once, so that no caller waits
+  /// for it to fail again.
   template <class Use>
   void with_mailbox(const Use& use);
 

@@ -188,7 +188,7 @@ void Watchdog::end_job() {
   const std::scoped_lock lock(mutex_);
   if (std::ranges::any_of(answers_.begin(), answers_.begin() + router_->rank(),
                           &std::optional<ExitNotice>::has_value)) {
-    // The launcher kills all as soon as one exits, so the speaker goes first.
+    // The launcher kills every process as soon as one exits, so the rank that reports must exit first.
     std::this_thread::sleep_for(Seconds(kRollCallSeconds));
     poll_for(kReportSeconds, [] { return caught_signal != 0; });
   } else if (listener_) {

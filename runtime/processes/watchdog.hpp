@@ -9,14 +9,17 @@
 
 namespace cplab::processes {
 
-/// Called once, on one process, before the job ends: the first that still answers.
+/// A function that reports the failure before the job ends. It is called once, on the lowest rank that still
+/// answers.
 using FailureListener = std::function<void(const std::string& message, bool is_bad_input)>;
 
-/// Ends the job when it cannot go on, from a thread of its own, since the rank's may be stuck in a library.
+/// Ends the job when it cannot go on. It runs on its own thread, because the rank's thread may be stuck in a
+/// library.
 ///
-/// The alarm goes up when a wait passes its deadline, a peer's heartbeat stops, the launcher sends SIGTERM or
-/// SIGINT, or the process itself fails. Then all processes tell each other what they were doing, and exit.
-/// The launcher ends any that cannot.
+/// The alarm is raised when a wait passes its deadline, a peer's heartbeat stops, the library reports an
+/// error about a peer, the launcher sends SIGTERM or SIGINT, or the process itself fails. A roll call
+/// follows: all processes tell each other what they were doing, one of them reports that along with the ranks
+/// that did not answer, and all exit. The launcher kills any that cannot.
 class Watchdog {
  public:
   Watchdog(Router& router, double timeout_seconds);
@@ -24,10 +27,11 @@ class Watchdog {
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
 
-  /// By default the message goes to stderr.
+  /// Sets the function that reports a failure. By default the message goes to stderr.
   void on_failure(FailureListener listener);
 
-  /// While this lives, the process is `activity`, for at most `seconds` if that is given.
+  /// While this object exists, the roll call describes the process as `activity`. If `seconds` is given and
+  /// passes first, the alarm is raised.
   class Waiting {
    public:
     Waiting(Watchdog& watchdog, std::string activity, std::optional<double> seconds);
@@ -39,7 +43,8 @@ class Watchdog {
     Watchdog* watchdog_;
   };
 
-  /// The last call that the rank has started, if any. On a GPU, it may be stuck there long after its wait.
+  /// Records the last call that the rank has started. On a GPU, the rank may be stuck in that call long after
+  /// its wait has returned.
   void note_call(std::string call);
 
   [[noreturn]] void abandon(Alarm alarm, const std::string& cause);
@@ -63,7 +68,7 @@ class Watchdog {
   double last_beat_ = 0;
   std::vector<std::optional<ExitNotice>> answers_;
 
-  std::mutex mutex_;  // For the rest.
+  std::mutex mutex_;  // Guards the members below.
   FailureListener listener_;
   std::optional<Wait> wait_;
   std::string last_call_;
@@ -72,8 +77,8 @@ class Watchdog {
   std::jthread thread_;
 };
 
-/// Ends the process with status 3 unless it is destroyed in time: for the stretches before the processes can
-/// talk, and after.
+/// Ends the process with status 3 unless it is destroyed in time. It covers the start and the end of a job,
+/// when the processes cannot talk to each other and there is no watchdog.
 class Deadline {
  public:
   Deadline(double seconds, std::string message);

@@ -7,15 +7,16 @@
 
 namespace cplab::processes {
 
-/// Tensors in flight. It keeps them alive.
+/// A transfer that has been started. It keeps its tensors alive.
 class Transfer {
  public:
   virtual ~Transfer() = default;
 
-  /// Also moves it along, if its library needs that.
+  /// Returns whether the transfer has completed. With MPI, calling this also makes it progress.
   virtual bool is_done() = 0;
 
-  /// Whether `finish` may come before it is done, and then has the device's queue wait rather than the host.
+  /// Whether `finish` may be called before the transfer is done. If so, it makes the device's stream wait,
+  /// and not the host.
   virtual bool is_queued() const { return false; }
 
   virtual void finish() {}
@@ -27,13 +28,13 @@ class Wire {
  public:
   virtual ~Wire() = default;
 
-  /// The peers are other processes, and no tensor is empty.
+  /// Starts these sends and receives. Every peer must be another process, and no tensor may be empty.
   virtual std::unique_ptr<Transfer> exchange(const std::vector<Message>& sends,
                                              const std::vector<Message>& receives) = 0;
 
-  /// A gather, a reduction or a barrier among `processes`, which may block while they first form a group. The
-  /// tensors are flat and not empty. They are one and the same for an all-reduce, and undefined for a
-  /// barrier.
+  /// Starts a gather, a reduction or a barrier among `processes`. It may block the first time, while they
+  /// form a group. The tensors are flat and not empty. For an all-reduce `output` and `input` are one tensor,
+  /// and for a barrier they are undefined.
   virtual std::unique_ptr<Transfer> collective(Operation operation, const std::vector<int>& processes,
                                                const at::Tensor& output, const at::Tensor& input) = 0;
 

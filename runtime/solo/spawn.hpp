@@ -4,7 +4,8 @@
 
 namespace cplab::solo {
 
-/// Runs the options' `solo_rank` alone. What it receives is made from what it sends, inside each wait.
+/// Runs the options' `solo_rank` alone. Each wait fills the tensors that the rank receives with data from the
+/// tensors that it sends.
 RankOutcome spawn(const std::vector<int>& world_ranks, const SpawnOptions& options,
                   const std::function<void(const Rank&)>& body);
 

@@ -15,18 +15,20 @@
 
 namespace cplab::threads {
 
-/// Where the ranks of the `threads` transport meet.
+/// The shared state through which the ranks of the `threads` transport communicate.
 ///
-/// Once both sides of a transfer have been started, whichever waits first does the copying, so a rank
-/// that is still computing finds its messages delivered. The hub knows who is blocked: the moment that
-/// every live rank is, all their waits throw Hang. A rank that throws just stops being live, so the
-/// others get exactly as far as they can, and each one's own error is kept. A wait that passes its
-/// deadline is therefore never a deadlock, but a slow machine: a MachineError.
+/// Once both sides of a transfer have been started, the side that waits first does the copying, so a rank
+/// that is still computing finds its messages already delivered.
+///
+/// The hub knows which ranks are blocked. As soon as every live rank is, that is a deadlock, and all of their
+/// waits throw Hang. A rank that throws simply stops being live, so the others get as far as they can, and
+/// each keeps its own error. A wait that times out therefore means a slow machine and never a deadlock, and
+/// it throws a MachineError.
 class Hub {
  public:
   Hub(const std::vector<int>& world_ranks, std::chrono::duration<double> timeout);
 
-  /// The transport of one rank. It must not outlive the hub.
+  /// Returns the transport for one rank. It must not outlive the hub.
   std::shared_ptr<Transport> connect();
 
   /// Says that one rank will make no more calls.
@@ -37,17 +39,17 @@ class Hub {
   struct GroupState;
   struct Job;
 
-  /// A started call, finished once `unfinished` transfers or collectives are.
+  /// A call that has been started. It is finished when `unfinished`, its count of open transfers, reaches 0.
   struct Pending {
     int world_rank;
-    int64_t number;  ///< Among its rank's calls, from 1.
+    int64_t number;  ///< The call's position among its rank's calls, counted from 1.
     CallRecord record;
     const GroupState* group;
     size_t unfinished;
     std::deque<std::shared_ptr<Job>> matched;
   };
 
-  /// A message that waits for its other side.
+  /// A send or a receive that has not been matched with its other side yet.
   struct Half {
     at::Tensor data;
     int64_t collectives_before;
@@ -66,15 +68,15 @@ class Hub {
 
   struct GroupState {
     std::vector<int> members;                   ///< World ranks.
-    std::vector<int64_t> collectives_started;   ///< By each member.
-    std::map<int64_t, Rendezvous> collectives;  ///< By their number in the group's order.
-    std::map<std::pair<int, int>, Link> links;  ///< By sender and receiver.
+    std::vector<int64_t> collectives_started;   ///< How many collectives each member has started.
+    std::map<int64_t, Rendezvous> collectives;  ///< Keyed by their position in the group's order.
+    std::map<std::pair<int, int>, Link> links;  ///< Keyed by sender and receiver.
   };
 
   struct RankState {
     int64_t calls = 0;
-    const Pending* awaited = nullptr;  ///< While it is blocked.
-    std::optional<Stall> stall;        ///< If it was blocked in a deadlock.
+    const Pending* awaited = nullptr;  ///< The call that the rank is blocked in, if any.
+    std::optional<Stall> stall;        ///< This is set if the rank was blocked in a deadlock.
     std::condition_variable wake;
   };
 
@@ -88,7 +90,8 @@ class Hub {
   void wake(int world_rank);
   void declare_deadlock();
 
-  /// Why a blocked rank's call cannot finish. `theirs` is the peer's side of it, if it has started one.
+  /// These work out why a blocked rank's call cannot finish. `theirs` is the peer's side of the call, or null
+  /// if the peer has not started one.
   Stall explain(const Pending& own) const;
   Stall stall_on(const Pending& own, int peer, const Pending* theirs) const;
   std::vector<Stall> stalls_of_exchange(const Pending& own, const std::vector<int>& members) const;
@@ -98,7 +101,7 @@ class Hub {
   std::mutex mutex_;
   std::map<std::pair<std::string, std::vector<int>>, GroupState> groups_;
   std::map<int, RankState> ranks_;
-  size_t running_;  ///< Ranks that are neither blocked nor gone.
+  size_t running_;  ///< The number of ranks that have neither blocked nor left.
 };
 
 }  // namespace cplab::threads

@@ -4,7 +4,7 @@
 
 namespace cplab::threads {
 
-/// `cplab::spawn` for ranks that are threads of this process.
+/// Implements `cplab::spawn` for ranks that are threads of this process.
 std::vector<RankOutcome> spawn(const std::vector<int>& world_ranks, const SpawnOptions& options,
                                const std::function<void(const Rank&)>& body);
 

@@ -18,14 +18,19 @@ inline Names names_of(Reduction /*tag*/) {
 
 struct Request {
   std::string reference;
-  std::vector<std::string> shards;     ///< In rank order.
-  std::optional<std::string> control;  ///< The reference's run again, rounded in another way.
-  std::vector<std::string> tensors;    ///< Patterns with * and ?. None means all.
+  std::vector<std::string> shards;  ///< In rank order.
+  /// The reference run repeated in a wider type, which shows how large rounding is.
+  std::optional<std::string> control;
+  /// The names to compare, as patterns with * and ?. An empty list means all.
+  std::vector<std::string> tensors;
 
   Scheme scheme;
-  std::optional<int> cp;  ///< By default the number of shards. With just one, that was gathered from these.
+  /// The CP size, by default the number of shards. A single shard file is taken to have been gathered from
+  /// this many ranks.
+  std::optional<int> cp;
   std::optional<int64_t> sequence_axis;
-  std::vector<int64_t> cu_seqlens;  ///< If empty, the reference's own tensors of these names.
+  /// If these two are empty, the reference's own tensors with these names are used.
+  std::vector<int64_t> cu_seqlens;
   std::vector<int64_t> cu_seqlens_padded;
   Reduction reduction = Reduction::none;
 
@@ -35,7 +40,8 @@ struct Request {
   bool quiet = false;
 };
 
-/// Adds a result for each tensor. Files that do not belong together are an InputError, before any result.
+/// Adds a result for each tensor. If the files do not belong together, it throws an InputError before it adds
+/// any.
 void compare_dumps(const Request& request, Report& report);
 
 }  // namespace cplab::diff

@@ -9,23 +9,24 @@
 
 namespace cplab::diff {
 
-/// One tensor as the files have it.
+/// One named tensor, with its place in each of the files.
 struct Entry {
   std::string name;
   const dumps::StoredTensor* reference;
   std::vector<const dumps::StoredTensor*> shards;
   const dumps::StoredTensor* control = nullptr;
 
-  /// The axis of its tokens. None for a replicated one.
+  /// The axis of its tokens. A replicated tensor has none.
   std::optional<int64_t> axis;
-  bool is_gathered = false;  ///< It has tokens, and each file has them all.
+  bool is_gathered = false;  ///< Whether it has a token axis, and yet each file holds all of the tokens.
   Documents documents;
 };
 
-/// The files of a request, with their tensors matched by name and shape. It reads no values but `cu_seqlens`.
+/// The files of a request, with their tensors matched by name and shape. The only values that it reads are
+/// those of `cu_seqlens`.
 class DumpSet {
  public:
-  /// Throws an InputError unless they belong together.
+  /// Throws an InputError unless the files belong together.
   explicit DumpSet(const Request& request);
   DumpSet(const DumpSet&) = delete;
   DumpSet& operator=(const DumpSet&) = delete;
@@ -36,10 +37,11 @@ class DumpSet {
   const std::vector<Entry>& entries() const { return entries_; }
   int cp() const { return cp_; }
 
-  /// The placement of an entry that has an axis: by the request's scheme, or else by one that fits its sizes.
+  /// Returns where the tokens of a sharded entry should be. It uses the request's scheme if the shards' sizes
+  /// fit that, and otherwise another scheme that they fit.
   std::pair<Scheme, Placement> placement_of(const Entry& entry) const;
 
-  /// None if an axis of that length cannot be the pack's.
+  /// Returns the documents along an axis of this length, or nothing if the length does not match the pack.
   std::optional<Documents> documents_along(int64_t length) const;
 
  private:

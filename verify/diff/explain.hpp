@@ -8,19 +8,20 @@
 
 namespace cplab::diff {
 
-/// The errors as a whole, by row: a token, or a slice of a replicated tensor.
+/// How the errors are distributed over the rows. A row is a token, or a slice of a replicated tensor.
 struct Spread {
-  double norm = 0;          ///< Theirs over the reference's.
-  double wrong_share = 0;   ///< Of the rows.
-  bool stands_out = false;  ///< Some rows are far worse than all the others, or they are too few to tell.
+  double norm = 0;         ///< The norm of the errors divided by the norm of the reference.
+  double wrong_share = 0;  ///< The fraction of rows that exceed their tolerance.
+  /// Whether some rows are far worse than all others, or there are too few rows to tell.
+  bool stands_out = false;
 };
 
 struct Explanation {
-  std::optional<Pattern> pattern;  ///< None for a match.
-  std::optional<int64_t> token;    ///< The first that shows it.
-  std::optional<int> rank;         ///< Which holds that token.
+  std::optional<Pattern> pattern;  ///< This is empty if the tensors match.
+  std::optional<int64_t> token;    ///< The first token that shows the pattern.
+  std::optional<int> rank;         ///< The rank that holds that token.
   int64_t wrong_tokens = 0;
-  double max_error = 0;  ///< NaN if there is one.
+  double max_error = 0;  ///< This is NaN if any error is.
   double share_of_tolerance = 0;
   Spread spread;
   Json profile;  ///< The error by position, as a report has it.
@@ -28,8 +29,9 @@ struct Explanation {
 
 Explanation explain(const Pairing& pairing);
 
-/// For a tensor of which each of `ranks` should have all, in a run at `cp`. Of `like`, only the reference and
-/// the tolerances are read. Its rows are whatever the first axis is, so no token is named.
+/// Explains a replicated tensor, which each of `ranks` should hold whole, in a run at CP size `cp`. Only the
+/// reference and the tolerances of `like` are read. The rows are slices along the first axis and not tokens,
+/// so no token is named.
 Explanation explain_replicated(const Pairing& like, const std::vector<at::Tensor>& ranks, int cp);
 
 }  // namespace cplab::diff

@@ -8,7 +8,8 @@
 namespace cplab::diff {
 namespace {
 
-// docs/diff.md has the measurements behind these. Sizes are in tolerances.
+// These are multiples of the relative tolerance, except for kTailShare. docs/diff.md has the measurements
+// behind them.
 constexpr double kTailReach = 4;
 constexpr double kTailShare = 0.05;  // Of the rows.
 constexpr double kQuietNorm = 0.25;
@@ -37,7 +38,8 @@ bool may_be_noise(const Explanation& found, double tolerance) {
          found.spread.norm <= kNoiseNorm * tolerance;
 }
 
-/// Noise hides a pattern, which a wider tolerance then shows. It counts if its errors stand well above that.
+/// Looks for a pattern at wider tolerances, where noise no longer hides it. A pattern counts only if its
+/// errors are well above the wider tolerance.
 std::optional<Judgement> above_noise(const Evidence& evidence, double tolerance) {
   for (int times = 2; times <= kNoiseReach; times *= 2) {
     Explanation found = evidence.compare(Tolerance::of(times * tolerance));
@@ -67,8 +69,9 @@ Judgement at_tolerance(const Evidence& evidence, Tolerance tolerance) {
   return {evidence.compare(tolerance), tolerance.relative};
 }
 
-/// A match can be too easy. A few values have no tail, so each must be as near as a whole tensor is in norm;
-/// and values that are all nearly alike, as an untrained model's losses are, match in any order.
+/// Tests a match again at tighter tolerances, because it can come too easily in two ways. A tensor of a few
+/// values, such as a loss, has no tail of errors, so each value must be as close as a large tensor is in
+/// norm. And values that are all nearly equal, such as an untrained model's losses, match in any order.
 Judgement second_look(const Evidence& evidence, Judgement match, double usual) {
   const double noise = evidence.control ? kControlMargin * evidence.control->spread.norm : 0;
   if (match.found.spread.norm > std::max(kQuietNorm * usual, noise)) {

@@ -6,29 +6,31 @@
 #include "verify/diff/explain.hpp"
 #include "verify/diff/rounding.hpp"
 
-/// Rounding or a bug? A deep model amplifies rounding, its gradients tenfold and more, so no fixed tolerance
-/// tells them apart. This weighs the errors that are past one.
+/// This file decides whether the errors that exceed the tolerance are rounding or a bug. No fixed tolerance
+/// can, because a deep model amplifies rounding, tenfold or more in its gradients.
 namespace cplab::diff {
 
 struct Tolerance {
-  double relative;  ///< A share of an element's typical size.
-  double factor;    ///< How far from 1 a factor on all of them may be.
+  double relative;  ///< A fraction of an element's typical size.
+  double factor;    ///< How far from 1 a common factor on all elements may be.
 
-  /// Rounding leans to neither side, so a factor shows long before single elements do.
+  /// Rounding errors average out, so a common factor can be held to an eighth of the tolerance of one
+  /// element.
   static Tolerance of(double relative) { return {relative, relative / 8}; }
 };
 
 struct Evidence {
   std::function<Explanation(Tolerance)> compare;
   Precision precision;
-  std::optional<double> told;          ///< The user's relative tolerance, which is held to the letter.
-  std::optional<Explanation> control;  ///< A second honest run against the reference, at a tolerance of 1.
+  std::optional<double> told;  ///< The user's --rtol, which is applied exactly.
+  /// The control run compared with the reference, at a relative tolerance of 1.
+  std::optional<Explanation> control;
 };
 
 struct Judgement {
   Explanation found;
-  double tolerance;              ///< The relative one at which that was found.
-  bool may_be_rounding = false;  ///< A mismatch that rounding may have grown to, or that a bug may hide in.
+  double tolerance;              ///< The relative tolerance at which `found` was obtained.
+  bool may_be_rounding = false;  ///< Whether the mismatch could be either amplified rounding or a small bug.
 };
 
 Judgement weigh(const Evidence& evidence);

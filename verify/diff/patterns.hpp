@@ -6,7 +6,8 @@
 #include "support/json_text.hpp"
 #include "verify/diff/pairing.hpp"
 
-/// The forms that a mismatch takes. Each test gives nothing unless its pattern accounts for the wrong tokens.
+/// The patterns that a mismatch can have. Each test below returns nothing unless its pattern accounts for the
+/// wrong tokens.
 namespace cplab::diff {
 
 enum class Diagnosis { order, scale, edges, dropped, nan, unknown };
@@ -18,7 +19,8 @@ struct Pattern {
   Diagnosis diagnosis;
   std::string text;               ///< One or more sentences.
   Json details = Json::object();  ///< Its numbers and names, for the report.
-  std::optional<int64_t> token;   ///< The first that shows it, if that is not the first that is wrong.
+  /// The first token that shows the pattern, if that is not the first wrong token.
+  std::optional<int64_t> token;
 };
 
 using PatternTest = std::optional<Pattern> (*)(const Pairing&, const Rows&);
@@ -27,12 +29,14 @@ std::optional<Pattern> non_finite_values(const Pairing& pairing, const Rows& row
 std::optional<Pattern> missing_tokens(const Pairing& pairing, const Rows& rows);
 std::optional<Pattern> zeroed_tokens(const Pairing& pairing, const Rows& rows);
 
-/// One factor for all, or one for each rank. It alone can find fault where no token is wrong.
+/// Tests for one factor on all values, or one for each rank. It is the only test that can report a mismatch
+/// when every token is within its tolerance.
 std::optional<Pattern> constant_factor(const Pairing& pairing, const Rows& rows);
 
 std::optional<Pattern> another_layout(const Pairing& pairing, const Rows& rows);
 
-/// Wrong rows that are other tokens' right ones: a shift, ranks out of order, or any other order.
+/// Tests whether the wrong rows hold other tokens' correct values, because of a shift, ranks in the wrong
+/// order, or any other permutation.
 std::optional<Pattern> moved_tokens(const Pairing& pairing, const Rows& rows);
 
 std::optional<Pattern> errors_at_edges(const Pairing& pairing, const Rows& rows);

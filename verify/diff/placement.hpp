@@ -6,50 +6,53 @@
 
 #include "kernels/layout/layout.hpp"
 
-/// Which token each slot of someone else's shards should hold. Arithmetic only.
+/// This file works out which token each slot of a user's shards should hold. It touches no tensors.
 namespace cplab::diff {
 
 struct Scheme {
   LayoutKind kind = LayoutKind::zigzag;
-  bool cuts_whole_pack = false;  ///< As one sequence, rather than each document.
+  bool cuts_whole_pack = false;  ///< Whether a pack is sharded as one sequence, and not document by document.
 
-  /// "the zigzag layout", and how it cuts a pack if there are several `documents`.
+  /// Returns a phrase such as "the zigzag layout". For several `documents` it also says how a pack is
+  /// sharded.
   std::string describe(size_t documents) const;
   bool operator==(const Scheme&) const = default;
 };
 
-/// Those that differ from `declared`, for that many documents.
+/// Returns the schemes that differ from `declared` on a pack of this many documents.
 std::vector<Scheme> other_schemes(const Scheme& declared, size_t documents);
 
 struct Document {
   int64_t first;   ///< The index of its first token.
-  int64_t tokens;  ///< Real ones.
-  int64_t slots;   ///< With whatever padding it is known to have had when it was cut.
+  int64_t tokens;  ///< The number of its real tokens.
+  int64_t slots;   ///< Its length with any padding that it is known to have had when it was sharded.
 };
 
 using Documents = std::vector<Document>;
 
-/// Tokens are numbered through the real ones, or if `counts_padding` through the padded pack.
+/// Lists a pack's documents. Token indices count only real tokens or, if `counts_padding`, the padding too.
 Documents documents_of(const Packing& packing, bool counts_padding = false);
 
-/// "token 12", or "token 12 (document 1, position 4)" if there are several.
+/// Returns "token 12" or, if there are several documents, "token 12 (document 1, position 4)".
 std::string describe_token(const Documents& documents, int64_t token);
 
 struct Placement {
   static constexpr int64_t kPadding = -1;
 
-  std::vector<std::vector<int64_t>> tokens;  ///< By rank and slot.
-  std::vector<int64_t> chunk_starts;         ///< Tokens, in order. None if striped.
+  std::vector<std::vector<int64_t>> tokens;  ///< The token in each slot of each rank, or kPadding.
+  /// The first token of each chunk, in order. It is empty for the striped layout.
+  std::vector<int64_t> chunk_starts;
 
   std::vector<int64_t> sizes() const;
 };
 
-/// With as little further padding as the scheme needs.
+/// Places the documents, adding as little padding as the scheme allows.
 Placement place(const Scheme& scheme, int cp, const Documents& documents);
 
-/// The placement that gives the ranks these `sizes`, if there is one. Where a length does not divide,
-/// frameworks pad it, cut it unevenly or drop what is left over, and the sizes tell which. Unless
-/// `pads_freely`, padding beyond the least must be less than a shard: more is likelier a file too many.
+/// Finds a placement that gives the ranks these `sizes`, if there is one. When a length does not divide,
+/// frameworks pad it, cut it unevenly or drop the remainder, and the sizes tell which. Unless `pads_freely`,
+/// any padding beyond the minimum must be shorter than a shard, because more than that probably means that
+/// one file too many was given.
 std::optional<Placement> fit(const Scheme& scheme, const Documents& documents,
                              const std::vector<int64_t>& sizes, bool pads_freely = false);
 

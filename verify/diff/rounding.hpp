@@ -7,7 +7,8 @@
 
 #include "support/names.hpp"
 
-/// How far two honest runs may lie apart, when there is no float64 reference to ask.
+/// This file says how far rounding may set two correct runs apart, when there is no float64 reference. An
+/// element matches if |tested - reference| <= relative_tolerance * typical_size + atol.
 namespace cplab::diff {
 
 /// From the finest to the coarsest.
@@ -16,20 +17,25 @@ inline Names names_of(Precision /*tag*/) {
   return {"exact", "float64", "float32", "float16", "bfloat16"};
 }
 
-/// The coarsest that any of them was rounded to. That may be coarser than its type: NumPy has no bfloat16,
-/// so such values are saved as float32, and are known by their empty low bits.
+/// Returns the coarsest precision that any of the tensors was rounded to. That may be coarser than its dtype:
+/// NumPy has no bfloat16, so such values are saved as float32, and are recognised by their zero low bits.
 Precision precision_of(const std::vector<at::Tensor>& tensors);
 
-/// The share of an element's `typical_size` that rounding may reach.
+/// Returns the fraction of an element's `typical_size` that rounding may reach.
 double relative_tolerance(Precision precision);
 
-/// Magnitudes, with 0 for what says nothing of its neighbours: NaNs, infinities, and the lowest finite
-/// number, which stands for minus infinity in masks.
+/// Returns |values|, with 0 in place of values that say nothing about their neighbours. Those are NaNs,
+/// infinities, and magnitudes above 1e30, which masks use in place of minus infinity.
 at::Tensor ordinary_sizes(const at::Tensor& values);
 
-/// For each element of [tokens, features]: the largest of its own size, its token's and its feature's root
-/// mean square, and what those two would make it together. A sum's rounding goes with the size of its terms,
-/// however small it comes out; but one large token or channel must not excuse the rest.
+/// Returns the typical size of each element of a reference x, which is [tokens, features]:
+///
+///   size[t, f] = max(|x[t, f]|, T[t], F[f], T[t] * F[f] / A)
+///
+/// T[t] is the root mean square of token t's values, F[f] is that of feature f's, and A is that of T. In each
+/// of these, a value counts as at most 16 times the median of the nonzero values. The rounding error of a sum
+/// follows the size of its terms, however small the sum comes out, which is why the neighbours count. The cap
+/// keeps one huge token or channel from excusing errors in all the others.
 at::Tensor typical_size(const at::Tensor& reference);
 
 }  // namespace cplab::diff

@@ -8,22 +8,23 @@
 
 namespace cplab::dumps {
 
-/// A Python pickle as inert data: where Python would import and call something, this notes the name and the
-/// arguments. LibTorch's own unpickler cannot read an OrderedDict, and so no state_dict.
+/// A Python pickle, read as inert data. Where Python would import and call something, this only records the
+/// name and the arguments. LibTorch's own unpickler will not do, because it cannot read an OrderedDict and so
+/// cannot read a state_dict.
 class Pickle {
  public:
-  /// Values may be shared, and may hold themselves.
+  /// One Python value. A value may be shared by several others, and may contain itself.
   struct Value {
     enum class Kind {
       other,       ///< None or bytes.
       real,        ///< A float, whose value is not kept.
-      integer,     ///< `number`
-      text,        ///< `text`
-      list,        ///< Or a tuple: `items`.
-      dictionary,  ///< `items` are keys and values in turn.
-      global,      ///< `text` is "module.name".
-      object,      ///< The call of `text` with `arguments`. Any `items` were added as to its `holds`.
-      persistent   ///< What is stored outside the pickle, as `arguments` say.
+      integer,     ///< An int or a bool, in `number`.
+      text,        ///< A string, in `text`.
+      list,        ///< A list, tuple or set, in `items`.
+      dictionary,  ///< A dict, whose `items` are keys and values in turn.
+      global,      ///< An imported name, whose `text` is "module.name".
+      object,      ///< The result of calling `text` with `arguments`, and any `items` later added to it.
+      persistent   ///< Data outside the pickle, which `arguments` identify.
     };
 
     Kind kind = Kind::other;
@@ -32,10 +33,10 @@ class Pickle {
     std::vector<const Value*> items;
     const Value* arguments = nullptr;
     const Value* state = nullptr;  ///< An object's attributes.
-    bool is_keyed = false;         ///< Of an object: its items are a dictionary's.
+    bool is_keyed = false;         ///< For an object, whether its `items` are keys and values.
   };
 
-  /// `bytes` must outlive this. Throws an InputError.
+  /// `bytes` must outlive this object. It throws an InputError if they are not a valid pickle.
   explicit Pickle(std::string_view bytes);
   Pickle(const Pickle&) = delete;
   Pickle& operator=(const Pickle&) = delete;

@@ -4,7 +4,7 @@
 
 namespace cplab::dumps {
 
-/// What comes before the data of dense `tensors` that lie end to end, in that order.
+/// Returns the header of a safetensors file in which these dense `tensors` lie end to end, in this order.
 std::string safetensors_header(const std::vector<StoredTensor>& tensors);
 
 }  // namespace cplab::dumps

@@ -9,8 +9,8 @@
 
 #include "support/names.hpp"
 
-/// Where the tensors of a file lie. Nothing here runs code from a file or needs LibTorch, and every error is
-/// an InputError that leaves naming the file to the caller.
+/// This file finds where the tensors lie in a dump. Nothing here runs code from a file or needs LibTorch.
+/// Every error is an InputError that does not name the file, so the caller should add that.
 namespace cplab::dumps {
 
 enum class Element { boolean, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64 };
@@ -20,27 +20,30 @@ inline Names names_of(Element /*tag*/) {
 
 int64_t size_of(Element element);
 
-/// The element that a format spells `text`, given its `spellings` in the enumerators' order.
+/// Returns the element type that a format calls `text`. `spellings` are that format's names, in the order of
+/// the enumerators.
 std::optional<Element> element_spelt(std::string_view text, const Names& spellings);
 
 struct StoredTensor {
-  std::string name;                ///< Empty for a file that is just one tensor.
-  std::string type;                ///< As the file spells it.
-  std::optional<Element> element;  ///< None for a type that cannot be read, which spoils no other tensor.
+  std::string name;  ///< Empty for a file that is just one tensor.
+  std::string type;  ///< The name of its type, as the file spells it.
+  /// This is empty for a type that cplab cannot read. The file's other tensors can still be read.
+  std::optional<Element> element;
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;  ///< In elements.
-  std::string storage;           ///< Its record, in an archive.
+  std::string storage;           ///< The name of the record that holds its data, if the file is an archive.
   int64_t offset = 0;            ///< In bytes, from the start of that record or of the file.
   bool is_big_endian = false;
 
-  /// From its first byte to the end of its last. Throws if its shape or strides are negative or absurd.
+  /// Returns the distance from the tensor's first byte to the end of its last. It throws if the shape or the
+  /// strides are negative or impossibly large.
   int64_t span_bytes() const;
 
   /// Throws unless all of it lies in the first `bytes` of its record or file.
   void require_within(int64_t bytes) const;
 };
 
-/// With the last axis adjacent in memory, or else the first.
+/// Returns the strides of a dense tensor in C order or, if `last_is_adjacent` is false, in Fortran order.
 std::vector<int64_t> dense_strides(const std::vector<int64_t>& shape, bool last_is_adjacent = true);
 
 /// A file that is read in pieces, since its tensors may not fit in memory together.
@@ -48,7 +51,8 @@ struct Bytes {
   int64_t size = 0;
   std::function<void(int64_t offset, int64_t count, char* into)> copy;
 
-  /// Throws if the file ends first, or `count` is past the limit for a header.
+  /// Reads `count` bytes of a header. It throws if the file ends first, or if `count` exceeds the limit for a
+  /// header.
   std::string header(int64_t offset, uint64_t count) const;
 };
 
@@ -62,7 +66,8 @@ struct PickleIndex {
   std::vector<std::string> floats;  ///< The paths of the first few Python floats, which are not read.
 };
 
-/// From the data.pkl of an archive that torch.save wrote. Nested tensors are named by their paths: "grads.0".
+/// Lists the tensors in the data.pkl of an archive that torch.save wrote. A nested tensor is named by its
+/// path, such as "grads.0".
 PickleIndex index_torch_pickle(std::string_view pickle);
 
 }  // namespace cplab::dumps

@@ -24,9 +24,9 @@ class TensorFile {
 
   const std::string& label() const { return label_; }
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
-  const std::vector<std::string>& floats() const { return floats_; }  ///< As in PickleIndex.
+  const std::vector<std::string>& floats() const { return floats_; }  ///< See PickleIndex::floats.
 
-  /// Null if there is none.
+  /// Returns null if the file has no tensor of this name.
   const StoredTensor* find(std::string_view name) const;
 
   at::Tensor load(const StoredTensor& stored) const;
@@ -44,7 +44,7 @@ class TensorFile {
   std::map<std::string, size_t, std::less<>> places_;
 };
 
-/// Throws a MachineError.
+/// Writes the tensors as a safetensors file, and throws a MachineError if it cannot.
 void write_safetensors(const std::filesystem::path& path, const TensorMap& tensors);
 
 }  // namespace cplab::dumps

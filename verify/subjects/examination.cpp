@@ -12,11 +12,12 @@
 namespace cplab::subjects {
 namespace {
 
-/// An offer that has been lost this often in a row is given up: each time costs a timeout or a start.
+/// An offer is given up after this many trials in a row get no answer, since each costs a timeout or a
+/// restart.
 constexpr int kMostLosses = 5;
 constexpr int kMostLossesFromTheStart = 2;
 
-/// A hang that is sought again is called after this many times the slowest pass.
+/// When a hang is rerun, it counts as a hang after this many times the duration of the slowest passing trial.
 constexpr double kPatience = 10;
 constexpr double kLeastPatienceSeconds = 3;
 constexpr int kMostLossesInShrinking = 8;
@@ -116,7 +117,8 @@ Examination::Trials Examination::follow_up(const TrialSpec& spec, const TrialOut
   return {smallest};
 }
 
-/// What a framework keeps is mostly from its first call or its last. Failing those, it takes them all.
+/// Finds the earlier trials that a failure depends on. The state that a framework keeps mostly comes from its
+/// first or its latest call, so those two are tried. If neither suffices, all earlier trials are returned.
 Examination::Trials Examination::needed_before(const TrialSpec& spec, const TrialOutcome& outcome) {
   Trials earlier(history_.begin(), history_.end() - 1);
   if (earlier.size() <= 1) return earlier;

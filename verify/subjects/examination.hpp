@@ -9,10 +9,11 @@
 
 namespace cplab::subjects {
 
-/// The members of a trial's result that tell what happened.
+/// Returns the fields of a trial's result that say what happened.
 Json outcome_json(const TrialOutcome& outcome);
 
-/// Runs the trials of one offer, and follows each new failure up until its rerun is small and fails too.
+/// Runs the trials of one offer. For each new failure, it looks for a small trial that shows the same failure
+/// when it is rerun.
 class Examination {
  public:
   Examination(Subject& subject, const Offer& offer, Verification& request, const std::vector<Case>& cases)
@@ -21,7 +22,7 @@ class Examination {
   std::string name_of(const TrialSpec& spec) const;
   Json result_of(const PlannedTrial& planned, Progress& progress);
 
-  /// Trials were skipped, and none had passed.
+  /// Whether trials were skipped before any had passed.
   bool was_given_up_untested() const { return has_skipped_ && slowest_pass_ == 0; }
 
  private:
@@ -30,13 +31,15 @@ class Examination {
   TrialOutcome run(const TrialSpec& spec, double timeout_seconds);
   TrialOutcome first_run(const TrialSpec& spec);
 
-  /// Failures of one bug soon come to the same small trials, so each is run only once.
+  /// Runs a trial on a freshly restarted subject. The outcome is cached, because the failures of one bug soon
+  /// shrink to the same small trials.
   const TrialOutcome& run_alone(const TrialSpec& spec, double timeout_seconds);
 
-  /// How long to wait in a run that looks for this outcome again.
+  /// Returns the timeout for a run that tries to get this outcome again.
   double patience_for(const TrialOutcome& outcome) const;
 
-  /// Adds to `result` what it finds, and returns the trials that show the failure.
+  /// Checks whether a failure also happens alone, and shrinks it if so. It adds what it learns to `result`,
+  /// and returns the trials that show the failure.
   Trials follow_up(const TrialSpec& spec, const TrialOutcome& outcome, Json& result, Progress& progress);
   Trials needed_before(const TrialSpec& spec, const TrialOutcome& outcome);
   TrialSpec shrink(const TrialSpec& spec, const TrialOutcome& outcome);
@@ -45,8 +48,8 @@ class Examination {
   const Offer* offer_;
   Verification* request_;
   const std::vector<Case>* cases_;
-  std::map<std::string, TrialOutcome> alone_;  ///< From a fresh state, by name.
-  Trials history_;                             ///< The planned ones since the last fresh state.
+  std::map<std::string, TrialOutcome> alone_;  ///< The cache of `run_alone`, keyed by the trial's name.
+  Trials history_;                             ///< The planned trials that have run since the last restart.
   int losses_ = 0;
   bool has_answered_ = false;
   bool has_skipped_ = false;

@@ -9,32 +9,33 @@
 
 namespace cplab::subjects {
 
-/// Failures that have been accepted.
+/// The failures that the user has accepted with --known.
 class Known {
  public:
   struct Entry {
-    std::optional<Verdict> verdict;  ///< None accepts any.
+    std::optional<Verdict> verdict;  ///< If this is empty, any verdict is accepted.
     std::string pattern;
     bool is_used = false;
   };
 
   Known() = default;
 
-  /// Lines of "[VERDICT] NAME [# comment]", where * in a name stands for any text; or an earlier report of
-  /// verify's, all of whose failures are then accepted. Throws an InputError.
+  /// Parses lines of the form "[VERDICT] NAME [# comment]", where * in a name stands for any text. It also
+  /// takes an earlier report of verify, and then accepts all of that report's failures. It throws an
+  /// InputError for anything else.
   static Known parse(std::string_view text);
 
-  /// Notes the entries that do.
+  /// Returns whether any entry accepts this failure, and marks the entries that do as used.
   bool accepts(const std::string& name, Verdict verdict);
 
-  /// Those that have accepted nothing so far, as lines.
+  /// Returns the entries that have accepted nothing so far, as lines of text.
   std::vector<std::string> unused() const;
 
  private:
   std::vector<Entry> entries_;
 };
 
-/// A file that accepts each failure of a report.
+/// Returns the text of a --known file that accepts each failure in a report.
 std::string known_text(const Json& report);
 
 }  // namespace cplab::subjects

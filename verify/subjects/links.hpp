@@ -6,8 +6,9 @@
 
 namespace cplab::subjects {
 
-/// A few cases that failed in the same way, the nearest first: with the same error at any size, a crash on
-/// the same placeholder mask, or the same kind of wrong result. A likeness, and not a diagnosis.
+/// Returns a few built-in cases that failed in a similar way, with the closest first. A case is similar if it
+/// has the same error at any size, a crash on the same placeholder mask, or the same kind of wrong result.
+/// This shows a resemblance, and is not a diagnosis.
 Json matching_cases(const std::vector<Case>& cases, const Offer& offer, const PlannedTrial& trial,
                     const TrialOutcome& outcome);
 

@@ -6,8 +6,8 @@
 #include "verify/subjects/outcome.hpp"
 #include "verify/subjects/trial_spec.hpp"
 
-/// What a subject says; docs/protocol.md has the format. Each parser throws an InputError, and ignores keys
-/// that it does not know.
+/// The messages that a subject sends, whose format is in docs/protocol.md. Each parser throws an InputError
+/// for a malformed message, and ignores keys that it does not know.
 namespace cplab::subjects {
 
 inline constexpr int kProtocol = 1;
@@ -16,7 +16,8 @@ struct Greeting {
   std::string name;
   Json versions = Json::object();
   std::vector<Offer> offers;
-  bool restarts = false;  ///< It can give itself a fresh state, which is quicker than being started again.
+  /// Whether the subject can reset its own state, which is quicker than starting it again.
+  bool restarts = false;
 };
 
 Greeting parse_greeting(const Json& message);
@@ -33,7 +34,7 @@ struct Answer {
   std::vector<double> seconds;
 };
 
-/// It must be the one to request `id`.
+/// Parses an answer, and throws an InputError unless it is the answer to request `id`.
 Answer parse_answer(std::string_view line, int64_t id);
 
 }  // namespace cplab::subjects

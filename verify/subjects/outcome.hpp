@@ -9,7 +9,7 @@
 
 namespace cplab::subjects {
 
-/// From the best to the worst. `garbled` is an answer that breaks the protocol.
+/// The verdicts of a trial, from the best to the worst. `garbled` means that an answer broke the protocol.
 enum class Verdict { pass, refused, unsupported, skipped, garbled, crash, hang, wrong };
 inline Names names_of(Verdict /*tag*/) {
   return {"pass", "refused", "unsupported", "skipped", "garbled", "crash", "hang", "wrong"};
@@ -28,18 +28,20 @@ struct TrialOutcome {
   std::string message;
   Flaw flaw = Flaw::none;
   std::optional<int> rank;
-  std::optional<int64_t> token;  ///< Counted through the real tokens of all documents.
+  std::optional<int64_t> token;  ///< The token's index among the real tokens of all documents.
   std::string tensor;
   std::string source;             ///< The subject's own line of code.
-  Json numbers = Json::object();  ///< Further members for the report.
+  Json numbers = Json::object();  ///< Further fields for the report.
 
-  /// The subject gave no answer, so that finding out was slow.
+  /// Whether the subject gave no answer at all, which makes this outcome slow to obtain again.
   bool is_lost = false;
 
-  std::vector<std::vector<double>> seconds;  ///< By rank, of each step that it was asked to time.
+  /// For each rank, the duration of each step that it was asked to time.
+  std::vector<std::vector<double>> seconds;
 };
 
-/// To refuse an awkward trial with a clear error is what sound code may do. To refuse an ordinary one is not.
+/// Correct code may refuse an awkward trial with a clear error, so a refusal is a failure only for an
+/// ordinary trial.
 inline bool is_failure(Verdict verdict, bool is_awkward) {
   return verdict > Verdict::skipped || (verdict == Verdict::refused && !is_awkward);
 }

@@ -10,17 +10,19 @@ namespace cplab::subjects {
 
 struct PlannedTrial {
   TrialSpec spec;
-  std::vector<std::string> cases;  ///< Whose shape it has.
+  std::vector<std::string> cases;  ///< The ids of the built-in cases that have this shape.
 };
 
 struct ShapeChoice {
-  std::vector<int> cps;  ///< If empty: any for sharding, and 2, 3 and 4 for operators.
+  std::vector<int> cps;  ///< If this is empty, sharding gets any CP size, and operators get 2, 3 and 4.
   int64_t draws = 24;
   int64_t seed = 0;
 };
 
-/// Plain shapes, the catalogue's and generated ones, each once. An operator's are in the order of CP size,
-/// since each takes a new process group. No name depends on anything but the choice and the offer's layout.
+/// Plans the trials of an offer: some plain shapes, the shapes of the built-in cases, and random ones,
+/// without duplicates. An operator's trials are sorted by CP size, because each change of size needs a new
+/// process group. The trials' names depend only on `choice` and the offer's layout, so they are stable from
+/// run to run.
 std::vector<PlannedTrial> plan_trials(const Offer& offer, const std::vector<Case>& cases,
                                       const ShapeChoice& choice);
 

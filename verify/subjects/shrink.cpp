@@ -21,7 +21,8 @@ std::array<int64_t, 6> size_of(const TrialSpec& spec) {
           spec.taps + spec.mask.window};
 }
 
-/// Below `value`, the most drastic first: the least, those with the same remainder, the half and the next.
+/// Returns smaller values to try, starting with the most drastic: the minimum, values with the same
+/// remainder, half of `value`, and `value` - 1.
 std::set<int64_t> smaller_than(int64_t value, int64_t step) {
   std::set<int64_t> values{1,
                            2,

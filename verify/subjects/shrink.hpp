@@ -6,9 +6,9 @@
 
 namespace cplab::subjects {
 
-/// The smallest trial that a greedy search reaches from `spec` through trials that `still_fails`: by ranks,
-/// tokens, documents, and then the rest. It keeps CP above 1, and an ordinary trial ordinary, so that one
-/// failure does not slide into the refusal of another.
+/// Searches greedily from `spec` for the smallest trial for which `still_fails` is true. It reduces the ranks
+/// first, then the tokens, the documents and the other sizes. It keeps CP above 1 and never makes an ordinary
+/// trial awkward, so that the original failure is not replaced by a legitimate refusal.
 TrialSpec shrink_trial(TrialSpec spec, const Offer& offer,
                        const std::function<bool(const TrialSpec&)>& still_fails);
 

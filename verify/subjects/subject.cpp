@@ -173,7 +173,7 @@ const Greeting& Subject::greeting() {
 }
 
 void Subject::refresh() {
-  ++meetings_;
+  ++restarts_;
   std::vector<Copy*> awaited;
   for (Copy& copy : copies_) {
     if (std::exchange(copy.is_used, false)) awaited.push_back(&copy);
@@ -253,7 +253,7 @@ std::vector<Answer> Subject::ask(const std::string& purpose, std::vector<Json> r
     requests[rank].update({{"id", last_id_},
                            {"device", options_.device},
                            {"timeout", timeout_seconds},
-                           {"store", workspace_.file(fmt::format("store-{}", meetings_)).string()}});
+                           {"store", workspace_.file(fmt::format("store-{}", restarts_)).string()}});
     copies_[rank].is_used = true;
     copies_[rank].output.clear();
     copies_[rank].process->send_line(one_line(requests[rank]));  // If it cannot be sent, no answer comes.

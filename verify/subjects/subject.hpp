@@ -18,20 +18,21 @@ struct SubjectOptions {
   std::optional<double> start_seconds;  ///< By default twice the timeout, and at least 30.
   std::string device = "cpu";
   int threads_per_rank = 1;
-  bool shows_output = false;  ///< Its stderr is passed on.
+  bool shows_output = false;  ///< Whether the subject's stderr is passed on to ours.
 };
 
-/// The command for a built-in adapter or a Python file. Throws an InputError if `name` is neither.
+/// Returns the command that runs a built-in adapter or a Python file. It throws an InputError if `name` is
+/// neither.
 std::vector<std::string> python_command(const std::string& python, const std::string& name);
 
-/// Ends a trial early.
+/// Thrown to end a trial early with this outcome.
 struct Failed : std::exception {
   explicit Failed(TrialOutcome what) : outcome(std::move(what)) {}
   TrialOutcome outcome;
 };
 
-/// Copies of someone else's program, one for each rank, which are started as they are needed. Every wait has
-/// a deadline, and whatever they do wrong is thrown as `Failed`.
+/// The user's program under test. One copy of it runs for each rank, and copies are started as they are
+/// needed. Every wait has a deadline, and anything that a copy does wrong is thrown as `Failed`.
 class Subject {
  public:
   explicit Subject(SubjectOptions options) : options_(std::move(options)) {}
@@ -39,23 +40,25 @@ class Subject {
   const SubjectOptions& options() const { return options_; }
   const Workspace& workspace() const { return workspace_; }
 
-  /// Throws an InputError if there is no such program, or it says that it cannot run here.
+  /// Starts the subject if necessary, and returns its greeting. It throws an InputError if there is no such
+  /// program, or if the program says that it cannot run here.
   const Greeting& greeting();
 
-  /// Sends request i to copy i, and returns their answers if all are ok. They are first given a fresh state
-  /// if their last `purpose` was another. Each request gets an id, the device, and a file to meet in.
+  /// Sends request i to copy i, and returns the answers if all of them are ok. The copies are restarted first
+  /// if the previous request had another `purpose`. Each request is given an id, the device, and the path of
+  /// a FileStore through which the copies find each other.
   std::vector<Answer> ask(const std::string& purpose, std::vector<Json> requests, double timeout_seconds);
 
-  /// Frameworks keep global state, so no request follows a failure without a fresh one.
+  /// Call this after a failure. Frameworks keep global state, which the failure may have corrupted.
   void restart_before_next_use() { purpose_.clear(); }
 
-  /// How many fresh states it has been given.
-  int64_t fresh_states() const { return meetings_; }
+  /// Returns how many times the subject's state has been reset.
+  int64_t fresh_states() const { return restarts_; }
 
  private:
   struct Copy {
     std::unique_ptr<ChildProcess> process;
-    std::string output;  ///< The end of what it has printed outside the protocol.
+    std::string output;  ///< The tail of what the copy has printed outside the protocol.
     bool is_used = false;
   };
 
@@ -65,7 +68,7 @@ class Subject {
   void listen(double seconds);
   std::vector<Answer> collect(size_t count, double timeout_seconds);
 
-  /// These end every copy.
+  /// These kill every copy, and throw `Failed`.
   [[noreturn]] void lose(Verdict verdict, const std::string& message, std::optional<int> rank = std::nullopt);
   [[noreturn]] void lose_dead(size_t index, const std::string& when);
 
@@ -75,7 +78,7 @@ class Subject {
   std::optional<Greeting> greeting_;
   std::string purpose_;
   int64_t last_id_ = 0;
-  int64_t meetings_ = 0;
+  int64_t restarts_ = 0;
 };
 
 }  // namespace cplab::subjects

@@ -11,23 +11,23 @@ struct Trial {
   const TrialSpec& spec;
   int64_t seed;
   double timeout_seconds;
-  int64_t timed_steps = 0;  ///< Of an operator, once it has passed.
+  int64_t timed_steps = 0;  ///< How many steps of an operator to time, once it has passed.
 
-  /// What every request of this trial says. `input` names a file of the workspace.
+  /// Returns the fields that every request of this trial has. `input` names a file in the workspace.
   Json request(int rank, const std::string& input) const;
 
-  /// What that rank wrote. Throws `Failed` if it cannot be read.
+  /// Reads the tensors that a rank has written, and throws `Failed` if they cannot be read.
   dumps::TensorMap output_of(int rank) const;
 };
 
-/// Leaves the subject fit for the next.
+/// Runs one trial, and leaves the subject ready for the next.
 TrialOutcome run_trial(const Trial& trial);
 
-/// Its two kinds, which throw `Failed`.
+/// These run the two kinds of trial for `run_trial`. They may throw `Failed`.
 TrialOutcome run_sharding(const Trial& trial);
 TrialOutcome run_operator(const Trial& trial);
 
-/// cu_seqlens and cu_seqlens_padded.
+/// Returns the pack's cu_seqlens and cu_seqlens_padded as tensors.
 dumps::TensorMap boundaries_of(const Packing& packing);
 
 }  // namespace cplab::subjects

@@ -8,7 +8,8 @@
 #include "step/dtype.hpp"
 #include "verify/diff/placement.hpp"
 
-/// What a subject offers, and the shapes that it is tried on. Arithmetic and text only.
+/// This file describes the functions that a subject offers, and the shapes that they are tried on. It touches
+/// no tensors.
 namespace cplab::subjects {
 
 enum class Operation { shard, attention, convolution };
@@ -16,19 +17,19 @@ inline Names names_of(Operation /*tag*/) {
   return {"shard", "attention", "convolution"};
 }
 
-/// What an offer must declare to be sent a trial that needs it.
+/// A trial that needs one of these features is sent only to an offer that declares it.
 enum class Feature { rows, packs, attention_mask, full, window, grouped_heads, padding };
 inline Names names_of(Feature /*tag*/) {
   return {"rows", "packs", "attention-mask", "full", "window", "grouped-heads", "padding"};
 }
 
-/// One function of a subject's.
+/// One function that a subject offers for testing.
 struct Offer {
   std::string name;
   Operation operation = Operation::shard;
   diff::Scheme scheme;
   std::vector<Feature> features;
-  std::optional<std::string> strategy;  ///< As `bench` names them.
+  std::optional<std::string> strategy;  ///< Its CP strategy, by the name that `bench` uses.
 };
 
 /// A batch's attention_mask: a placeholder of shape [rows], or [rows, 1, tokens, tokens].
@@ -45,11 +46,11 @@ struct TrialSpec {
   std::vector<int64_t> lengths;  ///< The rows of a batch, or the documents of one pack.
   bool packed = false;
 
-  /// Of a batch to shard. Unless it is `padded` as the layout needs, it is sent as it is.
+  /// These apply to a batch that is to be sharded. If `padded`, it is first padded as the layout needs.
   bool padded = false;
   MaskField mask_field = MaskField::none;
 
-  /// Of an operator, whose inputs are always padded.
+  /// These apply to an operator, whose inputs are always padded.
   DType dtype = DType::float32;
   bool backward = true;
   int64_t heads = 1;
@@ -59,30 +60,32 @@ struct TrialSpec {
   int64_t channels = 1;
   int64_t taps = 7;
 
-  /// "cp:2/rows:301,150/padded": all that the operation reads, and so the trial's name after its offer's.
+  /// Returns the settings that the operation reads, such as "cp:2/rows:301,150/padded". This text follows the
+  /// offer's name in the trial's name.
   std::string text(Operation operation) const;
 
   int64_t tokens() const;
 
-  /// The batch as it is sent. Rows are documents that are padded alike.
+  /// Returns the batch as it is sent. Rows count as documents that are all padded to one length.
   Packing packing(const Offer& offer) const;
 
-  /// The offer's scheme, which can cut only a pack whole.
+  /// Returns the offer's scheme for this trial. `cuts_whole_pack` is set only if the trial is a pack.
   diff::Scheme scheme(const Offer& offer) const {
     return {offer.scheme.kind, packed && offer.scheme.cuts_whole_pack};
   }
 
-  /// Whether the layout cuts it with no padding.
+  /// Whether the offer's layout can shard the batch without padding.
   bool divides(const Offer& offer) const;
 
-  /// The first that it needs and the offer lacks.
+  /// Returns the first feature that the trial needs and the offer does not declare.
   std::optional<Feature> lacking_feature(const Offer& offer) const;
 
-  /// Whether sound code might turn it down: for its lengths, its heads or its mask.
+  /// Whether correct code might refuse the trial because of its lengths, its heads or its mask.
   bool is_awkward(const Offer& offer) const;
 };
 
-/// The inverse of `text`, with defaults for what is left out. Throws an InputError.
+/// The inverse of TrialSpec::text. Settings that are left out get their defaults, and bad text throws an
+/// InputError.
 TrialSpec parse_trial(std::string_view text, Operation operation);
 
 }  // namespace cplab::subjects

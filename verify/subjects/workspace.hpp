@@ -11,7 +11,7 @@ namespace cplab::subjects {
 /// cplab_subject, so that a subject has nothing to install.
 class Workspace {
  public:
-  /// Throws a MachineError.
+  /// Creates the folder, and throws a MachineError if it cannot.
   Workspace();
   ~Workspace();
   Workspace(const Workspace&) = delete;
@@ -20,10 +20,11 @@ class Workspace {
   const std::filesystem::path& folder() const { return folder_; }
   std::filesystem::path file(const std::string& name) const { return folder_ / name; }
 
-  /// PYTHONPATH=..., with that package last.
+  /// Returns the setting "PYTHONPATH=...", which is our own path followed by the folder of cplab_subject.
   std::string python_path() const;
 
-  /// Ends every subject and removes every workspace. For a thread that is about to end this process.
+  /// Kills every subject and removes every workspace. Only a thread that is about to end this process may
+  /// call it.
   static void abandon_all();
 
  private:

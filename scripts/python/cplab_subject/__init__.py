@@ -1,4 +1,4 @@
-"""Offers PyTorch functions to `cplab verify`, which puts this package on the path of what it starts.
+"""Lets `cplab verify` test your PyTorch functions. cplab puts this package on the subject's import path.
 
 from cplab_subject import Subject
 

@@ -1,4 +1,4 @@
-"""Carries out one request: joins the process group, calls the function and saves what it gives."""
+"""Carries out one request: joins the process group, calls the function and saves its result."""
 
 import os
 import time
@@ -21,13 +21,13 @@ OPERANDS = {"attention": ("q", "k", "v"), "convolution": ("x", "filter")}
 
 @dataclass(frozen=True)
 class Call:
-    """What a function is told besides its tensors."""
+    """Describes the CP group and the batch. It is the last argument of every offered function."""
 
     cp: int
     rank: int
     device: torch.device
     group: dist.ProcessGroup
-    """The CP ranks, which are also the world. While sharding it has a size and a rank, but no peers."""
+    """The CP group, which is also the world. In a sharding function it is a fake that cannot communicate."""
 
     packed: bool = False
     cu_seqlens: torch.Tensor | None = None
@@ -36,7 +36,7 @@ class Call:
     cu_seqlens_padded: torch.Tensor | None = None
     causal: bool = True
     window: int | None = None
-    """How many keys a query sees, the last of them its own."""
+    """For sliding-window attention, how many keys a query sees, including its own."""
 
 
 def device_for(request: Message) -> torch.device:

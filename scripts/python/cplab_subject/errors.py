@@ -1,4 +1,4 @@
-"""Tells a refusal from a crash, and finds the line of either."""
+"""Tells a refusal from a crash, and finds the source line that raised the error."""
 
 import dis
 import linecache
@@ -16,24 +16,24 @@ TORCH = Path(torch.__file__).parent
 
 
 class Unsupported(NotImplementedError):
-    """Raise this for an input that the code does not claim to take. It is no failure."""
+    """Raise this for an input that the code does not claim to take. The trial does not count as failed."""
 
 
 class WrongReturnError(TypeError):
-    """A function gave the helper something that it cannot use. It is a crash, and no refusal."""
+    """An offered function returned the wrong type. This counts as a crash, and not as a refusal."""
 
     def __init__(self, function: str, given: object, wanted: str) -> None:
         super().__init__(f"{function} returned a {type(given).__name__}, and should return {wanted}")
 
 
 def is_plumbing(frame: FrameType) -> bool:
-    """PyTorch's own frames, but for those of its CP, which may be what is under test."""
+    """Tells whether a frame is inside PyTorch. Its CP code is excepted, because that may be under test."""
     path = Path(frame.f_code.co_filename)
     return path.is_relative_to(TORCH) and not path.is_relative_to(TORCH / "distributed/tensor/experimental")
 
 
 def source_of(frames: list[tuple[FrameType, int]]) -> str:
-    """The innermost line that is not plumbing, by its path from where it was imported."""
+    """Names the innermost line outside PyTorch, with its path relative to the import path."""
     frame, line = next((pair for pair in reversed(frames) if not is_plumbing(pair[0])), frames[-1])
     path = Path(frame.f_code.co_filename)
     roots = [Path(root).absolute() for root in sys.path]
@@ -48,14 +48,14 @@ def whereabouts(thread: int) -> str:
 
 
 def statement_of(frame: traceback.FrameSummary) -> str:
-    """For a bare assert, which says nothing else."""
+    """Returns the source of the failing statement, which stands in for the message of a bare assert."""
     first = frame.lineno or 0
     numbers = range(first, (getattr(frame, "end_lineno", None) or first) + 1)
     return " ".join(linecache.getline(frame.filename, number).strip() for number in numbers)
 
 
 def answer_for(error: Exception) -> Message:
-    """A `raise` or an `assert` in the code itself is a refusal. What goes off beneath it is a crash."""
+    """Describes an error. The subject's own `raise` or `assert` is a refusal, and any other is a crash."""
     last = error.__traceback__
     assert last is not None
     while last.tb_next is not None:

@@ -29,7 +29,7 @@ class Channel(Protocol):
 
 
 def may_fork() -> bool:
-    """CUDA does not survive a fork, and an import may have started it."""
+    """Tells whether forking is safe. CUDA does not survive a fork, and an import may have started it."""
     return os.environ.get("CPLAB_DEVICE", "cpu") == "cpu" and not torch.cuda.is_initialized()
 
 
@@ -61,7 +61,7 @@ def work(handle: Handler, channel: Channel) -> None:
 
 
 def die_as(exit_code: int) -> None:
-    """As the worker did, so that cplab reports its signal."""
+    """Ends this process as the worker ended, so that cplab can report the worker's status or signal."""
     if exit_code < 0:
         with suppress(OSError):  # SIGKILL has no handler to reset.
             signal.signal(-exit_code, signal.SIG_DFL)
@@ -70,7 +70,7 @@ def die_as(exit_code: int) -> None:
 
 
 def relay(handle: Handler, wire: Wire) -> Message:
-    """For the life of one worker. Returns the request to restart."""
+    """Forks a worker and relays its messages until cplab asks for a restart. Returns that request."""
     context = multiprocessing.get_context("fork")
     near, far = context.Pipe()
 

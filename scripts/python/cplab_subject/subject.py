@@ -1,4 +1,4 @@
-"""The functions on offer."""
+"""The Subject class, which collects the functions that cplab is to test."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeVar
@@ -21,10 +21,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Subject:
-    """Each decorator offers a function under its own name.
+    """A set of functions to test. Each decorator offers a function to cplab under the function's own name.
 
-    `layout` is how its tokens are dealt to the ranks: in each packed document, or with `whole_pack` in the
-    pack as one sequence. A trial that needs a feature that is not among `features` counts as unsupported.
+    `layout` says how tokens are divided among the ranks. It applies to each packed document or, with
+    `whole_pack`, to the pack as one sequence. A trial is unsupported if it needs more than `features`.
     """
 
     def __init__(self, name: str, versions: Mapping[str, str] | None = None) -> None:
@@ -36,7 +36,7 @@ class Subject:
     def sharding(
         self, *, layout: Layout, whole_pack: bool = False, features: Iterable[Feature] = ()
     ) -> Callable[[Sharding], Sharding]:
-        """`function(batch, call)` gives the tensors of `batch` that are different on rank `call.rank`.
+        """Offers `function(batch, call)`, which returns rank `call.rank`'s shard of each tensor it splits.
 
         `tokens`, `labels`, `position_ids` and `loss_mask` are [rows, tokens], with the labels shifted.
         """
@@ -50,9 +50,9 @@ class Subject:
         whole_pack: bool = False,
         features: Iterable[Feature] = (),
     ) -> Callable[[Attention], Attention]:
-        """`function(q, k, v, call)` gives this rank's output, differentiably.
+        """Offers `function(q, k, v, call)`, which returns this rank's attention output.
 
-        All are [rows, tokens, heads, dim].
+        It must be differentiable. The inputs and the output are [rows, tokens, heads, dim].
         """
         return self._offer("attention", layout, whole_pack, features, strategy)
 
@@ -64,14 +64,15 @@ class Subject:
         whole_pack: bool = False,
         features: Iterable[Feature] = (),
     ) -> Callable[[Convolution], Convolution]:
-        """`function(x, filter, call)` gives this rank's causal depthwise convolution, differentiably.
+        """Offers `function(x, filter, call)`, which returns this rank's causal depthwise convolution.
 
-        `x` is [rows, channels, tokens]. `filter` is [channels, taps], whose last tap meets the current token.
+        It must be differentiable. `x` is [rows, channels, tokens] and `filter` is [channels, taps].
+        The last tap multiplies the current token.
         """
         return self._offer("convolution", layout, whole_pack, features, strategy)
 
     def serve(self) -> None:
-        """Answers cplab until it hangs up."""
+        """Answers cplab's requests until it has finished. Call this last, after offering every function."""
         greeting = {
             "protocol": PROTOCOL,
             "name": self._name,

@@ -1,4 +1,4 @@
-"""The little of safetensors that the protocol needs, so that a subject depends on PyTorch alone."""
+"""Reads and writes the part of safetensors that the protocol uses, so that a subject needs only PyTorch."""
 
 import ctypes
 import json
@@ -22,7 +22,7 @@ SPELLINGS = {dtype: spelling for spelling, dtype in TYPES.items()}
 
 
 def load(path: str, device: torch.device) -> dict[str, torch.Tensor]:
-    """From a file of cplab's, which has no empty tensor."""
+    """Reads a file that cplab has written. Such a file never holds an empty tensor."""
     contents = memoryview(Path(path).read_bytes())
     start = 8 + int.from_bytes(contents[:8], "little")
     tensors = {}

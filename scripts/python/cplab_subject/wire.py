@@ -1,4 +1,4 @@
-"""JSON lines to cplab and from it."""
+"""Exchanges messages with cplab, as one JSON object on each line."""
 
 import json
 import os
@@ -41,7 +41,7 @@ class Wire:
 
 @contextmanager
 def requiring_imports() -> Iterator[None]:
-    """Tells cplab that a missing package is the machine's lack, and no finding about the code."""
+    """Reports a missing package to cplab as a problem of the installation, and not as a failed trial."""
     try:
         yield
     except ModuleNotFoundError as error:

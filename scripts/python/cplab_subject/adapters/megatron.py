@@ -23,7 +23,7 @@ HYBRID = {name: False for name in ("is_hybrid_cp", "dynamic_cp") if name in PARA
 
 @contextmanager
 def staying_on_cpu() -> Iterator[None]:
-    """Up to 0.13 it pins an index and moves it to the GPU, wherever the batch is."""
+    """Keeps Megatron-Core 0.13 and earlier from pinning an index tensor and moving it to the GPU."""
     make = torch.tensor
 
     def unpinned(*arguments: Any, **options: Any) -> torch.Tensor:

@@ -12,7 +12,7 @@ subject = Subject("ms-swift", {"ms-swift": swift.__version__})
 
 
 def split(batch: Batch, call: Call, heads: int) -> Batch:
-    """It gives Ulysses as many of the ranks as divide the heads, and a ring the rest."""
+    """Splits a batch. ms-swift gives Ulysses as many ranks as divide `heads`, and its ring the rest."""
     os.environ.update(RANK=str(call.rank), WORLD_SIZE=str(call.cp))
     parallel = SequenceParallel()
     parallel.world_size, parallel.num_heads, parallel.tokenizer = (

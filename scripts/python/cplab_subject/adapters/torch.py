@@ -44,7 +44,7 @@ def per_document(batch: Batch, call: Call) -> Batch:
 
 
 class CpuRing(torch.autograd.Function):  # type: ignore[misc]
-    """PyTorch registers its ring for CUDA's kernels only. This hands the same ring the CPU's."""
+    """Runs PyTorch's ring attention on the CPU kernel. PyTorch itself registers it only for CUDA."""
 
     @staticmethod
     def forward(state: Any, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, call: Call) -> torch.Tensor:
