@@ -22,8 +22,8 @@ bool holds_torch(const fs::path& folder) {
   return fs::exists(folder / "libtorch_cpu.so", ignored);
 }
 
-/// pip makes cplab-find-torch run in the Python that cplab is installed for. It prints the folder of the torch
-/// package, without importing it.
+/// pip makes cplab-find-torch run in the Python that cplab is installed for. It prints the folder of the
+/// torch package, without importing it.
 std::optional<fs::path> torch_folder_from_python() {
   constexpr double kPatienceSeconds = 120;
   try {
