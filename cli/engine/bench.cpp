@@ -129,10 +129,11 @@ void note_unused_settings(const BenchFlags& flags, const std::vector<Row>& rows,
       note(flags.settings.at(key).field + " applies to none of these operations.");
   }
   if (spawn_options.cluster == nullptr &&
-      std::ranges::any_of(rows, [](const Row& row) { return row.tp > 1 && !row.shape.preset; }))
+      std::ranges::any_of(rows, [](const Row& row) { return row.tp > 1 && !row.shape.preset; })) {
     note(
         "--tp has no effect here: it only divides the sizes of a --preset and places the ranks of a "
         "cluster.");
+  }
 }
 
 void protect_files(const std::vector<bench::Sweep>& sweeps, const bench::BenchOptions& options,

@@ -18,17 +18,17 @@ Action explore_command(CLI::App& app, Common& common, Ranks& ranks) {
   const auto flags = std::make_shared<Flags>();
   app.option_defaults()->group("Scenarios");
   add_number(app, "--count", flags->exploration.draws.count, {1, limits::kDraws},
-             "How many to try (default: 100). --seed chooses them");
+             "How many scenarios to try (default: 100); --seed chooses them");
   add_number(app, "--first", flags->exploration.draws.begin, {0, INT32_MAX},
-             "The index of the first (default: 0)");
-  add_flag_list(app, "--fault", "NAME", "Apply faults, and map the shapes that expose them",
+             "The index of the first scenario (default: 0)");
+  add_flag_list(app, "--fault", "NAME", "Inject this fault, and report which shapes expose it",
                 [flags](const std::string& list) {
                   const Names names = fault_names();
                   for (const std::string_view name : split(list, ','))
                     flags->exploration.faults.emplace_back(names[parse_choice("--fault", trim(name), names)]);
                 });
-  add_settings(app, flags->exploration.settings, "Hold a scenario key still, as in --set dtype=bfloat16");
-  add_flag_value(app, "--save", "DIR", "Write each shrunk failure there as a case",
+  add_settings(app, flags->exploration.settings, "Fix a key in every scenario, as in --set dtype=bfloat16");
+  add_flag_value(app, "--save", "DIR", "Write each failure, shrunk, to this folder as a case",
                  [flags](const std::string& path) { flags->folder = path; });
 
   return [flags, &ranks, &rank_flags = common.ranks, &output = common.output](Report& report) {

@@ -99,10 +99,11 @@ Markup benchmarks(const Json& report) {
   std::vector<std::string> remarks = bench_notes(report);
   if (std::ranges::any_of(rows, [](const Json* row) {
         return row->at("timing") == "compute" || row->at("timing") == "modelled";
-      }))
+      })) {
     remarks.insert(remarks.begin(),
                    "Hollow points do not include measured communication: they show compute time only, or a "
                    "modelled time. The tables mark those times with * and ~.");
+  }
   Markup all = notes(remarks);
   for (const auto& [title, own] : group_by(rows, workload_of)) all += workload(title, own);
   return all;

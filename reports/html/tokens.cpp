@@ -144,10 +144,11 @@ Markup layouts(const Json& report) {
                       row.at("shape").value("doc_lengths", std::vector<int64_t>(1, row.at("seq_len"))),
                       /*packed=*/true);
   }
-  if (!all.empty())
+  if (!all.empty()) {
     all +=
         notes({"Each rank has a lane, which is filled at the token positions that it holds. Positions run "
                "from left to right, and a vertical line separates two documents."});
+  }
   return all;
 }
 

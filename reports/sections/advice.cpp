@@ -67,14 +67,16 @@ Sections advice_sections(const Json& report) {
                                      : fmt::format("A row fits if no rank uses more than {}.", limit)};
   if (std::ranges::any_of(summary, [](const Json& advice) { return advice.contains("preset"); }))
     notes.emplace_back(kPresetCaveat);
-  if (timings.contains("compute"))
+  if (timings.contains("compute")) {
     notes.emplace_back(
         "A time marked * is compute time only. It leaves out communication, so it favours large CP sizes and "
         "the strategies that send the most.");
-  if (!providers.empty())
+  }
+  if (!providers.empty()) {
     notes.push_back(fmt::format(
         "These times are for cplab's own kernels. The same strategies exist in these frameworks: {}.",
         fmt::join(providers, "; ")));
+  }
   return {{kAdviceHeading, table, notes}};
 }
 

@@ -118,10 +118,11 @@ std::vector<std::string> bench_notes(const Json& report) {
                     "so communication was left out.",
                     text_of(environment, "device") == "cuda" ? "GPUs" : "cores"));
   }
-  if (any("compute", true))
+  if (any("compute", true)) {
     notes.emplace_back(
         "A time marked * is the compute time of the busiest rank, which ran alone and was not checked "
         "against the reference. Give --link to add modelled communication.");
+  }
   if (any("modelled", true)) {
     const Json link = environment.value("modelled_link", Json());
     notes.push_back(fmt::format(

@@ -38,7 +38,7 @@ Sections understood(const Json& launch) {
         value.at("resolved") == true ? "" : "unresolved");
   }
   std::vector<std::string> sizes;
-  for (const auto& [key, label] : {std::pair("world_size", "a world of"),
+  for (const auto& [key, label] : {std::pair("world_size", "world size"),
                                    {"dp", "DP"},
                                    {"length_multiple", "lengths in multiples of"}}) {
     if (!launch.at(key).is_null()) sizes.push_back(fmt::format("{} {}", label, plain(launch.at(key))));

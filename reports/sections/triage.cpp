@@ -45,10 +45,11 @@ Section section_of(const Json& result, bool has_several_files) {
 }
 
 std::string verdict_of(const Json& log, const Results& results) {
-  if (!results.empty())
+  if (!results.empty()) {
     return results.front()->at("status") == "lead"
                ? "No diagnosis: the log resembles a known bug, but has too little evidence to confirm it."
                : "";
+  }
   if (!log.at("root_error").is_null())
     return "Not recognised: the error matches none of the CP failures that cplab knows.";
   const bool may_be_ignored = log.at("used").value("cp", 0) == 1 && !log.at("asked").contains("cp");

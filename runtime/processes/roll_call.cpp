@@ -52,10 +52,11 @@ std::string explain(const std::vector<std::optional<ExitNotice>>& answers) {
       lines.push_back(
           fmt::format("{} {} {}.", name_ranks(ranks), ranks.size() == 1 ? "was" : "were", activity));
   }
-  if (lost.empty() && gravest->alarm == Alarm::timeout)
+  if (lost.empty() && gravest->alarm == Alarm::timeout) {
     lines.emplace_back(
         "A rank that was elsewhere has either taken another branch or is slow. If it is slow, raise "
         "--timeout.");
+  }
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 

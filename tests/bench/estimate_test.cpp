@@ -40,12 +40,13 @@ TEST(Estimate, CountsTheRankWithMostHeads) {
 }
 
 TEST(Estimate, IsNearAModelsPeak) {
-  for (const auto model : {ModelKind::evo2, ModelKind::llama, ModelKind::mamba_hybrid, ModelKind::moe})
+  for (const auto model : {ModelKind::evo2, ModelKind::llama, ModelKind::mamba_hybrid, ModelKind::moe}) {
     expect_near({.ops = {operators::model()},
                  .cps = {2},
                  .seq_lens = {2048},
                  .passes = kPasses,
                  .shape = {.model = model}});
+  }
 }
 
 }  // namespace
