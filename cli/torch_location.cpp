@@ -74,8 +74,7 @@ fs::path locate_torch(const EngineManifest& manifest) {
 }
 
 std::string how_to_build_engine() {
-  if (!build_info().is_wheel)
-    return "Use scripts/run in cplab's checkout, which builds the engine, or a copy from cmake --install.";
+  if (!build_info().is_wheel) return "To build the engine, run scripts/run --version in cplab's checkout.";
   return "Build the engine from cplab's checkout or git URL with: pip install torch scikit-build-core cmake "
          "&& "
          "pip install --no-build-isolation --force-reinstall --no-deps SOURCE";

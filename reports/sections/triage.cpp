@@ -29,7 +29,7 @@ Section section_of(const Json& result, bool has_several_files) {
   const bool is_lead = result.at("status") == "lead";
   const std::string name = text_of(result, result.at("case").is_null() ? "kind" : "case");
   const std::string status = text_of(result, "cause_status");
-  std::vector<Fact> facts{{"Like", text_of(result, "title")}, {"Here", text_of(result, "reading")}};
+  std::vector<Fact> facts{{"Known bug", text_of(result, "title")}, {"This job", text_of(result, "reading")}};
   const Json& lines = result.at("lines");
   for (const Json& line : lines)
     facts.push_back(fact_of(line, has_several_files || line.at("file") != lines.front().at("file")));

@@ -124,7 +124,7 @@ std::vector<Fact> trial_facts(const Json& trial) {
       !shrunk.is_null() && shrunk.at("name") != trial.at("name"))
     facts.push_back({"Shrunk to", fmt::format("{}: {}", shape_of(shrunk), text_of(shrunk, "message"))});
   for (const Json& link : trial.value("cases", Json::array()))
-    facts.push_back({"Like", fmt::format("{} ({})", text_of(link, "case"), text_of(link, "source"))});
+    facts.push_back({"Known bug", fmt::format("{} ({})", text_of(link, "case"), text_of(link, "source"))});
   if (trial.contains("rerun")) facts.push_back({"Rerun", rerun_of(trial), /*is_command=*/true});
   return without_empty(std::move(facts));
 }

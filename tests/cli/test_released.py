@@ -42,8 +42,8 @@ def test_a_report_is_a_baseline_for_todays_run(cplab):
         arguments = read(old)["environment"]["arguments"]
         cplab(*arguments[: arguments.index("--json")], "--json", "new.json")
         new = read(cplab.folder / "new.json")
-        assert [result["id"] for result in new["results"]] == [
-            result["id"] for result in read(old)["results"]
+        assert [result.get("id") or result["name"] for result in new["results"]] == [
+            result.get("id") or result["name"] for result in read(old)["results"]
         ]
         # The released report was timed on another machine.
         assert (
@@ -81,8 +81,8 @@ def test_a_saved_case_still_reproduces(cplab, path):
 @each("sweeps/*.yaml", "sweeps/*.json")
 def test_a_sweep_stands_for_the_same_rows(cplab, path):
     rows = cplab.results("bench", "--sweep", path, "--transport", "solo", "--dry-run")
-    assert [row["id"] for row in rows] == [
-        row["id"] for row in read(RELEASED / f"rows/{path.stem}.json")["results"]
+    assert [row["name"] for row in rows] == [
+        row["name"] for row in read(RELEASED / f"rows/{path.stem}.json")["results"]
     ]
 
 
@@ -92,5 +92,6 @@ def test_a_subject_gets_the_same_verdicts_and_known_failures_stay_known(cplab, p
     results = cplab.results("verify", "--subject", RELEASED / f"subjects/{subject}.py", *flags)
     old = read(RELEASED / f"reports/{saved}.json")["results"]
     assert is_within(
-        {trial["id"]: trial["verdict"] for trial in old}, {trial["id"]: trial["verdict"] for trial in results}
+        {trial["name"]: trial["verdict"] for trial in old},
+        {trial["name"]: trial["verdict"] for trial in results},
     )
