@@ -39,8 +39,8 @@ def test_saving_without_shrinking_keeps_the_changes(cplab):
     [
         (["--save", "a.json"], "--save writes one case"),
         (["mine.json", "--save", "./mine.json"], "is also an input"),
-        (["mine.json", "--save", "a.json", "--json", "a.json"], "is also where --save writes"),
-        (["mine.json", "--save", "-", "--json", "-"], "is also where the report goes"),
+        (["mine.json", "--save", "a.json", "--json", "a.json"], "is also where --json writes"),
+        (["mine.json", "--save", "-", "--json", "-"], "is also where --json writes"),
         (["mine.json", "--save", "mine.json/a.json"], "mine.json"),
         (["mine.json", "--shrink", "--list"], "excludes"),
     ],
