@@ -66,3 +66,4 @@ def test_the_python_helper_imports_and_has_types(run):
     folder = run("python", "-c", "import cplab_subject; print(cplab_subject.__path__[0])").stdout.strip()
     assert (Path(folder) / "py.typed").exists()
     assert (Path(folder) / "adapters/megatron.py").exists()
+    assert "pip install torch" in run("python", "-c", "from cplab_subject import Subject", status=1).stderr

@@ -11,24 +11,24 @@ def batch(batch, call):
 subject.serve()
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .wire import requiring_imports
 
-if TYPE_CHECKING:
-    from .calls import Batch, Call
-    from .errors import Unsupported
-    from .subject import Subject
-
 __all__ = ["Batch", "Call", "Subject", "Unsupported"]
 
-if not TYPE_CHECKING:
-    _MODULES = {"Batch": ".calls", "Call": ".calls", "Subject": ".subject", "Unsupported": ".errors"}
+try:
+    with requiring_imports():
+        from .calls import Batch, Call
+        from .errors import Unsupported
+        from .subject import Subject
+except ModuleNotFoundError as error:
+    # cplab can be installed without PyTorch. The package then imports, and using its classes names the lack.
+    if error.name != "torch":
+        raise
+    if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> object:
-        """Imports PyTorch on first use, so that the package itself can be imported where there is none."""
-        if name not in _MODULES:
+        def __getattr__(name: str) -> object:
+            if name in __all__:
+                raise ModuleNotFoundError(f"{__name__}.{name} needs PyTorch: pip install torch", name="torch")
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        with requiring_imports():
-            return getattr(import_module(_MODULES[name], __name__), name)
