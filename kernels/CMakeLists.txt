@@ -30,10 +30,13 @@ cplab_library(kernels TORCH
     attention/merge.cpp
     attention/ring.cpp
     attention/rope.cpp
+    attention/selection.cpp
     autograd.cpp
     collectives.cpp
     gpu/copy.cpp
     gpu/fir.cpp
+    gpu/mamba_convolution.cpp
+    gpu/mamba_scan.cpp
     gpu/merge.cpp
     gpu/modal.cpp
     hyena/filters.cpp
@@ -48,8 +51,12 @@ cplab_library(kernels TORCH
     layout/carry.cpp
     layout/regroup.cpp
     layout/shard.cpp
+    mamba/convolution.cpp
+    mamba/convolution_cpu.cpp
     mamba/mamba2.cpp
     mamba/scan.cpp
+    mamba/scan_cpu.cpp
+    mamba/scan_products.cpp
     moe/moe.cpp
     operators.cpp
   USES cplab_schedules cplab_runtime cplab_simd)

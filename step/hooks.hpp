@@ -62,7 +62,7 @@ struct Hooks {
   std::function<WholeConvolution(const at::Tensor& taps)> convolve;
 
   /// Computes the state with which Mamba's scan enters each chunk.
-  EnterStates enter_states;
+  std::function<decltype(entering_states)> enter_states;
 
   /// Computes this rank's share of the loss from the log-probability of each slot's label.
   std::function<Loss(const at::Tensor& log_probs, const Batch& shard, const Plan&, const Place&)> loss;

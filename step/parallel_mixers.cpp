@@ -34,10 +34,10 @@ at::Tensor ParallelMixers::on_whole_documents(const Gated& inputs, const WholeCo
 at::Tensor ParallelMixers::mamba(const Mamba2Inputs& inputs, const Mamba2Weights& weights) {
   if (plan_->mixers == MixerStrategy::local) {
     return mamba2_by_state(inputs, weights, plan_->layout, plan_->halos.at(kMambaTaps), place_->cp,
-                           hooks_->enter_states);
+                           {.enter_states = hooks_->enter_states});
   }
   const auto way = plan_->mixers == MixerStrategy::all_gather ? mamba2_by_all_gather : mamba2_by_all_to_all;
-  return way(inputs, weights, plan_->layout, plan_->scan_segments, place_->cp);
+  return way(inputs, weights, plan_->layout, plan_->scan_segments, place_->cp, {});
 }
 
 MoeResult ParallelMixers::experts(int64_t /*layer*/, const at::Tensor& x, const MoeWeights& weights) {

@@ -40,16 +40,15 @@ at::Tensor all_gather_attention(const Qkv& inputs, const std::vector<RingStep>& 
                                 const BlockKernels& kernels) {
   const Partial result = gathered_forward(inputs, steps, group, kernels);
   return attach_pullback(result.out, {inputs.q, inputs.k, inputs.v}, [=](const at::Tensor& grad) {
-    const auto options = inputs.q.options().dtype(at::kFloat);
-    const at::Tensor grad_q = at::zeros(inputs.q.sizes(), options);
-    const at::Tensor all_grads = at::zeros(gathered_shape(inputs, group), options);
+    RowSums grad_q(inputs.q, at::kFloat);
+    const at::Tensor all_grads = inputs.k.new_zeros(gathered_shape(inputs, group));
     visit_steps(inputs, steps, group, [&](const RingStep& step, int source, const Qkv& visiting) {
-      kernels.step_backward({grad_q, all_grads[source][0], all_grads[source][1]}, visiting, step, result,
-                            grad, kernels);
+      KeySums{RowSums(all_grads[source][0]), RowSums(all_grads[source][1])}.add(
+          kernels.step_backward(grad_q, visiting, step, result, grad, kernels));
     });
     const at::Tensor own = at::empty_like(all_grads[0]);
     group.reduce_scatter(own, all_grads).wait();
-    return Tensors{grad_q, own[0], own[1]};
+    return Tensors{grad_q.result(), own[0], own[1]};
   });
 }
 

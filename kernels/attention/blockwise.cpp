@@ -2,40 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "kernels/layout/shard.hpp"
-
 namespace cplab {
 namespace {
-
-/// The queries or the keys of a bundle, among a rank's tokens.
-class Selection {
- public:
-  /// Returns where `range` comes among those selected.
-  Range add(Range range) {
-    if (!runs_.empty() && runs_.back().whole + runs_.back().count == range.begin) {
-      runs_.back().count += range.count;
-    } else {
-      runs_.push_back({count_, range.begin, 1, range.count});
-    }
-    return {std::exchange(count_, count_ + range.count), range.count};
-  }
-
-  int64_t count() const { return count_; }
-
-  /// A view if they are neighbours, and else a copy, whose changes `put_back` keeps.
-  at::Tensor of(const at::Tensor& all) const {
-    if (runs_.size() == 1) return all.narrow(0, runs_.front().whole, count_);
-    return take_runs(all.contiguous(), 0, runs_, count_);
-  }
-
-  void put_back(const at::Tensor& all, const at::Tensor& selected) const {
-    if (runs_.size() > 1) put_runs(all, selected, 0, runs_);
-  }
-
- private:
-  std::vector<Run> runs_;
-  int64_t count_ = 0;
-};
 
 /// A bundle with its rows brought together.
 struct Gathered {
@@ -65,10 +33,16 @@ void attend_step(Partial& running, const Qkv& inputs, const RingStep& step, cons
   for (const Gathered& rows : gather_bundles(inputs.q, step.blocks, kernels)) {
     const Partial partial = kernels.forward(rows.of(inputs), rows.bundle);
     if (!running.out.defined() && rows.queries.count() == inputs.q.size(0)) {
-      running = {partial.out.to(at::kFloat).contiguous(), partial.lse.contiguous()};
+      running = partial;  // It stays in the kernel's dtype unless another block has to be merged into it.
       continue;
     }
-    if (!running.out.defined()) running = Partial::empty(inputs.q);
+    running = running.out.defined()
+                  ? Partial{running.out.to(at::kFloat).contiguous(), running.lse.contiguous()}
+                  : Partial::empty(inputs.q);
+    if (!kernels.merge) {
+      merge_rows(running, rows.queries.runs(), partial);
+      continue;
+    }
     const Partial merged = rows.of(running);
     kernels.merge(merged, partial);
     rows.queries.put_back(running.out, merged.out);
@@ -78,18 +52,26 @@ void attend_step(Partial& running, const Qkv& inputs, const RingStep& step, cons
 
 Partial finish(Partial running, const at::Tensor& queries) {
   if (!running.out.defined()) running = Partial::empty(queries);
-  return {running.out.to(queries.scalar_type()), running.lse};
+  return {running.out.to(queries.scalar_type()).contiguous(), running.lse};
 }
 
-void add_step_gradients(const Qkv& grads, const Qkv& inputs, const RingStep& step, const Partial& result,
-                        const at::Tensor& grad_out, const BlockKernels& kernels) {
-  for (const Gathered& rows : gather_bundles(inputs.q, step.blocks, kernels)) {
-    const Qkv sums = rows.of(grads);
-    sums.add(kernels.backward(rows.of(inputs), rows.bundle, rows.of(result), rows.queries.of(grad_out)));
-    rows.queries.put_back(grads.q, sums.q);
-    rows.keys.put_back(grads.k, sums.k);
-    rows.keys.put_back(grads.v, sums.v);
+void KeySums::add(const KeyTerms& terms) {
+  for (const KeyTerm& term : terms) {
+    k.add(term.keys, term.k);
+    v.add(term.keys, term.v);
   }
+}
+
+KeyTerms differentiate_step(RowSums& grad_q, const Qkv& inputs, const RingStep& step, const Partial& result,
+                            const at::Tensor& grad_out, const BlockKernels& kernels) {
+  KeyTerms terms;
+  for (const Gathered& rows : gather_bundles(inputs.q, step.blocks, kernels)) {
+    const Qkv grads =
+        kernels.backward(rows.of(inputs), rows.bundle, rows.of(result), rows.queries.of(grad_out));
+    grad_q.add(rows.queries, grads.q);
+    terms.push_back({rows.keys, grads.k, grads.v});
+  }
+  return terms;
 }
 
 }  // namespace cplab

@@ -5,6 +5,7 @@
 
 #include "kernels/attention/flash.hpp"
 #include "kernels/attention/schedule.hpp"
+#include "kernels/attention/selection.hpp"
 
 namespace cplab {
 
@@ -16,19 +17,40 @@ void attend_step(Partial& running, const Qkv& inputs, const RingStep& step, cons
 /// Returns the finished result in the queries' dtype. Tokens that were in no block get zeros.
 Partial finish(Partial running, const at::Tensor& queries);
 
-/// Adds the gradients of a step's blocks to `grads`, whose tensors are float32.
-void add_step_gradients(const Qkv& grads, const Qkv& inputs, const RingStep& step, const Partial& result,
-                        const at::Tensor& grad_out, const BlockKernels& kernels);
+/// What one call of the backward kernel contributes to dK and dV, with a row for each of `keys`.
+struct KeyTerm {
+  Selection keys;
+  at::Tensor k;
+  at::Tensor v;
+};
+using KeyTerms = std::vector<KeyTerm>;
+
+/// The gradients of one rank's keys and values. They are summed and sent in the dtype of the keys, as
+/// TransformerEngine does.
+struct KeySums {
+  RowSums k;
+  RowSums v;
+
+  static KeySums zeros_like(const Qkv& inputs) {
+    return {{inputs.k, inputs.k.scalar_type()}, {inputs.v, inputs.v.scalar_type()}};
+  }
+  void add(const KeyTerms& terms);
+};
+
+/// Computes the gradients of a step's blocks. It adds dQ to `grad_q`. It returns dK and dV, because the sums
+/// that they belong to may still be on their way from another rank.
+KeyTerms differentiate_step(RowSums& grad_q, const Qkv& inputs, const RingStep& step, const Partial& result,
+                            const at::Tensor& grad_out, const BlockKernels& kernels);
 
 /// The operations that every attention strategy is built from: the forward and backward pass of one ring
 /// step, and the kernels that a step applies to its blocks. Faults and the benchmark's baseline replace some
 /// of them.
 struct BlockKernels {
   std::function<decltype(attend_step)> step_forward = attend_step;
-  std::function<decltype(add_step_gradients)> step_backward = add_step_gradients;
+  std::function<decltype(differentiate_step)> step_backward = differentiate_step;
   std::function<decltype(flash_forward)> forward = flash_forward;
   std::function<decltype(flash_backward)> backward = flash_backward;
-  std::function<decltype(merge_block)> merge = merge_block;
+  std::function<decltype(merge_block)> merge;            ///< If this is empty, `merge_rows` merges in place.
   AttentionKernel library = AttentionKernel::automatic;  ///< `attention` sets it from the plan.
 };
 

@@ -86,7 +86,8 @@ bool is_native(const Block& block, AttentionKernel kernel) {
   if (kernel == AttentionKernel::flash) return block.band == Band{} || queries <= keys;
   if (kernel == AttentionKernel::cudnn)
     return queries > 1 && keys > 1 && (block.band == Band{} || (causal && queries == keys));
-  return block.band == Band{} || causal;
+  // The memory-efficient kernel has a window, but only together with its causal mask.
+  return block.band == Band{} || (kernel == AttentionKernel::efficient ? block.band.nearest == 0 : causal);
 }
 
 bool is_single_key(const Block& block) {

@@ -27,7 +27,7 @@ struct Qkv {
 /// blocks must be tightened, and together they must take every row of `inputs` in order.
 Partial flash_forward(const Qkv& inputs, const Bundle& bundle);
 
-/// Returns one bundle's contribution to dQ, dK and dV, which the caller sums in float32. `result` is the
+/// Returns one bundle's contribution to dQ, dK and dV, which the caller sums. `result` is the
 /// forward pass's output and LSE after merging all keys, not only this bundle's.
 Qkv flash_backward(const Qkv& inputs, const Bundle& bundle, const Partial& result,
                    const at::Tensor& grad_out);

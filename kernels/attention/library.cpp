@@ -171,26 +171,42 @@ at::Tensor ungrouped(const at::Tensor& kv, const LibraryCall& call) {
       .unsqueeze(0);
 }
 
+/// The memory-efficient kernel's form of a band: whether it is causal from the top left corner, and if so how
+/// many keys a query sees, including its own.
+struct EfficientMask {
+  int64_t type = 0;
+  std::optional<int64_t> window;
+
+  explicit EfficientMask(const LibraryCall& call) {
+    const Band& band = call.first().band;
+    if (band.nearest != 0) return;
+    type = 1;
+    if (band.farthest != Band::kUnbounded) window = band.farthest + 1;
+  }
+};
+
 constexpr Entry kEfficient{
     [](const LibraryCall& call) {
       const auto longest = [&](int64_t count) {
         return call.query_starts ? std::optional(count) : std::nullopt;
       };
+      const EfficientMask mask(call);
       const auto all = at::_efficient_attention_forward(
           call.in.q.unsqueeze(0), ungrouped(call.in.k, call), ungrouped(call.in.v, call),
           call.additive_mask(), call.query_starts, call.key_starts, longest(call.longest_queries),
-          longest(call.longest_keys), /*dropout_p=*/0,
-          /*custom_mask_type=*/call.is_causal() ? 1 : 0, /*compute_log_sumexp=*/true, call.scale);
+          longest(call.longest_keys), /*dropout_p=*/0, mask.type, /*compute_log_sumexp=*/true, call.scale,
+          /*seqlen_k=*/std::nullopt, mask.window);
       return Partial{std::get<0>(all).squeeze(0), std::get<1>(all)};
     },
     [](const LibraryCall& call, const Partial& result, const at::Tensor& grad_out) {
       const at::Tensor philox = at::empty({}, at::kLong);
+      const EfficientMask mask(call);
       const auto all = at::_efficient_attention_backward(
           grad_out.unsqueeze(0), call.in.q.unsqueeze(0), ungrouped(call.in.k, call),
           ungrouped(call.in.v, call), call.additive_mask(), result.out.unsqueeze(0), call.query_starts,
           call.key_starts, call.longest_queries, call.longest_keys, result.lse,
-          /*dropout_p=*/0, philox, philox, /*custom_mask_type=*/call.is_causal() ? 1 : 0,
-          /*bias_requires_grad=*/false, call.scale);
+          /*dropout_p=*/0, philox, philox, mask.type, /*bias_requires_grad=*/false, call.scale,
+          /*num_splits_key=*/std::nullopt, mask.window);
       const auto grouped = [&](const at::Tensor& grad) {
         const int64_t kv_heads = call.in.k.size(1);
         return grad.size(2) == kv_heads

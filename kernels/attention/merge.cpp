@@ -31,7 +31,7 @@ void merge_block(const Partial& running, const Partial& block) {
   const int64_t dim = running.out.size(2);
   TORCH_CHECK(dim == 1 || running.out.stride(2) == 1, "the running output needs a last stride of 1");
   const Trace trace("merge");
-  if (!running.out.is_cpu()) return gpu::merge_block(running, block);
+  if (!running.out.is_cpu()) return gpu::merge_rows(running, {{0, 0, 1, block.out.size(0)}}, block);
 
   const at::Tensor block_out =
       block.out.stride(2) == 1 ? block.out.to(at::kFloat) : block.out.to(at::kFloat).contiguous();
@@ -59,6 +59,16 @@ void merge_block(const Partial& running, const Partial& block) {
       }
     }
   });
+}
+
+void merge_rows(const Partial& running, const std::vector<Run>& runs, const Partial& block) {
+  if (running.out.is_cpu() || runs.size() == 1) {
+    for (const Run& run : runs)
+      merge_block(running.rows({run.whole, run.count}), block.rows({run.part, run.count}));
+    return;
+  }
+  const Trace trace("merge");
+  gpu::merge_rows(running, runs, block);
 }
 
 }  // namespace cplab

@@ -2,6 +2,9 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <vector>
+
+#include "kernels/layout/layout.hpp"
 #include "support/arithmetic.hpp"
 
 namespace cplab {
@@ -27,5 +30,10 @@ struct Partial {
 /// Folds one block of attention into the running result, in place and in one pass. `running` is
 /// float32 with a last stride of 1. A row that saw no key has lse = -inf and changes nothing.
 void merge_block(const Partial& running, const Partial& block);
+
+/// Folds a block into some of the running result's tokens, also in one pass. Each run takes tokens of the
+/// block (`part`) to neighbouring tokens of the running result (`whole`), and the runs cover the block in
+/// order.
+void merge_rows(const Partial& running, const std::vector<Run>& runs, const Partial& block);
 
 }  // namespace cplab

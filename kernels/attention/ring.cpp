@@ -2,44 +2,63 @@
 
 #include <ATen/ATen.h>
 
+#include <utility>
+
 #include "kernels/autograd.hpp"
 
 namespace cplab {
 namespace {
 
-/// Keys and values, or their gradients, on their way round the ring.
-class Transfer {
+/// Keys and values, or their gradients.
+struct KeysAndValues {
+  at::Tensor k;
+  at::Tensor v;
+};
+
+/// Passes keys and values, or their gradients, round the ring in two buffers: while one is sent, the other
+/// receives. Fresh buffers for every hop would pile up on a GPU, whose allocator cannot reuse a block that
+/// NCCL has used until the GPU has caught up with the host.
+class Relay {
  public:
-  /// Sends `k` and `v` to the rank `distance` ahead, and receives those of the rank as far behind.
-  Transfer(const at::Tensor& k, const at::Tensor& v, int distance, const Group& group) : k_(k), v_(v) {
-    if (distance % group.size() == 0) return;
-    const int ahead = (group.rank() + distance) % group.size();
-    const int behind = (group.rank() - distance + group.size()) % group.size();
-    k_ = k.new_empty(k.sizes());
-    v_ = v.new_empty(v.sizes());
-    work_ = group.exchange({{ahead, k.contiguous()}, {ahead, v.contiguous()}}, {{behind, k_}, {behind, v_}});
+  explicit Relay(const Group& group) : group_(&group) {}
+
+  /// Starts sending `outgoing` to the rank `distance` ahead, and receiving from the rank as far behind. If
+  /// `outgoing` is `reusable`, the transfer after this one receives into it.
+  void send(const KeysAndValues& outgoing, int distance, bool reusable) {
+    const int ahead = (group_->rank() + distance) % group_->size();
+    const int behind = (group_->rank() - distance + group_->size()) % group_->size();
+    incoming_ = std::exchange(spare_, reusable ? outgoing : KeysAndValues{});
+    if (!incoming_.k.defined())
+      incoming_ = {outgoing.k.new_empty(outgoing.k.sizes()), outgoing.v.new_empty(outgoing.v.sizes())};
+    work_ = group_->exchange({{ahead, outgoing.k.contiguous()}, {ahead, outgoing.v.contiguous()}},
+                             {{behind, incoming_.k}, {behind, incoming_.v}});
   }
 
-  /// Waits, and returns what arrived alongside `q`.
-  Qkv arrive(const at::Tensor& q) && {
+  /// Waits for the transfer, and returns what it has brought.
+  KeysAndValues arrive() {
     work_.wait();
-    return {q, std::move(k_), std::move(v_)};
+    return std::exchange(incoming_, {});
   }
 
  private:
-  at::Tensor k_;
-  at::Tensor v_;
+  const Group* group_;
+  KeysAndValues incoming_;
+  KeysAndValues spare_;
   Work work_;
 };
 
 /// Calls `visit(step index, inputs)` for each step, with that step's keys and values. They are sent on before
 /// the visit and awaited after it, so the transfer overlaps the computation.
 template <class Visit>
-void circulate(Qkv inputs, const std::vector<RingStep>& steps, const Group& group, const Visit& visit) {
+void circulate(const Qkv& inputs, const std::vector<RingStep>& steps, const Group& group,
+               const Visit& visit) {
+  Relay relay(group);
+  KeysAndValues held{inputs.k, inputs.v};
   for (size_t i = 0; i < steps.size(); ++i) {
-    Transfer next(inputs.k, inputs.v, i + 1 < steps.size() ? steps[i + 1].hop - steps[i].hop : 0, group);
-    visit(i, inputs);
-    inputs = std::move(next).arrive(inputs.q);
+    const bool goes_on = i + 1 < steps.size();
+    if (goes_on) relay.send(held, steps[i + 1].hop - steps[i].hop, /*reusable=*/i > 0);
+    visit(i, Qkv{inputs.q, held.k, held.v});
+    if (goes_on) held = relay.arrive();
   }
 }
 
@@ -58,32 +77,31 @@ Partial ring_forward(const Qkv& inputs, const std::vector<RingStep>& steps, cons
 /// a term to them.
 ///
 /// A rank can send the keys on before it computes, but their gradients only afterwards. So dK and dV travel
-/// one step behind the keys and values, as running float32 sums. After the last step they make one more trip,
-/// which takes them home to the rank that owns those keys.
+/// one step behind the keys and values, as running sums. The owner keeps its own term, the first rank that
+/// the keys visit starts the sums, and the last one sends them home. The gradients thus make as many trips as
+/// the keys do.
 Tensors ring_backward(const Qkv& inputs, const Partial& result, const at::Tensor& grad_out,
                       const std::vector<RingStep>& steps, const Group& group, const BlockKernels& kernels) {
-  const auto zeros = [](const at::Tensor& like) {
-    return at::zeros(like.sizes(), like.options().dtype(at::kFloat));
-  };
-  const at::Tensor grad_q = zeros(inputs.q);
-  std::optional<Transfer> earlier;  // The incoming dK and dV that earlier ranks summed for the visiting keys.
+  RowSums grad_q(inputs.q, at::kFloat);
+  KeySums own = KeySums::zeros_like(inputs);
+  Relay relay(group);
   circulate(inputs, steps, group, [&](size_t i, const Qkv& visiting) {
-    const Qkv grads{grad_q, zeros(inputs.k), zeros(inputs.v)};
-    // This step's terms start from zero, so that they can be computed while the earlier sums are in flight.
-    kernels.step_backward(grads, visiting, steps[i], result, grad_out, kernels);
-    if (earlier) {
-      const Qkv sums = std::move(*earlier).arrive(grad_q);
-      grads.k.add_(sums.k);
-      grads.v.add_(sums.v);
-    }
+    // This step's terms are computed while the earlier ranks' sums are in flight.
+    const KeyTerms terms = kernels.step_backward(grad_q, visiting, steps[i], result, grad_out, kernels);
+    if (i == 0) return own.add(terms);
+    const KeysAndValues earlier = relay.arrive();
+    KeySums sums = i == 1 ? KeySums::zeros_like(inputs) : KeySums{RowSums(earlier.k), RowSums(earlier.v)};
+    sums.add(terms);
     // The sums follow their keys to the next rank. After the last step they complete the circle, since a
     // total of group.size() hops is home. That trip is longer than one rank if a window has left hops out.
     const int next_hop = i + 1 < steps.size() ? steps[i + 1].hop : group.size();
-    earlier.emplace(grads.k, grads.v, next_hop - steps[i].hop, group);
+    relay.send({sums.k.dense(), sums.v.dense()}, next_hop - steps[i].hop, /*reusable=*/true);
   });
-  // What arrives last are the finished gradients of this rank's own keys and values.
-  const Qkv grads = std::move(earlier.value()).arrive(grad_q);
-  return {grads.q, grads.k, grads.v};
+  if (steps.size() > 1) {
+    const KeysAndValues from_others = relay.arrive();
+    own.add({{Selection({0, inputs.k.size(0)}), from_others.k, from_others.v}});
+  }
+  return {grad_q.result(), own.k.result(), own.v.result()};
 }
 
 }  // namespace

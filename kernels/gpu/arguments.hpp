@@ -20,8 +20,12 @@ class Queue {
   explicit Queue(const at::Device& device) : device_(device), guard_(device) {}
 
   void enqueue(const AnyKernel& kernel) const {
-    (device_.is_cuda() ? enqueue_on_cuda : enqueue_on_other_device)(kernel);
+    const int64_t bytes = std::exchange(given_bytes_, 0);
+    device_.is_cuda() ? enqueue_on_cuda(kernel) : enqueue_on_other_device(kernel, bytes);
   }
+
+  /// Counts bytes that the next kernel reads or writes, and that have not come through `data`.
+  void count_bytes(int64_t bytes) const { given_bytes_ += bytes; }
 
   at::Tensor empty(at::IntArrayRef shape, at::ScalarType dtype) const {
     return at::empty(shape, at::device(device_).dtype(dtype));
@@ -33,6 +37,7 @@ class Queue {
     if (!tensor.defined()) return nullptr;
     TORCH_CHECK(tensor.device() == device_, "a kernel on ", device_, " was given a tensor on ",
                 tensor.device());
+    count_bytes(static_cast<int64_t>(tensor.nbytes()));
     return tensor.data_ptr<std::remove_const_t<T>>();
   }
 
@@ -72,12 +77,21 @@ class Queue {
   at::Device device_;
   c10::DeviceGuard guard_;
   std::vector<at::Tensor> uploads_;
+  mutable int64_t given_bytes_ = 0;
 };
 
-inline std::vector<ChunkSpan> spans_of(const std::vector<Chunk>& chunks) {
+/// `halos` has each chunk's part of the halo, or is empty.
+inline std::vector<ChunkSpan> spans_of(const std::vector<Chunk>& chunks,
+                                       const std::vector<Range>& halos = {}) {
   std::vector<ChunkSpan> spans;
-  for (const Chunk& chunk : chunks)
-    spans.push_back({.offset = chunk.offset, .tokens = chunk.tokens, .slots = chunk.slots});
+  for (const Chunk& chunk : chunks) {
+    const Range halo = halos.empty() ? Range{} : halos.at(spans.size());
+    spans.push_back({.offset = chunk.offset,
+                     .tokens = chunk.tokens,
+                     .slots = chunk.slots,
+                     .halo_end = halo.end(),
+                     .halo_count = halo.count});
+  }
   return spans;
 }
 

@@ -23,9 +23,11 @@ struct Geometry {
 template <class Unit>
 void copy_in_units(const at::Tensor& whole, const at::Tensor& part, Geometry bytes, bool takes) {
   constexpr int64_t kSize = sizeof(Unit);
-  for (CopySpan& span : bytes.spans)
-    span = {0, span.part / kSize, span.whole / kSize, span.count / kSize, span.gap / kSize};
   Queue queue(whole.device());
+  for (CopySpan& span : bytes.spans) {
+    queue.count_bytes(2 * bytes.rows * span.count);
+    span = {0, span.part / kSize, span.whole / kSize, span.count / kSize, span.gap / kSize};
+  }
   queue.enqueue(CopyKernel<Unit>{.spans = queue.table(std::move(bytes.spans),
                                                       [](const CopySpan& span) {
                                                         return ceil_div(span.count, CopyKernel<Unit>::kTile);

@@ -17,12 +17,7 @@ struct Problem {
       : queue(gated.v.device()), inputs(as_rows(gated)), taps(as_rows(filter)), halo(as_rows(before.values)) {
     TORCH_CHECK(taps.size(1) <= kMostTaps, "on a GPU a filter has at most ", kMostTaps, " taps, not ",
                 taps.size(1));
-    std::vector<ChunkSpan> spans = spans_of(chunks);
-    for (size_t i = 0; i < before.columns.size(); ++i) {
-      spans[i].halo_end = before.columns[i].end();
-      spans[i].halo_count = before.columns[i].count;
-    }
-    table = queue.table(std::move(spans));
+    table = queue.table(spans_of(chunks, before.columns));
   }
 
   template <class T>

@@ -3,6 +3,8 @@
 #include "kernels/attention/merge.hpp"
 #include "kernels/hyena/fir.hpp"
 #include "kernels/hyena/modal.hpp"
+#include "kernels/mamba/convolution.hpp"
+#include "kernels/mamba/scan_products.hpp"
 
 /// The hand-written operations for tensors on a GPU. Each has the contract of its namesake on the CPU, whose
 /// caller has checked the shapes. Sums are in float32 at least, and in a fixed order.
@@ -12,7 +14,7 @@ namespace cplab::gpu {
 void copy_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, const std::vector<Run>& runs,
                bool takes);
 
-void merge_block(const Partial& running, const Partial& block);
+void merge_rows(const Partial& running, const std::vector<Run>& runs, const Partial& block);
 
 /// The filter may have up to 128 taps.
 at::Tensor fir_forward(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
@@ -21,5 +23,9 @@ FirGrads fir_backward(const Gated& inputs, const at::Tensor& taps, const std::ve
                       const Halo& halo, const at::Tensor& grad_out);
 
 extern const ModalPasses kModalPasses;
+extern const TokenConvolutionPasses kTokenConvolution;
+
+/// A block of the scan may have 32, 64, 96 or 128 tokens.
+extern const ScanSteps kScanSteps;
 
 }  // namespace cplab::gpu

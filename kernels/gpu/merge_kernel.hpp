@@ -18,7 +18,14 @@ struct ByHead {
   }
 };
 
-/// The GPU's `merge_block`. A thread block takes several rows, each of which is one head of one token. First
+/// Neighbouring tokens of the block. A "tile" of their table is one token.
+struct MergeSpan {
+  int64_t first_tile;
+  int64_t target;  ///< The first token's place in the running result.
+  int64_t count;
+};
+
+/// The GPU's `merge_rows`. A thread block takes several rows, each of which is one head of one token. First
 /// one thread for each row computes that row's two weights, and then all threads blend the values.
 template <class T>
 struct MergeKernel {
@@ -33,11 +40,11 @@ struct MergeKernel {
   };
   using Shared = std::array<Row, kThreads>;
 
+  Table<MergeSpan> spans;
   ByHead<float> out;
   ByHead<float> lse;
   ByHead<const T> block_out;
   ByHead<const float> block_lse;
-  int64_t tokens;
   int64_t heads;
   int dim;
 
@@ -45,12 +52,12 @@ struct MergeKernel {
   CPLAB_HOST_DEVICE int rows_per_block() const {
     return least(int{kThreads}, 1 + (4 * kThreads - 1) / packs_per_row());
   }
-  int64_t blocks() const { return (tokens * heads + rows_per_block() - 1) / rows_per_block(); }
+  int64_t blocks() const { return (spans.tiles * heads + rows_per_block() - 1) / rows_per_block(); }
 
   template <class Block>
   CPLAB_HOST_DEVICE void run(Block& block, Shared& shared) const {
     const int64_t first = block.index() * rows_per_block();
-    const auto rows = static_cast<int>(least<int64_t>(rows_per_block(), tokens * heads - first));
+    const auto rows = static_cast<int>(least<int64_t>(rows_per_block(), spans.tiles * heads - first));
     block.each([&](int thread) {
       if (thread < rows) shared[thread] = weigh((first + thread) / heads, (first + thread) % heads);
     });
@@ -61,14 +68,16 @@ struct MergeKernel {
   }
 
   CPLAB_HOST_DEVICE Row weigh(int64_t token, int64_t head) const {
-    const float ours = *lse.at(token, head);
+    const MergeSpan span = spans[spans.find(token)];
+    const int64_t target = span.target + token - span.first_tile;
+    const float ours = *lse.at(target, head);
     const float theirs = *block_lse.at(token, head);
     if (theirs == -INFINITY) return {};
     const float ratio = expf(-fabsf(ours - theirs));
     const float major = 1 / (1 + ratio);
     const float minor = ratio * major;
-    *lse.at(token, head) = fmaxf(ours, theirs) + log1pf(ratio);
-    return {out.at(token, head), block_out.at(token, head), ours >= theirs ? major : minor,
+    *lse.at(target, head) = fmaxf(ours, theirs) + log1pf(ratio);
+    return {out.at(target, head), block_out.at(token, head), ours >= theirs ? major : minor,
             ours >= theirs ? minor : major};
   }
 

@@ -45,24 +45,25 @@ class Scan {
     return out;
   }
 
-  /// Any of the three may be undefined.
+  Carried adjoints(const at::Tensor& grad_out, const at::Tensor& left_grads) const {
+    return carry(inputs_.x1, grad_out, left_grads, /*backwards=*/true);
+  }
+
   ModalGrads differentiate(const at::Tensor& entering, const at::Tensor& grad_out,
                            const at::Tensor& left_grads) const {
     const Carried forwards = states(entering);
-    const Carried backwards = carry(inputs_.x1, grad_out, left_grads, /*backwards=*/true);
+    const Carried backwards = adjoints(grad_out, left_grads);
     const Gated grads = empty_rows(inputs_);
     const at::Tensor by_tile = queue_.empty({tiles_.channels, tiles_.chunks.tiles, kModeGrads}, at::kDouble);
     with_dtype(inputs_.v, [&]<class T>() {
       queue_.enqueue(ModalBackwardKernel<T>{
           tiles_, queue_.rows<const T>(inputs_), queue_.rows<const T>(grad_out),
           queue_.data<double>(forwards.into_tiles), queue_.data<double>(backwards.into_tiles),
-          queue_.rows<T>(grads), queue_.data<double>(by_tile)});
+          queue_.data<double>(left_grads), queue_.rows<T>(grads), queue_.data<double>(by_tile)});
     });
     const at::Tensor sums = by_tile.sum(1);
     const int order = tiles_.modes.order;
-    return {grads,
-            {sums.narrow(1, 0, order), sums.narrow(1, kModes, order), sums.select(1, kModeGrads - 1)},
-            backwards.out_of_chunks};
+    return {grads, {sums.narrow(1, 0, order), sums.narrow(1, kModes, order), sums.select(1, kModeGrads - 1)}};
   }
 
  private:
@@ -90,19 +91,20 @@ class Scan {
 }  // namespace
 
 constexpr ModalPasses kModalPasses{
+    .left_states =
+        [](const ModalInputs& inputs) { return Scan(inputs, Anchor::last_token).states({}).out_of_chunks; },
     .convolve =
         [](const ModalInputs& inputs, const at::Tensor& entering) {
           return Scan(inputs, Anchor::first_token).convolve(entering);
         },
-    .convolve_backward =
-        [](const ModalInputs& inputs, const at::Tensor& entering, const at::Tensor& grad_out) {
-          return Scan(inputs, Anchor::first_token).differentiate(entering, grad_out, {});
+    .entering_grads =
+        [](const ModalInputs& inputs, const at::Tensor& grad_out) {
+          return Scan(inputs, Anchor::first_token).adjoints(grad_out, {}).out_of_chunks;
         },
-    .left_states =
-        [](const ModalInputs& inputs) { return Scan(inputs, Anchor::last_token).states({}).out_of_chunks; },
-    .left_states_backward =
-        [](const ModalInputs& inputs, const at::Tensor& grad) {
-          return Scan(inputs, Anchor::last_token).differentiate({}, {}, grad);
+    .convolve_backward =
+        [](const ModalInputs& inputs, const at::Tensor& entering, const at::Tensor& grad_out,
+           const at::Tensor& left_grads) {
+          return Scan(inputs, Anchor::first_token).differentiate(entering, grad_out, left_grads);
         }};
 
 }  // namespace cplab::gpu

@@ -57,7 +57,9 @@ struct ModalCarryKernel {
   ModalTiles tiles;
   bool backwards;
   const double* passed;
-  const double* initial;  ///< [chunks, channels, order], or null for zeros.
+  /// [chunks, channels, order], or null for zeros. Going backwards, it joins at a chunk's last token. That
+  /// may be inside a tile, so it is left out of what enters that tile, and ModalBackwardKernel adds it.
+  const double* initial;
   double* entering;
   double* left;  ///< The state that leaves each chunk, laid out like `initial`.
 
@@ -85,8 +87,12 @@ struct ModalCarryKernel {
     const int order = tiles.modes.order;
     const int64_t own = (index * tiles.channels + channel) * order + mode;
 
-    const double decay = mode < order ? exp(-tiles.modes.rate[channel * order + mode] * kTileTokens) : 0;
-    double state = mode < order && initial != nullptr ? initial[own] : 0;
+    const double rate = mode < order ? tiles.modes.rate[channel * order + mode] : 0;
+    const double decay = exp(-rate * kTileTokens);
+    const double start = mode < order && initial != nullptr ? initial[own] : 0;
+    const auto last_tile_tokens = static_cast<double>(chunk.tokens - (real - 1) * kTileTokens);
+    const double joining = backwards ? start * exp(-rate * last_tile_tokens) : 0;
+    double state = backwards ? 0 : start;
     for (int64_t first = 0; first < real; first += kInFlight) {
       std::array<double, kInFlight> added{};
       CPLAB_UNROLL
@@ -97,7 +103,7 @@ struct ModalCarryKernel {
       for (int i = 0; i < kInFlight; ++i) {
         if (first + i >= real) continue;
         entering[step_place(first + i)] = state;
-        state = decay * state + added[i];
+        state = decay * state + added[i] + (first + i == 0 ? joining : 0);
       }
     }
     for (int64_t tile = real; tile < tiles_up_to(chunk.slots); ++tile) entering[place_of(tile)] = 0;
@@ -166,12 +172,14 @@ struct ModalBackwardKernel : ModalTiles {
     TileScan states;      ///< Later reused for each thread's terms of the residues' gradients.
     TileScan adjoints;    ///< Later reused for each thread's terms of the rates' gradients.
     std::array<float, kThreads> bias_terms;
+    std::array<float, kModes> left_grad;  ///< Zeros, unless the tile has the chunk's last token.
   };
 
   GatedRows<const T> inputs;
-  Rows<const T> grad_out;  ///< Null if the gradient comes only through the chunks' last states.
+  Rows<const T> grad_out;
   const double* entering_states;
   const double* entering_adjoints;
+  const double* left_grads;  ///< [chunks, channels, order]: the gradient of each chunk's last state, or null.
   GatedRows<T> grads;
   double* mode_grads;  ///< [channels, tiles, kModeGrads]
 
@@ -183,10 +191,18 @@ struct ModalBackwardKernel : ModalTiles {
       Mover{&place, thread}.fill(shared.z, inputs.x2, inputs.v);
       Mover{&place, thread}.fill(shared.g, inputs.x1, grad_out);
       TileScan::load_decays(shared.decays, modes, place.channel, thread);
+      if (thread < kModes) shared.left_grad[thread] = left_grad_of(place, block.index(), thread);
     });
     block.each([&](int thread) {
       shared.states.walk(shared.decays, shared.z, thread, false);
       shared.adjoints.walk(shared.decays, shared.g, thread, true);
+      if (const int last = last_token(place, thread); last >= 0) {
+        for (int mode = 0; mode < kModes; ++mode) {
+          float passed = shared.left_grad[mode];
+          for (int t = 0; t <= last; ++t) passed *= shared.decays.token[mode];
+          shared.adjoints.of(mode, thread, true) += passed;
+        }
+      }
     });
     block.each([&](int thread) {
       shared.states.total(shared.decays, thread);
@@ -196,7 +212,7 @@ struct ModalBackwardKernel : ModalTiles {
       shared.states.spread(shared.decays, entering_states + block.index() * kModes, thread);
       shared.adjoints.spread(shared.decays, entering_adjoints + block.index() * kModes, thread);
     });
-    block.each([&](int thread) { differentiate(shared, thread); });
+    block.each([&](int thread) { differentiate(shared, thread, last_token(place, thread)); });
     block.each([&](int thread) {
       const Mover mover{&place, thread};
       mover.drain(grads.x1, grad_out, shared.z);
@@ -213,7 +229,20 @@ struct ModalBackwardKernel : ModalTiles {
     });
   }
 
-  CPLAB_HOST_DEVICE static void differentiate(Shared& shared, int thread) {
+  CPLAB_HOST_DEVICE float left_grad_of(const TilePlace& place, int64_t block, int mode) const {
+    if (left_grads == nullptr || mode >= modes.order || place.first + kTileTokens < place.chunk.tokens)
+      return 0;
+    const int64_t chunk = chunks.find(block % chunks.tiles);
+    return static_cast<float>(left_grads[(chunk * channels + place.channel) * modes.order + mode]);
+  }
+
+  /// Returns which of a thread's tokens is the chunk's last, or -1 if none is.
+  CPLAB_HOST_DEVICE static int last_token(const TilePlace& place, int thread) {
+    const int64_t last = place.chunk.tokens - 1 - place.first - int64_t{thread} * TileScan::kTokens;
+    return last >= 0 && last < TileScan::kTokens ? static_cast<int>(last) : -1;
+  }
+
+  CPLAB_HOST_DEVICE static void differentiate(Shared& shared, int thread, int last) {
     constexpr int kTokens = TileScan::kTokens;
     const TileScan::Tokens z = shared.z.template read<kTokens>(thread * kTokens);
     const TileScan::Tokens g = shared.g.template read<kTokens>(thread * kTokens);
@@ -231,6 +260,7 @@ struct ModalBackwardKernel : ModalTiles {
       const float residue = shared.decays.residue[mode];
       float state = shared.states.of(mode, thread, false);
       float adjoint = shared.adjoints.of(mode, thread, true);
+      const float left_grad = shared.left_grad[mode];
       float residue_term = 0;
       float decay_term = 0;
       TileScan::Tokens before;
@@ -243,7 +273,8 @@ struct ModalBackwardKernel : ModalTiles {
       }
       CPLAB_UNROLL
       for (int t = kTokens - 1; t >= 0; --t) {
-        adjoint += residue * g[t];
+        // No gradient reaches the padding after the last token, so the adjoint is zero up to here.
+        adjoint = (t == last ? left_grad : adjoint) + residue * g[t];
         z_grad[t] += adjoint;
         decay_term += adjoint * before[t];
         adjoint *= decay;

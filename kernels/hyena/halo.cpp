@@ -105,4 +105,18 @@ at::Tensor return_halo(const at::Tensor& halo_grad, const HaloPlan& plan, const 
                       plan.receives, plan.sends, std::ssize(plan.sent_slots), group);
 }
 
+void add_to_tails(const at::Tensor& grad, const HaloPlan& plan, const at::Tensor& terms) {
+  const std::vector<int64_t>& slots = plan.sent_slots;
+  if (grad.scalar_type() == at::kFloat)
+    return static_cast<void>(grad.scatter_add_(1, index_tensor(slots, grad).expand_as(terms), terms));
+  // A short chunk's slot comes up once for each chunk that it reaches, so the terms are first summed in
+  // float32. The distinct slots are found on the host, which would otherwise wait for a GPU to say how many
+  // there are.
+  const auto [distinct, inverse] = at::_unique(index_tensor(slots), /*sorted=*/true, /*return_inverse=*/true);
+  const at::Tensor index = distinct.to(grad.device(), /*non_blocking=*/true).expand({grad.size(0), -1});
+  const at::Tensor places = inverse.to(grad.device(), /*non_blocking=*/true);
+  const at::Tensor sums = widened(grad.gather(1, index)).scatter_add_(1, places.expand_as(terms), terms);
+  grad.scatter_(1, index, sums.to(grad.scalar_type()));
+}
+
 }  // namespace cplab

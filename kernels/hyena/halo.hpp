@@ -36,4 +36,7 @@ at::Tensor fetch_halo(const at::Tensor& tails, const HaloPlan& plan, const Group
 /// returns the gradient of this rank's tails, [channels, sent slots].
 at::Tensor return_halo(const at::Tensor& halo_grad, const HaloPlan& plan, const Group& group);
 
+/// Adds `terms`, float32 [channels, sent slots], to those slots of `grad`, which is [channels, slots].
+void add_to_tails(const at::Tensor& grad, const HaloPlan& plan, const at::Tensor& terms);
+
 }  // namespace cplab

@@ -19,16 +19,6 @@ Gated select_slots(const Gated& inputs, const at::Tensor& slots) {
           .v = widened(inputs.v.index_select(1, slots))};
 }
 
-/// A short chunk's slot may come up once for each chunk that it reaches, so the terms are summed in float32.
-void add_at_slots(const at::Tensor& grad, const std::vector<int64_t>& slots, const at::Tensor& terms) {
-  // On the host, which would otherwise wait for a GPU to say how many there are.
-  const auto [distinct, inverse] = at::_unique(index_tensor(slots), /*sorted=*/true, /*return_inverse=*/true);
-  const at::Tensor index = distinct.to(grad.device(), /*non_blocking=*/true).expand({grad.size(0), -1});
-  const at::Tensor places = inverse.to(grad.device(), /*non_blocking=*/true);
-  const at::Tensor sums = widened(grad.gather(1, index)).scatter_add_(1, places.expand_as(terms), terms);
-  grad.scatter_(1, index, sums.to(grad.scalar_type()));
-}
-
 /// `settle` may add to the gradients what other ranks found.
 at::Tensor fir(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                const Halo& halo, const std::function<void(const FirGrads&)>& settle) {
@@ -49,27 +39,27 @@ at::Tensor fir_by_halo(const Gated& inputs, const at::Tensor& taps, const std::v
   const Halo halo{fetch_halo(tails.input(), plan, group), plan.columns};
   return fir(inputs, taps, chunks, halo, [=](const FirGrads& grads) {
     const at::Tensor returned = return_halo(grads.halo, plan, group);
-    add_at_slots(grads.inputs.v, plan.sent_slots, tails.x2.defined() ? returned * tails.x2 : returned);
-    if (tails.x2.defined()) add_at_slots(grads.inputs.x2, plan.sent_slots, returned * tails.v);
+    add_to_tails(grads.inputs.v, plan, tails.x2.defined() ? returned * tails.x2 : returned);
+    if (tails.x2.defined()) add_to_tails(grads.inputs.x2, plan, returned * tails.v);
   });
 }
 
 at::Tensor modal_by_state(const Gated& inputs, const Modes& modes, const Layout& layout, const Group& group) {
   const std::vector<Chunk> chunks = layout.chunks(group.rank());
   if (group.size() == 1) return modal_convolve(inputs, modes, chunks, {});
-  const at::Tensor entering =
-      entering_modal_states(modal_left_states(inputs, modes, chunks), modes, layout, group);
-  return modal_convolve(inputs, modes, chunks, entering);
+  return modal_convolve(inputs, modes, chunks, [&](const at::Tensor& left_states) {
+    return entering_modal_states(left_states, modes.rate.detach(), layout, group);
+  });
 }
 
-at::Tensor entering_modal_states(const at::Tensor& left_states, const Modes& modes, const Layout& layout,
+at::Tensor entering_modal_states(const at::Tensor& left_states, const at::Tensor& rate, const Layout& layout,
                                  const Group& group) {
   TORCH_CHECK(layout.has_unbroken_chunks(), "passing states needs the zigzag or contiguous layout");
   const at::Tensor chunk_slots = index_tensor(layout.packing().cu_seqlens_padded, left_states)
                                      .diff()
                                      .floor_divide(layout.chunks_per_document());
   const at::Tensor log_decays =
-      (chunk_slots.view({-1, 1, 1, 1}) * -modes.rate).expand({-1, layout.chunks_per_document(), -1, -1});
+      (chunk_slots.view({-1, 1, 1, 1}) * -rate).expand({-1, layout.chunks_per_document(), -1, -1});
   return entering_states(gather_chunks(left_states, layout, group), log_decays, layout, group.rank());
 }
 

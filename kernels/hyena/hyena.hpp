@@ -21,8 +21,8 @@ at::Tensor fir_by_halo(const Gated& inputs, const at::Tensor& taps, const std::v
 at::Tensor modal_by_state(const Gated& inputs, const Modes& modes, const Layout& layout, const Group& group);
 
 /// The communication step of `modal_by_state`. It takes the state that each of this rank's chunks leaves when
-/// started from zero, and returns the true state that enters each of them.
-at::Tensor entering_modal_states(const at::Tensor& left_states, const Modes& modes, const Layout& layout,
+/// started from zero, and returns the true state that enters each of them. `rate` is that of the `Modes`.
+at::Tensor entering_modal_states(const at::Tensor& left_states, const at::Tensor& rate, const Layout& layout,
                                  const Group& group);
 
 /// A function that convolves some channels of whole documents, where each document is one chunk.

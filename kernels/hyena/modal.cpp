@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include <optional>
+
 #include "kernels/autograd.hpp"
 #include "kernels/gpu/gpu.hpp"
 #include "kernels/hyena/tiles.hpp"
@@ -21,7 +23,7 @@ const ModalPasses& passes_for(const ModalInputs& inputs) {
 }
 
 at::Tensor as_states(const at::Tensor& states) {
-  return states.defined() ? states.detach().to(at::kDouble).contiguous() : states;
+  return states.to(at::kDouble).contiguous();
 }
 
 /// Runs one pass, out of autograd's sight.
@@ -36,29 +38,27 @@ auto run(const char* name, Pass ModalPasses::* pass, const ModalInputs& inputs,
 }  // namespace
 
 at::Tensor modal_convolve(const Gated& inputs, const Modes& modes, const std::vector<Chunk>& chunks,
-                          const at::Tensor& entering) {
+                          const CarryModalStates& carry) {
   const ModalInputs all{inputs, modes, chunks};
-  const at::Tensor states = as_states(entering);
-  return attach_pullback(run("modal scan", &ModalPasses::convolve, all, states),
-                         {inputs.x1, inputs.x2, inputs.v, modes.rate, modes.residue, modes.bias, entering},
-                         [=](const at::Tensor& grad) {
-                           const auto [gated, of_modes, of_states] =
-                               run("modal scan backward", &ModalPasses::convolve_backward, all, states,
-                                   as_rows(grad));
-                           return Tensors{gated.x1,         gated.x2,      gated.v,  of_modes.rate,
-                                          of_modes.residue, of_modes.bias, of_states};
-                         });
-}
-
-at::Tensor modal_left_states(const Gated& inputs, const Modes& modes, const std::vector<Chunk>& chunks) {
-  const ModalInputs all{{.x2 = inputs.x2, .v = inputs.v}, modes, chunks};
-  return attach_pullback(run("modal states", &ModalPasses::left_states, all).to(at::kFloat),
-                         {inputs.x2, inputs.v, modes.rate}, [=](const at::Tensor& grad) {
-                           const ModalGrads grads =
-                               run("modal states backward", &ModalPasses::left_states_backward, all,
-                                   as_states(grad));
-                           return Tensors{grads.gated.x2, grads.gated.v, grads.modes.rate};
-                         });
+  const Tensors operands{inputs.x1, inputs.x2, inputs.v, modes.rate, modes.residue, modes.bias};
+  std::optional<Subgraph> carried;
+  if (carry) {
+    carried.emplace(run("modal states", &ModalPasses::left_states, all).to(at::kFloat),
+                    needs_gradient(operands), carry);
+  }
+  const at::Tensor entering = carried ? as_states(carried->result()) : at::Tensor();
+  return attach_pullback(
+      run("modal scan", &ModalPasses::convolve, all, entering), operands, [=](const at::Tensor& grad) {
+        const at::Tensor given = as_rows(grad);
+        at::Tensor left_grads;
+        if (carried) {
+          left_grads = as_states(
+              carried->pull_back(run("modal states backward", &ModalPasses::entering_grads, all, given)));
+        }
+        const auto [gated, of_modes] =
+            run("modal scan backward", &ModalPasses::convolve_backward, all, entering, given, left_grads);
+        return Tensors{gated.x1, gated.x2, gated.v, of_modes.rate, of_modes.residue, of_modes.bias};
+      });
 }
 
 }  // namespace cplab

@@ -9,13 +9,11 @@ constexpr int64_t kSide = simd::kSide;
 
 /// exp(-rate * lag) for lags 0 to kSide.
 std::array<double, kSide + 1> powers_of(double rate) {
-  // Smaller values would become float32 denormals, which are slow and change nothing.
-  constexpr double kNegligible = 1e-24;
   const double step = std::exp(-rate);
   std::array<double, kSide + 1> powers{1};
   for (int64_t lag = 1; lag <= kSide; ++lag) {
     const double power = powers[lag - 1] * step;
-    powers[lag] = power < kNegligible ? 0 : power;
+    powers[lag] = power < kNegligiblePower ? 0 : power;
   }
   return powers;
 }

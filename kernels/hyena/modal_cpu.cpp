@@ -1,13 +1,15 @@
 #include <ATen/ATen.h>
 
 #include "kernels/hyena/modal.hpp"
+#include "kernels/hyena/modal_sums.hpp"
 #include "kernels/hyena/modal_walk.hpp"
 
 namespace cplab {
 namespace {
 
+using tiles::ModalSums;
 using tiles::ModalWalk;
-using State = tiles::ModalState;
+using State = ModalState;
 
 /// Modes as plain float64 arrays.
 struct ModeArrays {
@@ -95,49 +97,52 @@ at::Tensor convolve(const ModalInputs& inputs, const at::Tensor& entering) {
 }
 
 ModalGrads convolve_backward(const ModalInputs& inputs, const at::Tensor& entering,
-                             const at::Tensor& grad_out) {
-  ModalGrads grads{.gated = empty_rows(inputs.gated), .entering = empty_rows(entering)};
+                             const at::Tensor& grad_out, const at::Tensor& left_grads) {
+  ModalGrads grads{.gated = empty_rows(inputs.gated)};
   const States states(entering);
-  const States state_grads(grads.entering);
+  const States state_grads(left_grads);
   walk_all(inputs, &grads.modes, [&](ChannelCursor& cursor) {
     return [&, given = &cursor.reads(grad_out), rows = cursor.writes(grads.gated)](
                ModalWalk& walk, int64_t channel, size_t index) {
       const Chunk& chunk = inputs.chunks[index];
       walk.convolve(chunk, states.get(index, channel), *rows.x1, *given);
-      state_grads.set(index, channel, walk.convolve_backward(chunk, *given, rows));
+      walk.convolve_backward(chunk, *given, rows, state_grads.get(index, channel));
       rows.clear(tiles::padding_of(chunk));
     };
   });
   return grads;
 }
 
-at::Tensor left_states(const ModalInputs& inputs) {
-  const at::Tensor& rate = inputs.modes.rate;
+/// Returns the ModalSums of gate x values for every chunk and channel, in the shape of states.
+at::Tensor sums_of(const ModalInputs& inputs, const at::Tensor& gate, const at::Tensor& values,
+                   ModalSums::End end) {
+  const ModeArrays arrays = ModeArrays::of(inputs.modes);
+  const at::Tensor& rate = arrays.modes.rate;
   const States states(at::empty({std::ssize(inputs.chunks), rate.size(0), rate.size(1)}, at::kDouble));
-  walk_all(inputs, nullptr, [&](ChannelCursor& /*cursor*/) {
-    return [&](ModalWalk& walk, int64_t channel, size_t chunk) {
-      states.set(chunk, channel, walk.left_state(inputs.chunks[chunk]));
-    };
+  const Gated rows = as_rows(Gated{.x2 = gate, .v = values});
+  ChannelCursor::share(rate.size(0), [&](ChannelCursor& cursor) {
+    ModalSums sums(cursor.reads(rows.x2), cursor.reads(rows.v), end);
+    cursor.for_each([&](int64_t channel) {
+      sums.begin_channel(arrays[channel]);
+      for (size_t chunk = 0; chunk < inputs.chunks.size(); ++chunk)
+        states.set(chunk, channel, sums.of(inputs.chunks[chunk]));
+    });
   });
   return states.tensor();
 }
 
-ModalGrads left_states_backward(const ModalInputs& inputs, const at::Tensor& grad) {
-  ModalGrads grads{.gated = empty_rows(inputs.gated)};
-  const States state_grads(grad);
-  walk_all(inputs, &grads.modes, [&](ChannelCursor& cursor) {
-    return [&, rows = cursor.writes(grads.gated)](ModalWalk& walk, int64_t channel, size_t index) {
-      const Chunk& chunk = inputs.chunks[index];
-      walk.left_state(chunk);
-      walk.left_state_backward(chunk, state_grads.get(index, channel), rows);
-      rows.clear(tiles::padding_of(chunk));
-    };
-  });
-  return grads;
+at::Tensor left_states(const ModalInputs& inputs) {
+  return sums_of(inputs, inputs.gated.x2, inputs.gated.v, ModalSums::End::last_token);
+}
+
+/// The entering state reaches the output of the chunk's token t as residue x decay^(t + 1).
+at::Tensor entering_grads(const ModalInputs& inputs, const at::Tensor& grad_out) {
+  return sums_of(inputs, inputs.gated.x1, grad_out, ModalSums::End::first_token)
+      .mul_(inputs.modes.rate.neg().exp_().mul_(inputs.modes.residue));
 }
 
 }  // namespace
 
-constexpr ModalPasses kCpuModalPasses{convolve, convolve_backward, left_states, left_states_backward};
+constexpr ModalPasses kCpuModalPasses{left_states, convolve, entering_grads, convolve_backward};
 
 }  // namespace cplab

@@ -8,11 +8,9 @@
 namespace cplab::tiles {
 
 using simd::kSide;
-using ModalState = std::array<double, kSide>;
 
-/// Runs the block recurrence of modal_blocks.hpp on one thread, one channel at a time. When it computes
-/// outputs, a chunk's blocks start at the chunk's first token. When it computes the state that a chunk
-/// leaves, they end at the last token, and the first block is padded with zeros in front.
+/// Runs the block recurrence of modal_blocks.hpp on one thread, one channel at a time. A chunk's blocks start
+/// at its first token, and the last block is filled up with zeros.
 class ModalWalk {
  public:
   /// `remembered` is the number of tokens whose states are kept for a backward pass. It is the length of the
@@ -43,50 +41,34 @@ class ModalWalk {
     }
   }
 
-  /// Call this after `convolve` on the same chunk. It returns the gradient of the chunk's entering state.
-  ModalState convolve_backward(const Chunk& chunk, const ChannelRow& grad_out, const GatedRows& grads) {
-    ModalState adjoint{};
+  /// Call this after `convolve` on the same chunk. `left_grad` is the gradient of the state after the chunk's
+  /// last token.
+  void convolve_backward(const Chunk& chunk, const ChannelRow& grad_out, const GatedRows& grads,
+                         const ModalState& left_grad) {
+    const bool ends_with_a_block = chunk.tokens % simd::kBlock == 0;
+    ModalState adjoint = ends_with_a_block ? left_grad : ModalState{};
     for (int64_t first = round_up(chunk.tokens, kTokens) - kTokens; first >= 0; first -= kTokens) {
       const Tile tile(chunk, first);
       const int64_t n = tile.padded.count;
+      const float* const states = states_at(first);
+      load_gated(input_.data(), *inputs_.x2, *inputs_.v, chunk, tile.padded);
       load_gated(grad_.data(), *inputs_.x1, grad_out, chunk, tile.padded);
+      simd_->multiply_rows(result_.data(), grad_.data(), backwards_.within.data(), n, false);
       simd_->multiply_rows(adjoints_.data(), grad_.data(), backwards_.read.data(), n, false);
-      retreat(chunk, tile.padded, states_at(first), adjoint);
-      simd_->multiply_rows(result_.data(), grad_.data(), backwards_.within.data(), n, true);
+      if (tile.slots.count < n) pull_back_tail(tile.slots.count, states, left_grad);
+      // Each row of `adjoints_` holds the gradient that a block's outputs give to the state before it. The
+      // scan turns that into the whole gradient of the state after it.
+      simd_->scan(adjoints_.data() + n - kSide, n / kSide, -kSide, adjoint.data(), blocks_.decay.data());
+      simd_->multiply_rows(result_.data(), adjoints_.data(), backwards_.write.data(), n, true);
+      simd_->sum_outer(block_grads_.write.data(), input_.data(), adjoints_.data(), n);
+      simd_->sum_products(block_grads_.decay.data(), states, adjoints_.data(), n);
       simd_->sum_outer(block_grads_.within.data(), input_.data(), grad_.data(), n);
-      simd_->sum_outer(block_grads_.read.data(), states_at(first), grad_.data(), n);
+      simd_->sum_outer(block_grads_.read.data(), states, grad_.data(), n);
       store_input_grads(grads, inputs_, tile.slots, result_.data());
-    }
-    return adjoint;
-  }
-
-  ModalState left_state(const Chunk& chunk) {
-    ModalState state{};
-    for (int64_t tile = ceil_div(chunk.tokens, kTokens); tile-- > 0;) {
-      advance(chunk, from_the_end(chunk, tile), states_at(tile * kTokens), state);
-    }
-    return state;
-  }
-
-  /// The backward pass of `left_state`, which must just have run on the same chunk.
-  void left_state_backward(const Chunk& chunk, ModalState adjoint, const GatedRows& grads) {
-    for (int64_t tile = 0; tile < ceil_div(chunk.tokens, kTokens); ++tile) {
-      const Range tokens = from_the_end(chunk, tile);
-      std::fill_n(adjoints_.data(), tokens.count, 0.0F);
-      retreat(chunk, tokens, states_at(tile * kTokens), adjoint);
-      const int64_t zeros = std::max<int64_t>(-tokens.begin, 0);
-      store_input_grads(grads, inputs_, {chunk.offset + tokens.begin + zeros, tokens.count - zeros},
-                        result_.data() + zeros);
     }
   }
 
  private:
-  static Range from_the_end(const Chunk& chunk, int64_t tile) {
-    const int64_t end = chunk.tokens - tile * kTokens;
-    const int64_t count = std::min(kTokens, round_up(end, simd::kBlock));
-    return {end - count, count};
-  }
-
   float* states_at(int64_t token) const { return states_.data() + (remembers_ ? token : 0); }
 
   /// Loads a tile, and fills `states` with the state before each of its blocks.
@@ -96,16 +78,25 @@ class ModalWalk {
     simd_->scan(states, tokens.count / kSide, kSide, state.data(), blocks_.decay.data());
   }
 
-  /// The backward pass of `advance`. On entry, `adjoints_` holds the gradient that each block's outputs give
-  /// to the state before that block. On exit, `result_` holds the part of the inputs' gradient that flows
-  /// through the states.
-  void retreat(const Chunk& chunk, Range tokens, const float* states, ModalState& adjoint) {
-    const int64_t n = tokens.count;
-    load_gated(input_.data(), *inputs_.x2, *inputs_.v, chunk, tokens);
-    simd_->scan(adjoints_.data() + n - kSide, n / kSide, -kSide, adjoint.data(), blocks_.decay.data());
-    simd_->sum_outer(block_grads_.write.data(), input_.data(), adjoints_.data(), n);
-    simd_->sum_products(block_grads_.decay.data(), states, adjoints_.data(), n);
-    simd_->multiply_rows(result_.data(), adjoints_.data(), backwards_.write.data(), n, false);
+  /// Passes `left_grad` back through the end of a tile whose `tokens` stop short of its last block. With r
+  /// tokens z in the unfinished block, and s the state before that block, the chunk leaves
+  ///
+  ///   decay^r s + the sum over j < r of decay^(r - 1 - j) z[j].
+  ///
+  /// Those powers are rows of the `write` matrix, whose row i is decay^(15 - i).
+  void pull_back_tail(int64_t tokens, const float* states, const ModalState& left_grad) {
+    const int64_t count = tokens % kSide;
+    const int64_t block = tokens - count;
+    for (int64_t mode = 0; mode < kSide; ++mode) {
+      const auto pull_back = [&](int64_t age, float value, float& value_grad) {
+        const int64_t entry = (kSide - 1 - age) * kSide + mode;
+        value_grad += static_cast<float>(left_grad[mode] * blocks_.write[entry]);
+        block_grads_.write[entry] += left_grad[mode] * value;
+      };
+      pull_back(count, states[block + mode], adjoints_.data()[block + mode]);
+      for (int64_t j = 0; j < count; ++j)
+        pull_back(count - 1 - j, input_.data()[block + j], result_.data()[block + j]);
+    }
   }
 
   ModalBlocks<float> blocks_;

@@ -8,12 +8,6 @@
 #include "runtime/parallel.hpp"
 
 namespace cplab {
-namespace {
-
-/// A result of this size, with the inputs beside it, would not stay in a core's share of the caches.
-constexpr int64_t kValuesBeyondCache = int64_t{1} << 21;
-
-}  // namespace
 
 void ChannelRow::clear(Range slots) const {
   if (data_ != nullptr) std::fill_n(at(slots.begin), slots.count, 0.0F);
@@ -38,7 +32,7 @@ const ChannelRow& ChannelCursor::add(const at::Tensor& tensor, bool is_output) {
   row.is_output_ = is_output;
   if (tensor.scalar_type() != at::kFloat) {
     row.converted_ = at::empty({tensor.size(1)}, at::kFloat);
-  } else if (tensor.numel() >= kValuesBeyondCache) {
+  } else if (tensor.numel() >= simd::kValuesBeyondCache) {
     row.destination_ = simd::Destination::memory;
   }
   return row;

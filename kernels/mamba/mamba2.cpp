@@ -1,61 +1,46 @@
 #include "kernels/mamba/mamba2.hpp"
 
-#include "kernels/hyena/hyena.hpp"
 #include "kernels/layout/regroup.hpp"
 #include "kernels/layout/shard.hpp"
-#include "kernels/mamba/scan.hpp"
 
 namespace cplab {
 namespace {
 
-/// Convolves [channels, slots] with taps [channels, kMambaTaps].
-using Convolve = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& taps)>;
+/// What a rank's chunks get from the chunks before them. Whole documents get nothing.
+struct FromEarlier {
+  HaloPlan halo;
+  CarryStates carry;
+};
 
 at::Tensor mix(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const std::vector<Chunk>& chunks,
-               const Convolve& convolve, const CarryStates& carry) {
-  const at::Tensor conv = widened(at::cat({weights.x_conv.flatten(0, 1), weights.bc_conv.flatten(0, 1)}));
-  const at::Tensor channels =
-      widened(at::cat({inputs.x.flatten(1), inputs.bc.flatten(1)}, 1)).t().contiguous();
-  const at::Tensor activated =
-      at::silu(convolve(channels, conv.narrow(1, 0, kMambaTaps)) + conv.narrow(1, kMambaTaps, 1));
-
-  const Tensors parts =
-      activated.t().contiguous().tensor_split(at::IntArrayRef{inputs.x.size(1) * inputs.x.size(2)}, 1);
-  const at::Tensor x = parts[0].unflatten(1, inputs.x.sizes().slice(1));
-  const Tensors bc = parts[1].unflatten(1, inputs.bc.sizes().slice(1)).chunk(2, 2);
+               const FromEarlier& earlier, const Group& group, const Mamba2Kernels& kernels) {
+  const Tensors activated = kernels.convolve({inputs.x.flatten(1), inputs.bc.flatten(1)},
+                                             {weights.x_conv.flatten(0, 1), weights.bc_conv.flatten(0, 1)},
+                                             chunks, earlier.halo, group);
   const Tensors heads = widened(weights.heads).unbind(1);
   const at::Tensor dt = at::softplus(widened(inputs.dt) + heads[0]);
-
-  const at::Tensor y = chunked_scan({x * dt.unsqueeze(2), dt * -heads[1].exp(), bc[0], bc[1]}, chunks, carry);
-  return at::addcmul(y, x, heads[2].unsqueeze(1)).to(inputs.x.scalar_type());
-}
-
-at::Tensor mix_whole(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
-                     const std::vector<Chunk>& documents) {
-  const auto convolve = [&](const at::Tensor& input, const at::Tensor& taps) {
-    return whole_fir(taps)({.v = input}, {0, taps.size(0)}, documents);
-  };
-  return mix(inputs, weights, documents, convolve, nullptr);
+  return kernels
+      .scan({activated[0].view_as(inputs.x), activated[1].view_as(inputs.bc), dt, dt * -heads[1].exp(),
+             heads[2]},
+            chunks, earlier.carry)
+      .to(inputs.x.scalar_type());
 }
 
 }  // namespace
 
 at::Tensor mamba2_by_state(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const Layout& layout,
-                           const HaloPlan& halo, const Group& group, const EnterStates& enter) {
-  const std::vector<Chunk> chunks = layout.chunks(group.rank());
-  const auto convolve = [&](const at::Tensor& input, const at::Tensor& taps) {
-    return fir_by_halo({.v = input}, taps, chunks, halo, group);
-  };
+                           const HaloPlan& halo, const Group& group, const Mamba2Kernels& kernels) {
   const auto carry = [&](const at::Tensor& left_states, const at::Tensor& log_decays) {
     const at::Tensor states = gather_chunks(left_states, layout, group);
-    return enter(states, gather_chunks(log_decays, layout, group), layout, group.rank());
+    return kernels.enter_states(states, gather_chunks(log_decays, layout, group), layout, group.rank());
   };
-  return mix(inputs, weights, chunks, convolve, group.size() > 1 ? CarryStates(carry) : nullptr);
+  return mix(inputs, weights, layout.chunks(group.rank()),
+             {halo, group.size() > 1 ? CarryStates(carry) : nullptr}, group, kernels);
 }
 
 at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
-                                const Layout& layout, const std::vector<Chunk>& documents,
-                                const Group& group) {
+                                const Layout& layout, const std::vector<Chunk>& documents, const Group& group,
+                                const Mamba2Kernels& kernels) {
   constexpr Regrouping::Axes kAxes{.tokens = 0, .features = 1};
   const Regrouping regrouping(layout, group);
   const HeadMap map = map_heads(inputs.x.size(1), inputs.bc.size(1), group.size(), group.rank());
@@ -72,15 +57,16 @@ at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights&
       narrow(weights.x_conv, 0, heads),
       groups_for_heads(narrow(weights.bc_conv, 0, map.groups[group.rank()]), 0, map),
       narrow(weights.heads, 0, heads)};
-  return regrouping.gather_features(mix_whole(own, own_weights, documents), kAxes, map.heads);
+  return regrouping.gather_features(mix(own, own_weights, documents, {}, group, kernels), kAxes, map.heads);
 }
 
 at::Tensor mamba2_by_all_gather(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
-                                const Layout& layout, const std::vector<Chunk>& documents,
-                                const Group& group) {
+                                const Layout& layout, const std::vector<Chunk>& documents, const Group& group,
+                                const Mamba2Kernels& kernels) {
   const auto whole = [&](const at::Tensor& local) { return gather_sequence(local, 0, layout, group); };
-  return shard(mix_whole({whole(inputs.x), whole(inputs.bc), whole(inputs.dt)}, weights, documents), 0,
-               layout, group.rank());
+  return shard(
+      mix({whole(inputs.x), whole(inputs.bc), whole(inputs.dt)}, weights, documents, {}, group, kernels), 0,
+      layout, group.rank());
 }
 
 }  // namespace cplab

@@ -3,6 +3,8 @@
 #include "kernels/hyena/halo.hpp"
 #include "kernels/layout/carry.hpp"
 #include "kernels/layout/layout.hpp"
+#include "kernels/mamba/convolution.hpp"
+#include "kernels/mamba/scan.hpp"
 #include "kernels/tensors.hpp"
 #include "runtime/group.hpp"
 
@@ -10,8 +12,6 @@
 /// returns [slots, heads, dim] for the gate, the norm and the output projection, keeps documents apart,
 /// and is differentiable.
 namespace cplab {
-
-inline constexpr int64_t kMambaTaps = 4;
 
 /// The input projection's outputs. Group g serves the g-th block of heads / groups neighbouring heads.
 struct Mamba2Inputs {
@@ -28,23 +28,28 @@ struct Mamba2Weights {
   at::Tensor heads;    ///< [heads, 3]: dt's bias, log(-A) and the skip weight D.
 };
 
-using EnterStates = std::function<decltype(entering_states)>;
+/// The operations that every Mamba-2 strategy is built from. Faults and the benchmark's baseline replace some
+/// of them.
+struct Mamba2Kernels {
+  std::function<decltype(mamba_convolution)> convolve = mamba_convolution;
+  std::function<decltype(chunked_scan)> scan = chunked_scan;
+  std::function<decltype(entering_states)> enter_states = entering_states;
+};
 
 /// Keeps each chunk on its own rank. The convolution gets a halo of kMambaTaps - 1 tokens, and the scan gets
 /// the state that the earlier chunks leave.
 at::Tensor mamba2_by_state(const Mamba2Inputs& inputs, const Mamba2Weights& weights, const Layout& layout,
-                           const HaloPlan& halo, const Group& group,
-                           const EnterStates& enter = entering_states);
+                           const HaloPlan& halo, const Group& group, const Mamba2Kernels& kernels = {});
 
 /// Megatron's strategy. An all-to-all gives each rank the whole sequence for some heads, so no state crosses
 /// ranks. `documents` are the layout's chunks at CP 1.
 at::Tensor mamba2_by_all_to_all(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
-                                const Layout& layout, const std::vector<Chunk>& documents,
-                                const Group& group);
+                                const Layout& layout, const std::vector<Chunk>& documents, const Group& group,
+                                const Mamba2Kernels& kernels = {});
 
 /// Every rank gathers the whole sequence, scans all of it and keeps its own slots.
 at::Tensor mamba2_by_all_gather(const Mamba2Inputs& inputs, const Mamba2Weights& weights,
-                                const Layout& layout, const std::vector<Chunk>& documents,
-                                const Group& group);
+                                const Layout& layout, const std::vector<Chunk>& documents, const Group& group,
+                                const Mamba2Kernels& kernels = {});
 
 }  // namespace cplab

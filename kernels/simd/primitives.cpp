@@ -1,24 +1,12 @@
-// Compiled once for each instruction set, with CPLAB_ISA as its name. It calls nothing in the standard
-// library: the linker keeps one copy of an inline function, which might be the AVX-512 one.
-#include "kernels/simd/simd.hpp"
-
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
+// Compiled once for each instruction set, with CPLAB_ISA as its name (see vector.hpp).
 #include <utility>
 
-// NOLINTBEGIN(modernize-avoid-c-arrays)
-namespace cplab::simd {
-namespace {
+#include "kernels/simd/mamba_loops.hpp"
+#include "kernels/simd/vector.hpp"
 
-#if defined(__AVX512F__)
-constexpr int64_t kLanes = 16;
-#elif defined(__AVX2__)
-constexpr int64_t kLanes = 8;
-#else
-constexpr int64_t kLanes = 4;
-#endif
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+namespace cplab::simd::CPLAB_ISA {
+namespace {
 
 /// Eight independent sums keep two multiply-add units with a latency of four cycles busy.
 constexpr int64_t kSums = 8;
@@ -26,47 +14,8 @@ constexpr int64_t kFactors = kLanes == 16 ? 8 : 4;
 constexpr int64_t kRowVectors = kSide / kLanes;
 constexpr int64_t kRowsAtOnce = kSums / kRowVectors;
 
-using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
-
-Vector load(const float* from) {
-  Vector value;
-  __builtin_memcpy(&value, from, sizeof value);
-  return value;
-}
-
-void store(float* to, Vector value) {
-  __builtin_memcpy(to, &value, sizeof value);
-}
-
-void store(float* place, Vector value, [[maybe_unused]] Destination to) {
-#if defined(__AVX512F__)
-  if (to == Destination::memory) return _mm512_stream_ps(place, value);
-#elif defined(__AVX2__)
-  if (to == Destination::memory) return _mm256_stream_ps(place, value);
-#endif
-  store(place, value);
-}
-
-/// Starts fetching what comes some way after row[t]. Past the row's end that is harmless.
-void read_ahead(const float* row, int64_t t) {
-  constexpr int64_t kDistance = 384;
-  __builtin_prefetch(row + t + kDistance);
-}
-
 Vector gated(const float* gate, int64_t t, Vector value) {
   return gate != nullptr ? load(gate + t) * value : value;
-}
-
-Vector broadcast(float value) {
-  return value - Vector{};
-}
-
-float total(Vector value) {
-  using Quad = float __attribute__((vector_size(4 * sizeof(float))));
-  Quad quads[kLanes / 4];
-  __builtin_memcpy(quads, &value, sizeof value);
-  for (int64_t i = 1; i < kLanes / 4; ++i) quads[0] += quads[i];
-  return (quads[0][0] + quads[0][2]) + (quads[0][1] + quads[0][3]);
 }
 
 /// sums[s] += factors[f] * (the vector s + f whole vectors into `in`), for all s and f. Lags that are a
@@ -255,6 +204,27 @@ void sum_outer(double* sums, const float* a, const float* b, int64_t n) {
   for (int64_t i = 0; i < kSide * kSide; ++i) sums[i] += products[i];
 }
 
+void decay_and_sum_outer(double* sums, const double* decay, const float* a, const float* b, int64_t n,
+                         Ahead ahead) {
+  constexpr int64_t kPasses = kSide / kRowsAtOnce;
+  float products[kSide * kSide];
+  int64_t fetched = 0;
+  for (int64_t row = 0; row < kSide; row += kRowsAtOnce) {
+    Vector partial[kRowsAtOnce][kRowVectors] = {};
+    for (int64_t t = 0; t < n; t += kPasses * kSide, fetched += kLine) {
+      __builtin_prefetch(ahead.first + fetched);
+      __builtin_prefetch(ahead.second + fetched);
+      combine_rows(partial, a + t + row, 1, kSide, b + t, kPasses);
+    }
+    for (int64_t s = 0; s < kSums; ++s)
+      store(products + row * kSide + s * kLanes, partial[s / kRowVectors][s % kRowVectors]);
+  }
+  for (int64_t row = 0; row < kSide; ++row) {
+    const double keep = decay[row];
+    for (int64_t i = row * kSide; i < (row + 1) * kSide; ++i) sums[i] = keep * sums[i] + products[i];
+  }
+}
+
 void sum_products(double* sums, const float* a, const float* b, int64_t n) {
   for (int64_t column = 0; column < kSide; column += kLanes) {
     Vector partial = {};
@@ -291,12 +261,22 @@ void scan(float* rows, int64_t count, int64_t step, double* state, const double*
 #define CPLAB_QUOTE(name) #name
 #define CPLAB_NAME(name) CPLAB_QUOTE(name)
 
-namespace CPLAB_ISA {
 extern const Primitives kPrimitives;
-const Primitives kPrimitives{CPLAB_NAME(CPLAB_ISA), multiply, blend,         correlate,
-                             gated_correlate,       sum_lags, multiply_rows, sum_outer,
-                             sum_products,          scan};
-}  // namespace CPLAB_ISA
+const Primitives kPrimitives{.name = CPLAB_NAME(CPLAB_ISA),
+                             .multiply = multiply,
+                             .blend = blend,
+                             .correlate = correlate,
+                             .gated_correlate = gated_correlate,
+                             .sum_lags = sum_lags,
+                             .multiply_rows = multiply_rows,
+                             .sum_outer = sum_outer,
+                             .decay_and_sum_outer = decay_and_sum_outer,
+                             .sum_products = sum_products,
+                             .scan = scan,
+                             .convolve_tokens = convolve_tokens,
+                             .convolve_tokens_backward = convolve_tokens_backward,
+                             .scan_block = scan_block,
+                             .scan_block_backward = scan_block_backward};
 
-}  // namespace cplab::simd
+}  // namespace cplab::simd::CPLAB_ISA
 // NOLINTEND(modernize-avoid-c-arrays)

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 /// The inner loops that LibTorch does badly, on float32 rows that mostly sit in the L1 cache.
-/// primitives.cpp is compiled once for each instruction set; dispatch.hpp picks one at run time.
+/// They are compiled once for each instruction set, and dispatch.hpp picks one at run time.
 namespace cplab::simd {
 
 /// Scratch rows are padded to a multiple of this, so that the heavy loops have no tails.
@@ -19,6 +19,9 @@ inline constexpr int64_t kLine = 16;
 /// worth it for a result too large to stay there. A fence must follow before another thread reads it.
 enum class Destination { cache, memory };
 
+/// A result of this size, with the inputs beside it, would not stay in a core's share of the caches.
+inline constexpr int64_t kValuesBeyondCache = int64_t{1} << 21;
+
 /// Rows of y = x1 * conv(x2 * v). A null gate is 1.
 struct GatedRow {
   float* y;
@@ -27,8 +30,19 @@ struct GatedRow {
   const float* v;
 };
 
+/// Two places that will be read soon. They need not be valid addresses.
+struct Ahead {
+  const float* first;
+  const float* second;
+};
+
 /// The scratch that `gated_correlate` needs beyond its k values.
 inline constexpr int64_t kWindow = 1024;
+
+struct TokenTile;
+struct TokenTileGrads;
+struct ScanBlock;
+struct ScanBlockGrads;
 
 struct Primitives {
   const char* name;
@@ -58,12 +72,31 @@ struct Primitives {
   /// sums += transpose(a) x b, for a and b of n values in rows of kSide.
   void (*sum_outer)(double* sums, const float* a, const float* b, int64_t n);
 
+  /// Multiplies row i of `sums` by decay[i], and then adds transpose(a) x b as `sum_outer` does. Meanwhile it
+  /// fetches n values from each of the two places `ahead` into the cache.
+  void (*decay_and_sum_outer)(double* sums, const double* decay, const float* a, const float* b, int64_t n,
+                              Ahead ahead);
+
   /// Adds only the diagonal of transpose(a) x b to the kSide `sums`.
   void (*sum_products)(double* sums, const float* a, const float* b, int64_t n);
 
   /// For each of `count` rows of kSide values, `step` values apart: swaps the row for `state`, and sets
   /// state = decay * state + the old row.
   void (*scan)(float* rows, int64_t count, int64_t step, double* state, const double* decay);
+
+  // Mamba-2's loops, whose arguments are described in mamba.hpp.
+
+  /// Writes the tile's convolution, after its bias and SiLU, to the rows of `out`. If the destination is
+  /// `memory`, every row must start on a cache line.
+  void (*convolve_tokens)(const TokenTile& tile, float* out, Destination to);
+  void (*convolve_tokens_backward)(const TokenTile& tile, const TokenTileGrads& grads, Destination to);
+
+  /// Writes the block's outputs, if it has a `y`, and advances its states past it.
+  void (*scan_block)(const ScanBlock& block);
+
+  /// Takes the block's `states` from the gradients of the states after it to those of the states before it.
+  /// Its `y` holds the outputs' gradient. If there are `grads`, it writes the inputs' gradients too.
+  void (*scan_block_backward)(const ScanBlock& block, const ScanBlockGrads* grads);
 };
 
 }  // namespace cplab::simd

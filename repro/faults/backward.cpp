@@ -12,10 +12,10 @@ void reuse_first_keys_in_backward(Hooks& hooks) {
   hooks.attend = [attend = hooks.attend](const Qkv& inputs, const Plan& plan, const Place& place,
                                          BlockKernels kernels) {
     kernels.step_backward = [inner = kernels.step_backward, saved = std::make_shared<Qkv>()](
-                                const Qkv& grads, const Qkv& visiting, const RingStep& step,
+                                RowSums& grad_q, const Qkv& visiting, const RingStep& step,
                                 const auto&... rest) {
       if (step.hop == 0) *saved = visiting;
-      inner(grads, *saved, step, rest...);
+      return inner(grad_q, *saved, step, rest...);
     };
     return attend(inputs, plan, place, kernels);
   };
@@ -30,14 +30,16 @@ void add_half_gradients(Hooks& hooks) {
     if (plan.attention_spec.mask.kind != MaskKind::full || plan.layout.kind() != LayoutKind::zigzag)
       return attend(inputs, plan, place, kernels);
     kernels.step_backward = [inner = kernels.step_backward, rank = place.cp.rank()](
-                                const Qkv& grads, const Qkv& visiting, const RingStep& step,
+                                RowSums& grad_q, const Qkv& visiting, const RingStep& step,
                                 const auto&... rest) {
-      const Qkv whole = Qkv::zeros_like(visiting);
-      inner(whole, visiting, step, rest...);
-      const int64_t half = grads.q.size(0) / 2;
-      const Range all{0, grads.q.size(0)};
-      if (step.hop == 0) return grads.add(whole);
-      (step.hop <= rank ? grads.rows(all, {0, half}) : grads.rows({half, half}, all)).add(whole);
+      RowSums step_q(visiting.q, at::kFloat);
+      KeySums step_keys = KeySums::zeros_like(visiting);
+      step_keys.add(inner(step_q, visiting, step, rest...));
+      const int64_t half = visiting.q.size(0) / 2;
+      const Range all{0, visiting.q.size(0)};
+      Selection(step.hop > rank ? Range{half, half} : all).add_to(grad_q.dense(), step_q.result());
+      const Selection keys(step.hop > 0 && step.hop <= rank ? Range{0, half} : all);
+      return KeyTerms{{keys, step_keys.k.result(), step_keys.v.result()}};
     };
     return attend(inputs, plan, place, kernels);
   };

@@ -164,9 +164,10 @@ Three emulated_flash_backward(const Tensor& grad, const Tensor& q, const Tensor&
 
 Sequences for_efficient(const Tensor& q, const Tensor& k, const Tensor& v, const Maybe& bias,
                         const Maybe& query_starts, const Maybe& key_starts, int64_t mask_type,
-                        std::optional<double> scale) {
-  TORCH_CHECK(q.dim() == 4 && q.size(2) == k.size(2) && mask_type < 2,
-              "the memory-efficient kernel refuses this");
+                        MaybeInt window, std::optional<double> scale) {
+  TORCH_CHECK(
+      q.dim() == 4 && q.size(2) == k.size(2) && mask_type < 2 && (!window || (mask_type == 1 && window > 0)),
+      "the memory-efficient kernel refuses this");
   Sequences all(q[0], k[0], v[0], query_starts, key_starts, scale);
   const bool biased = bias && bias->defined();
   TORCH_CHECK(
@@ -175,7 +176,8 @@ Sequences for_efficient(const Tensor& q, const Tensor& k, const Tensor& v, const
            bias->dtype() == q.dtype() && (bias->stride(0) | bias->stride(1) | bias->stride(2)) % 8 == 0),
       "the bias is refused");
   all.mask = [=](const Tensor& age, int64_t /*surplus*/) {
-    const Tensor own = hiding(mask_type == 1 ? age < 0 : at::zeros_like(age, at::kBool));
+    const Tensor own = hiding(mask_type == 1 ? (age < 0).logical_or(age >= window.value_or(INT32_MAX))
+                                             : at::zeros_like(age, at::kBool));
     return biased ? own + bias->cpu()[0] : own;
   };
   return all;
@@ -184,8 +186,8 @@ Sequences for_efficient(const Tensor& q, const Tensor& k, const Tensor& v, const
 std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt> efficient_forward(
     const Tensor& q, const Tensor& k, const Tensor& v, const Maybe& bias, const Maybe& query_starts,
     const Maybe& key_starts, MaybeInt max_q, MaybeInt max_k, double /*dropout*/, int64_t mask_type,
-    bool wants_lse, std::optional<double> scale, const Maybe& /*used*/, MaybeInt /*window*/) {
-  const Sequences all = for_efficient(q, k, v, bias, query_starts, key_starts, mask_type, scale);
+    bool wants_lse, std::optional<double> scale, const Maybe& /*used*/, MaybeInt window) {
+  const Sequences all = for_efficient(q, k, v, bias, query_starts, key_starts, mask_type, window, scale);
   const int64_t longest = query_starts ? max_q.value() : q.size(1);
   all.require_longest(longest, max_k.value_or(k.size(1)));
   const auto [out, lse] = all.forward();
@@ -200,9 +202,9 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> efficient_backward(
     const Tensor& grad, const Tensor& q, const Tensor& k, const Tensor& v, const Maybe& bias,
     const Tensor& out, const Maybe& query_starts, const Maybe& key_starts, int64_t max_q, int64_t max_k,
     const Tensor& lse, double /*dropout*/, const Tensor& /*seed*/, const Tensor& /*offset*/,
-    int64_t mask_type, bool /*bias_grad*/, std::optional<double> scale, MaybeInt /*splits*/,
-    MaybeInt /*window*/, bool /*shared*/) {
-  const Sequences all = for_efficient(q, k, v, bias, query_starts, key_starts, mask_type, scale);
+    int64_t mask_type, bool /*bias_grad*/, std::optional<double> scale, MaybeInt /*splits*/, MaybeInt window,
+    bool /*shared*/) {
+  const Sequences all = for_efficient(q, k, v, bias, query_starts, key_starts, mask_type, window, scale);
   all.require_longest(max_q, max_k);
   const Tensor padded = all.take_lse(lse, {std::ssize(all.ranges), q.size(2), round_up(max_q, 32)});
   Tensors real;

@@ -59,11 +59,13 @@ TEST(Grid, OffsetsTake64Bits) {
                                             {out.data(), kRow}});
   EXPECT_EQ(out.last(), 30);
 
-  walk_last_block(MergeKernel<float>{{out.data(), kRow, 256},
+  const auto tokens =
+      queue.table(std::vector<MergeSpan>{{.count = kRows}}, [](const auto& span) { return span.count; });
+  walk_last_block(MergeKernel<float>{tokens,
+                                     {out.data(), kRow, 256},
                                      {zeros.data(), kRow, 1},
                                      {in.data(), kRow, 256},
                                      {zeros.data() + kRow / 2, kRow, 1},
-                                     kRows,
                                      kRow / 256,
                                      256});
   EXPECT_EQ(out.last(), 16.5);

@@ -1,0 +1,153 @@
+#pragma once
+
+#include "kernels/simd/mamba.hpp"
+#include "kernels/simd/vector.hpp"
+
+/// Products and copies of matrices that fit in a core's caches. At these sizes LibTorch spends as long on
+/// packing its operands as on multiplying them, and it can neither scale rows nor skip a triangle.
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+namespace cplab::simd::CPLAB_ISA {
+
+/// The left factor of a product, which may have any strides.
+struct Factor {
+  const float* data;
+  int64_t row_step;
+  int64_t step;
+};
+
+/// A matrix whose rows are contiguous.
+struct Matrix {
+  float* data;
+  int64_t stride;
+
+  float* operator[](int64_t row) const { return data + row * stride; }
+  Factor plain() const { return {data, stride, 1}; }
+  Factor transposed() const { return {data, 1, stride}; }
+};
+
+/// What a product may leave out.
+enum class Skip {
+  nothing,
+  upper_factor,  ///< The left factor is zero above its diagonal.
+  lower_factor,  ///< The left factor is zero below its diagonal.
+  upper_result,  ///< The result is not wanted above its diagonal.
+};
+
+/// Rows of a product are taken this many at a time. Their 12 sums and 3 operands fill AVX2's registers.
+inline constexpr int64_t kTileRows = 6;
+
+/// out = diag(keep) x out + left x right, where `left` is [rows, depth]. `columns` is a multiple of
+/// kScanColumns.
+struct Product {
+  Matrix out;
+  Factor left;
+  Matrix right;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const float* keep = nullptr;  ///< If this is null, `out` is overwritten.
+  int64_t keep_step = 0;        ///< 1 for a factor for each row, and 0 for a single factor.
+  Skip skip = Skip::nothing;
+
+  void run() const {
+    for (int64_t column = 0; column < columns; column += 2 * kLanes) {
+      for (int64_t row = skip == Skip::upper_result ? column : 0; row < rows;) {
+        // Fewer than four rows cannot keep the multipliers busy, so 8 rows are taken as 4 + 4.
+        const int64_t left_over = rows - row;
+        if (left_over >= kTileRows && left_over != 8) {
+          row += tile<kTileRows>(row, column);
+        } else if (left_over >= 4) {
+          row += tile<4>(row, column);
+        } else {
+          row += left_over >= 2 ? tile<2>(row, column) : tile<1>(row, column);
+        }
+      }
+    }
+  }
+
+  template <int64_t Rows>
+  int64_t tile(int64_t row, int64_t column) const {
+    const int64_t first = skip == Skip::lower_factor ? row : 0;
+    const int64_t end = skip == Skip::upper_factor ? least(row + Rows, depth) : depth;
+    const int64_t row_step = left.row_step;
+    const float* scalars = left.data + row * row_step + first * left.step;
+    const float* vectors = right[first] + column;
+    Vector sums[Rows][2] = {};
+#pragma GCC unroll 2
+    for (int64_t k = first; k < end; ++k, scalars += left.step, vectors += right.stride) {
+      const Vector low = load(vectors);
+      const Vector high = load(vectors + kLanes);
+#pragma GCC unroll 8
+      for (int64_t r = 0; r < Rows; ++r) {
+        sums[r][0] += scalars[r * row_step] * low;
+        sums[r][1] += scalars[r * row_step] * high;
+      }
+    }
+    const Matrix target{out[row] + column, out.stride};
+    if (keep != nullptr) {
+#pragma GCC unroll 8
+      for (int64_t r = 0; r < Rows; ++r) {
+        sums[r][0] += keep[(row + r) * keep_step] * load(target[r]);
+        sums[r][1] += keep[(row + r) * keep_step] * load(target[r] + kLanes);
+      }
+    }
+#pragma GCC unroll 8
+    for (int64_t r = 0; r < Rows; ++r) {
+      store(target[r], sums[r][0]);
+      store(target[r] + kLanes, sums[r][1]);
+    }
+    return Rows;
+  }
+};
+
+inline void copy_rows(Matrix out, const float* in, int64_t in_stride, int64_t rows, int64_t columns,
+                      Destination to = Destination::cache) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for_each_vector(columns,
+                    [=](const auto& place) { place.put(out[row], place.of(in + row * in_stride), to); });
+  }
+}
+
+/// out[r] = factors[r] x in[r]. `columns` is a multiple of kLanes.
+inline void scale_rows(Matrix out, Matrix in, const float* factors, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float factor = factors[row];
+    for (int64_t column = 0; column < columns; column += kLanes)
+      store(out[row] + column, factor * load(in[row] + column));
+  }
+}
+
+/// `count` is a multiple of kLanes.
+inline Vector products_of(const float* a, const float* b, int64_t count) {
+  Vector sum = {};
+  for (int64_t i = 0; i < count; i += kLanes) sum += load(a + i) * load(b + i);
+  return sum;
+}
+
+/// out[c][r] = in[r][c], for the `rows` and `columns` of `in`.
+inline void transpose(Matrix out, const float* in, int64_t in_stride, int64_t rows, int64_t columns) {
+  const int64_t whole_rows = rows / 4 * 4;
+  const int64_t whole_columns = columns / 4 * 4;
+  for (int64_t row = 0; row < whole_rows; row += 4) {
+    for (int64_t column = 0; column < whole_columns; column += 4) {
+      Quad q[4];
+      for (int64_t i = 0; i < 4; ++i)
+        __builtin_memcpy(&q[i], in + (row + i) * in_stride + column, sizeof q[i]);
+      const Quad pairs[] = {
+          __builtin_shufflevector(q[0], q[1], 0, 4, 1, 5), __builtin_shufflevector(q[2], q[3], 0, 4, 1, 5),
+          __builtin_shufflevector(q[0], q[1], 2, 6, 3, 7), __builtin_shufflevector(q[2], q[3], 2, 6, 3, 7)};
+      for (int64_t i = 0; i < 4; i += 2) {
+        q[i] = __builtin_shufflevector(pairs[i], pairs[i + 1], 0, 1, 4, 5);
+        q[i + 1] = __builtin_shufflevector(pairs[i], pairs[i + 1], 2, 3, 6, 7);
+      }
+      for (int64_t i = 0; i < 4; ++i) __builtin_memcpy(out[column + i] + row, &q[i], sizeof q[i]);
+    }
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column)
+      out[column][row] = in[row * in_stride + column];
+  }
+}
+
+}  // namespace cplab::simd::CPLAB_ISA
+// NOLINTEND(modernize-avoid-c-arrays)
