@@ -22,12 +22,14 @@ cplab_library(bench TORCH
     operator.cpp
     operator_workload.cpp
     options.cpp
+    paired_ratio.cpp
     plan.cpp
     presets.cpp
     problem.cpp
     processes.cpp
     resume.cpp
     row.cpp
+    sampling.cpp
     settings.cpp
     solo_workload.cpp
     sweep.cpp

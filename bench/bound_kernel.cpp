@@ -12,6 +12,12 @@ void BoundKernel::clear_gradients() const {
   for (const at::Tensor& tensor : inputs) tensor.mutable_grad().reset();
 }
 
+Tensors BoundKernel::kept() const {
+  Tensors all = inputs;
+  all.push_back(output_grad);
+  return all;
+}
+
 KernelBinding bind_kernel(const OperatorInstance& instance, const Row& row, const Layout& layout,
                           const Rank& rank, const std::function<at::Tensor(size_t)>& own) {
   KernelBinding binding;

@@ -14,6 +14,9 @@ struct BoundKernel {
   /// Runs one step and returns its output. A backward pass leaves its gradients on `inputs`.
   at::Tensor run(const Group& cp) const;
   void clear_gradients() const;
+
+  /// Returns `inputs` and `output_grad`.
+  Tensors kept() const;
 };
 
 /// A bound kernel, with the tensors that are needed to carry its gradients back to the operands.

@@ -6,7 +6,6 @@
 #include <deque>
 #include <map>
 #include <set>
-#include <span>
 
 #include "bench/google_benchmark.hpp"
 #include "bench/interleaved_rows.hpp"
@@ -22,13 +21,12 @@ namespace {
 /// One run of a sweep under Google Benchmark, which calls back into it for every turn.
 class SweepRun {
  public:
-  /// `done` are rows from an earlier run, which the others' efficiency may need.
-  SweepRun(const std::vector<Row>& rows, std::deque<Measurement> done, const BenchOptions& options,
+  /// `single_ranks` are the sweep's rows of CP 1, including any that an earlier run has measured.
+  SweepRun(const std::vector<Row>& rows, std::vector<Row> single_ranks, const BenchOptions& options,
            Report& report)
-      : options_(&options), report_(&report), done_(std::move(done)) {
-    for (const Row& row : rows) measurements_.push_back(initial_measurement(row, options));
-    for (const Measurement& one : done_) peers_[one.row.problem()].push_back(&one);
-    form_row_sets();
+      : options_(&options), report_(&report) {
+    for (Row& row : single_ranks) single_ranks_.emplace(single_rank_key(row), std::move(row));
+    form_row_sets(rows);
     progress_.emplace(std::ssize(row_sets_), options.quiet || options.google_benchmark_prints());
   }
 
@@ -54,12 +52,11 @@ class SweepRun {
   void add_results() {
     if (current_set_ == nullptr) return;
     const std::vector<Measurement*>& rows = std::exchange(current_set_, nullptr)->rows();
-    std::vector<const Measurement*>& peers = peers_[rows.front()->row.problem()];
-    const size_t first = peers.size();
-    std::ranges::copy_if(rows, std::back_inserter(peers), [&](const Measurement* one) {
-      return visited_.contains(one) && (one->timed() || one->status != Status::ok);
-    });
-    for (const Measurement* one : std::span(peers).subspan(first)) {
+    const std::vector<const Measurement*> peers(rows.begin(), rows.end());
+    for (const Measurement* one : rows) {
+      if (!visited_.contains(one) || unreported_.contains(one) ||
+          (!one->timed() && one->status == Status::ok))
+        continue;
       const Json result = to_json(*one, peers);
       report_->add(result, options_->is_finding(result));
     }
@@ -69,25 +66,43 @@ class SweepRun {
   }
 
  private:
+  /// Returns a key that a row shares with the row of CP 1 that its efficiency is relative to.
+  static std::string single_rank_key(const Row& row) {
+    return fmt::format("{}/{}/{}", row.problem(), row.strategy ? name_of(*row.strategy) : "",
+                       row.kernel_name());
+  }
+
   /// Divides the rows into sets that take turns. A problem's rows form one set, or several if they would not
-  /// fit in memory together.
-  void form_row_sets() {
+  /// fit in memory together. Efficiency needs paired samples, so a set that lacks its row of CP 1 times that
+  /// row again if it fits, without reporting it.
+  void form_row_sets(const std::vector<Row>& rows) {
     const MemoryCapacity capacity(options_->spawn_options);
-    std::vector<Measurement*> rows;
+    std::vector<Measurement*> members;
     std::vector<Row> resident;
-    for (Measurement& measurement : measurements_) {
-      const Row& row = measurement.row;
+    const auto add = [&](Measurement measurement) {
+      measurement.row_set = row_sets_.size();
+      if (measurement.status == Status::ok) resident.push_back(measurement.row);
+      return members.emplace_back(&measurements_.emplace_back(std::move(measurement)));
+    };
+    for (const Row& row : rows) {
+      Measurement measurement = initial_measurement(row, *options_);
       const bool runs = measurement.status == Status::ok;
-      if (!rows.empty() &&
-          (!row.same_problem(rows.front()->row) || (runs && !capacity.fits_beside(resident, row)))) {
-        row_sets_.emplace_back(std::exchange(rows, {}), *options_);
+      if (!members.empty() &&
+          (!row.same_problem(members.front()->row) || (runs && !capacity.fits_beside(resident, row)))) {
+        row_sets_.emplace_back(std::exchange(members, {}), *options_);
         resident.clear();
       }
-      measurement.row_set = row_sets_.size();
-      rows.push_back(&measurement);
-      if (runs) resident.push_back(row);
+      add(std::move(measurement));
+      const std::string key = single_rank_key(row);
+      const auto single = single_ranks_.find(key);
+      const auto is_that_row = [&](const Measurement* one) {
+        return one->row.cp == 1 && single_rank_key(one->row) == key;
+      };
+      if (runs && single != single_ranks_.end() && std::ranges::none_of(members, is_that_row) &&
+          capacity.fits_beside(resident, single->second))
+        unreported_.insert(add(initial_measurement(single->second, *options_)));
     }
-    row_sets_.emplace_back(rows, *options_);
+    row_sets_.emplace_back(members, *options_);
   }
 
   void enter(InterleavedRows& row_set, size_t index, const std::string& round) {
@@ -105,9 +120,9 @@ class SweepRun {
 
   const BenchOptions* options_;
   Report* report_;
-  std::deque<Measurement> done_;
+  std::map<std::string, Row> single_ranks_;
   std::deque<Measurement> measurements_;
-  std::map<std::string, std::vector<const Measurement*>> peers_;  // The reported rows of each problem.
+  std::set<const Measurement*> unreported_;
   std::deque<InterleavedRows> row_sets_;
   std::set<const Measurement*> visited_;
   InterleavedRows* current_set_ = nullptr;
@@ -118,19 +133,17 @@ class SweepRun {
 }  // namespace
 
 void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, Report& report) {
-  std::map<std::string, std::vector<double>> saved;
+  std::map<std::string, bool> saved;  // Whether each saved row was timed.
   for (size_t i = 0; i < report.size(); ++i) {
     if (const Json result = report.result(i); result.at("type") == "bench")
-      saved[result.at("name")] = result.at("samples").get<std::vector<double>>();
+      saved[result.at("name")] = !result.at("samples").empty();
   }
   std::vector<Row> left;
-  std::deque<Measurement> done;
+  std::vector<Row> single_ranks;
   for (const Row& row : rows) {
-    if (const auto samples = saved.find(row.name()); samples != saved.end()) {
-      done.push_back({.row = row, .row_set = SIZE_MAX, .samples = samples->second});
-    } else {
-      left.push_back(row);
-    }
+    const auto found = saved.find(row.name());
+    if (found == saved.end()) left.push_back(row);
+    if (row.cp == 1 && (found == saved.end() || found->second)) single_ranks.push_back(row);
   }
   if (left.empty()) return;
 
@@ -140,7 +153,7 @@ void run_benchmarks(const std::vector<Row>& rows, const BenchOptions& options, R
     require_memory(left, options);
     report.describe(measure_device(options.spawn_options));
   }
-  SweepRun sweep(left, std::move(done), options, report);
+  SweepRun sweep(left, std::move(single_ranks), options, report);
   try {
     sweep.run(listing ? 1 : options.rounds_per_row());
   } catch (...) {

@@ -6,16 +6,31 @@
 #include <utility>
 
 #include "bench/google_benchmark.hpp"
+#include "bench/limits.hpp"
 #include "bench/operator.hpp"
 #include "runtime/placement.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "runtime/trace.hpp"
+#include "step/random.hpp"
 
 namespace cplab::bench {
 namespace {
 
-/// A step shorter than this is run once before each sample, since the other rows have left the caches cold.
+/// A step shorter than this is run once before each sample, since the other rows have displaced its code.
 constexpr double kWarmUpBelowSeconds = 0.05;
+
+/// Returns how long the machine's limits allow for the row's steps on this rank, by its bytes and by its
+/// FLOPs. Either is 0 if the operator does not count them.
+std::pair<double, double> time_limits(const Row& row, const Rank& rank, const Stepping& stepping) {
+  const std::optional<int64_t> bytes = row.op->bytes_moved(row);
+  const double copy_seconds = bytes ? time_copies(rank, stepping, *bytes) : 0;
+  const std::optional<double> flops = row.op->flops(row);
+  if (!flops) return {copy_seconds, 0};
+  // The CPU kernels compute in float32 whatever the dtype.
+  const double each = rank.device->is_cpu() ? seconds_per_flop(rank, stepping, at::kFloat, 512)
+                                            : seconds_per_flop(rank, stepping, scalar_type(row.dtype), 4096);
+  return {copy_seconds, each * *flops / row.cp * static_cast<double>(stepping.iterations)};
+}
 
 }  // namespace
 
@@ -58,7 +73,8 @@ std::optional<double> InterleavedRows::run_batch(size_t index, int64_t iteration
   Entry& entry = entries_[index];
   const SpawnOptions options = options_->spawn_options_for(row);
   const std::string name = row.name();
-  const std::optional<int64_t> bytes = row.op->bytes_moved(row);
+  const Stepping stepping{measurement.timing, iterations, options_->cache == Cache::cold,
+                          measurement.is_solo};
   const auto step = [&](const Rank& rank) {
     const Trace trace(name.c_str());
     entry.workload->step(rank);
@@ -67,10 +83,10 @@ std::optional<double> InterleavedRows::run_batch(size_t index, int64_t iteration
 
   const Readings readings = take_readings(row.cp, options, [&](const Rank& rank) {
     if (warms_up) step(rank);
-    const StepTimes times = time_steps(rank, measurement.timing, iterations, [&] { step(rank); });
-    std::vector own{times.seconds, times.compute_seconds};
-    if (bytes) own.push_back(time_copies(rank, measurement.timing, iterations, *bytes));
-    return own;
+    const StepTimes times = time_steps(rank, stepping, entry.workload->inputs(rank), [&] { step(rank); });
+    const auto [copy, matmul] = time_limits(row, rank, stepping);
+    return std::vector{times.seconds, times.working_seconds, times.compute_seconds, times.lost_seconds, copy,
+                       matmul};
   });
   if (readings.failure) {
     measurement.fail(Status::failed, *readings.failure);

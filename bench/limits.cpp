@@ -2,7 +2,11 @@
 
 #include <ATen/ATen.h>
 
-#include "bench/timing.hpp"
+#include <cmath>
+#include <cstring>
+
+#include "bench/operators/method_choice.hpp"
+#include "runtime/parallel.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "support/error.hpp"
 #include "support/statistics.hpp"
@@ -33,21 +37,46 @@ std::pair<double, double> measure(int ranks, const SpawnOptions& options,
   return {typical(0), typical(1)};
 }
 
+/// Ranks that take turns on one device would each measure the same limit, so only the first does.
+bool measures_limits(const Rank& rank, const Stepping& stepping) {
+  return stepping.timing == Timing::wall || rank.cluster != nullptr || rank.index == 0;
+}
+
 }  // namespace
+
+double time_copies(const Rank& rank, Stepping stepping, int64_t bytes) {
+  if (!measures_limits(rank, stepping)) stepping.iterations = bytes = 0;
+  const at::Tensor source = at::ones({bytes / 2}, at::device(rank.device->torch()).dtype(at::kByte));
+  const at::Tensor target = at::zeros_like(source);
+  const auto copy = [&, from = source.data_ptr<uint8_t>(), to = target.data_ptr<uint8_t>()] {
+    if (!source.is_cpu()) return static_cast<void>(target.copy_(source));
+    parallel_for(source.numel(), int64_t{1} << 18,
+                 [&](Range share) { std::memcpy(to + share.begin, from + share.begin, share.count); });
+  };
+  copy();
+  return time_steps(rank, stepping, {source, target}, copy).seconds;
+}
+
+double seconds_per_flop(const Rank& rank, Stepping stepping, at::ScalarType dtype, int64_t side) {
+  stepping.iterations = measures_limits(rank, stepping) ? 1 : 0;
+  const at::Tensor matrix =
+      trial_tensor({stepping.iterations * side, side}, dtype, *rank.device, /*learns=*/false);
+  const auto multiply = [&] { at::mm(matrix, matrix.t()); };
+  multiply();
+  return time_steps(rank, stepping, {}, multiply).seconds / (2 * std::pow(static_cast<double>(side), 3));
+}
 
 Json measure_device(const SpawnOptions& options) {
   const int64_t bytes = int64_t{options.device->is_cpu() ? 256 : 1024} << 20;
-  const int64_t side = options.device->is_cpu() ? 1024 : 4096;
   SpawnOptions alone = options;
   alone.copies_with_tp.reset();
   alone.solo_rank.reset();
-  const auto [copy, product] = measure(1, alone, [&](const Rank& rank) {
-    const at::Tensor matrix = at::ones({side, side}, rank.device->torch());
-    return std::pair(time_copies(rank, Timing::wall, 1, bytes),
-                     time_steps(rank, Timing::wall, 1, [&] { at::mm(matrix, matrix); }).seconds);
+  const auto [copy, flop] = measure(1, alone, [&](const Rank& rank) {
+    return std::pair(time_copies(rank, {}, bytes),
+                     seconds_per_flop(rank, {}, at::kFloat, options.device->is_cpu() ? 1024 : 4096));
   });
   return {{"copy_bytes_per_second", static_cast<double>(bytes) / copy},
-          {"matmul_flops_per_second", 2 * std::pow(static_cast<double>(side), 3) / product}};
+          {"matmul_flops_per_second", 1 / flop}};
 }
 
 Json measure_links(const SpawnOptions& options) {
@@ -60,7 +89,7 @@ Json measure_links(const SpawnOptions& options) {
       const at::Tensor sent = at::ones({count}, at::device(rank.device->torch()).dtype(at::kByte));
       const at::Tensor received = at::zeros_like(sent);
       const int own = rank.world.rank();
-      return time_steps(rank, Timing::wall, times,
+      return time_steps(rank, {.iterations = times, .is_cold = false}, {},
                         [&] {
                           rank.world
                               .exchange({{(own + 1) % size, sent}}, {{(own + size - 1) % size, received}})

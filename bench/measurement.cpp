@@ -6,46 +6,85 @@
 
 #include "bench/balance.hpp"
 #include "bench/operator.hpp"
+#include "bench/paired_ratio.hpp"
 #include "support/statistics.hpp"
 
 namespace cplab::bench {
 namespace {
 
-const Measurement* find_peer(const std::vector<const Measurement*>& peers, const Row& like, Kernel kernel,
-                             int cp) {
+/// A sample is disturbed if a rank was without its core for more than this share of it.
+constexpr double kMostLost = 0.1;
+
+/// Returns the row with this kernel and CP size that took turns with `measurement` and is otherwise like it.
+const Measurement* find_peer(const std::vector<const Measurement*>& peers, const Measurement& measurement,
+                             Kernel kernel, int cp) {
+  const Row& like = measurement.row;
   const auto found = std::ranges::find_if(peers, [&](const Measurement* peer) {
-    return peer->timed() && peer->row.strategy == like.strategy && peer->row.kernel == kernel &&
-           peer->row.cp == cp && (cp != like.cp || peer->row.all_to_all_ranks() == like.all_to_all_ranks());
+    return peer->timed() && peer->row_set == measurement.row_set && peer->row.strategy == like.strategy &&
+           peer->row.kernel == kernel && peer->row.cp == cp &&
+           (cp != like.cp || peer->row.all_to_all_ranks() == like.all_to_all_ranks());
   });
   return found == peers.end() ? nullptr : *found;
 }
 
-void add_speed(Json& json, const Measurement& measurement, const std::vector<const Measurement*>& peers) {
+/// Returns the samples of `peer` by the clock that `measurement` has, or none if it has no such samples.
+std::vector<double> by_same_clock(const Measurement* peer, const Measurement& measurement) {
+  if (peer == nullptr) return {};
+  if (peer->timing == measurement.timing) return peer->step_seconds();
+  return measurement.timing == Timing::compute ? peer->compute_samples : std::vector<double>();
+}
+
+/// Returns whether any of these rows was disturbed in more than a quarter of the rounds. A median withstands
+/// fewer than that. A null row is left out.
+bool is_disturbed(const std::vector<const Measurement*>& rows) {
+  const size_t rounds = rows.front()->samples.size();
+  size_t disturbed = 0;
+  for (size_t round = 0; round < rounds; ++round) {
+    disturbed += std::ranges::any_of(rows, [&](const Measurement* one) {
+      return one != nullptr && round < one->disturbed_samples.size() && one->disturbed_samples[round];
+    });
+  }
+  return 4 * disturbed > rounds;
+}
+
+void add_ratios(Json& json, const Measurement& measurement, const std::vector<const Measurement*>& peers) {
+  const Row& row = measurement.row;
+  const auto add = [&](const std::string& key, const std::vector<double>& numerators,
+                       const std::vector<double>& denominators, double scale = 1) {
+    if (numerators.empty()) return;
+    const PairedRatio ratio = paired_ratio(numerators, denominators, scale);
+    json[key] = ratio.median;
+    if (ratio.interval) json[key + "_interval"] = *ratio.interval;
+  };
+  const Measurement* single = find_peer(peers, measurement, row.kernel, 1);
+  const Measurement* stock =
+      row.kernel == Kernel::tuned ? find_peer(peers, measurement, Kernel::stock, row.cp) : nullptr;
+  add("efficiency", by_same_clock(single, measurement), measurement.step_seconds(), 1.0 / row.cp);
+  add("speedup", by_same_clock(stock, measurement), measurement.step_seconds());
+  // The limits were measured, so they are set against the measured time and never against a modelled one.
+  add("share_of_copy", measurement.copy_samples, measurement.samples);
+  add("share_of_matmul", measurement.matmul_samples, measurement.samples);
+  json["disturbed"] = is_disturbed({&measurement, single, stock});
+}
+
+void add_speed(Json& json, const Measurement& measurement) {
   const Row& row = measurement.row;
   const std::vector<double> samples = measurement.step_seconds();
   const double seconds = median(samples);
   json["timing"] = measurement.link ? "modelled" : name_of(measurement.timing);
   json["samples"] = samples;
   json["seconds"] = seconds;
-  if (!measurement.compute_samples.empty()) {
-    const double computing = std::min(median(measurement.compute_samples), seconds);
+  if (!measurement.working_samples.empty()) {
+    const double computing = std::min(median(measurement.working_samples), seconds);
     json["compute_seconds"] = computing;
     json["wait_seconds"] = seconds - computing;
   }
   for (size_t rank = 0; !measurement.is_solo && rank < measurement.rank_samples.size(); ++rank)
     json["rank_seconds"].push_back(median(measurement.rank_samples[rank]));
   json["tokens_per_second"] = static_cast<double>(row.tokens()) / seconds;
-  if (const Measurement* single = find_peer(peers, row, row.kernel, 1))
-    json["efficiency"] = median(single->step_seconds()) / (row.cp * seconds);
-  if (const Measurement* stock = find_peer(peers, row, Kernel::stock, row.cp);
-      stock != nullptr && stock->row_set == measurement.row_set && row.kernel == Kernel::tuned) {
-    json["speedup"] = median_ratio(stock->step_seconds(), samples);
-  }
   if (const auto flops = row.op->flops(row)) json["flops_per_second"] = *flops / seconds;
-  if (const auto bytes = row.op->bytes_moved(row); bytes && !measurement.copy_samples.empty()) {
+  if (const auto bytes = row.op->bytes_moved(row); bytes && !measurement.copy_samples.empty())
     json["bytes_per_second"] = static_cast<double>(*bytes) / seconds;
-    json["share_of_copy"] = median_ratio(measurement.copy_samples, samples);
-  }
 }
 
 Json reported_timelines(const Measurement& measurement) {
@@ -84,9 +123,12 @@ void Measurement::add_sample(double seconds) {
   const auto each = [&](double total) { return total / static_cast<double>(batch->iterations); };
   const Readings& readings = batch->readings;
   samples.push_back(each(readings.slowest(Batch::whole)));
+  working_samples.push_back(each(readings.slowest(Batch::working)));
   compute_samples.push_back(each(readings.slowest(Batch::compute)));
-  if (readings.by_rank.front().size() > Batch::copy)
-    copy_samples.push_back(each(readings.slowest(Batch::copy)));
+  disturbed_samples.push_back(readings.slowest(Batch::lost) > kMostLost * readings.slowest(Batch::whole));
+  if (const double copy = readings.slowest(Batch::copy); copy > 0) copy_samples.push_back(each(copy));
+  if (const double matmul = readings.slowest(Batch::matmul); matmul > 0)
+    matmul_samples.push_back(each(matmul));
   rank_samples.resize(readings.by_rank.size());
   for (size_t rank = 0; rank < rank_samples.size(); ++rank)
     rank_samples[rank].push_back(each(readings.by_rank[rank][Batch::whole]));
@@ -96,10 +138,10 @@ void Measurement::add_sample(double seconds) {
 void Measurement::fail(Status failure, std::string why) {
   status = failure;
   reason = std::move(why);
-  samples.clear();
+  for (auto* all : {&samples, &working_samples, &compute_samples, &copy_samples, &matmul_samples})
+    all->clear();
   rank_samples.clear();
-  compute_samples.clear();
-  copy_samples.clear();
+  disturbed_samples.clear();
 }
 
 Json describe_row(const char* type, const Measurement& measurement) {
@@ -130,7 +172,10 @@ Json to_json(const Measurement& measurement, const std::vector<const Measurement
   json["timing"] = nullptr;
   json["samples"] = Json::array();
   for (const char* key : {"seconds", "tokens_per_second", "efficiency"}) json[key] = nullptr;
-  if (measurement.timed()) add_speed(json, measurement, peers);
+  if (measurement.timed()) {
+    add_speed(json, measurement);
+    add_ratios(json, measurement, peers);
+  }
 
   json["peak_bytes"] = or_null(measurement.peak_bytes);
   json["workspace_bytes"] = or_null(measurement.workspace_bytes);

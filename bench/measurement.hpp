@@ -37,9 +37,9 @@ struct Measurement {
   /// Steps that were timed together. Google Benchmark reports some batches, and runs the others only to
   /// choose how many steps a batch should have.
   struct Batch {
-    /// A rank's readings, in order: the seconds of all the steps, the part of that spent computing, and (for
-    /// a row that memory bandwidth bounds) the seconds of as many plain copies of the same number of bytes.
-    enum Reading : size_t { whole, compute, copy };
+    /// A rank's readings, in order. The first four are the StepTimes of all the steps. The last two are the
+    /// seconds that plain copies of their bytes take, and that a plain matrix product takes for their FLOPs.
+    enum Reading : size_t { whole, working, compute, lost, copy, matmul };
 
     int64_t iterations;
     Readings readings;
@@ -48,8 +48,12 @@ struct Measurement {
 
   std::vector<double> samples;                    ///< The slowest rank's seconds for one step.
   std::vector<std::vector<double>> rank_samples;  ///< Each rank's own seconds for one step.
-  std::vector<double> compute_samples;            ///< The busiest rank's seconds outside its waits.
-  std::vector<double> copy_samples;  ///< The seconds of a plain copy, taken right after each sample.
+  std::vector<double> working_samples;            ///< The busiest rank's seconds outside its waits.
+  std::vector<double> compute_samples;  ///< The slowest rank's compute time, whatever the row's `timing`.
+  std::vector<double> copy_samples;     ///< The seconds of a plain copy, taken right after each sample.
+  std::vector<double>
+      matmul_samples;  ///< The seconds for a rank's FLOPs, at a plain product's rate just then.
+  std::vector<bool> disturbed_samples;  ///< Whether a rank went without its core for much of each sample.
 
   std::vector<Timeline> timelines;  ///< Recorded in one extra step, if --trace or --link needs them.
   bool reports_timelines = false;
@@ -73,8 +77,8 @@ struct Measurement {
 /// Returns a result of this `type` with the fields that are known without running the row.
 Json describe_row(const char* type, const Measurement& measurement);
 
-/// Returns a `bench` result. Its efficiency and speed-up are relative to `peers`, the rows of the same
-/// problem.
+/// Returns a `bench` result. Its efficiency and speed-up are relative to those of `peers`, the rows of the
+/// same problem, that took turns with it.
 Json to_json(const Measurement& measurement, const std::vector<const Measurement*>& peers);
 
 }  // namespace cplab::bench

@@ -11,29 +11,12 @@
 namespace cplab::bench {
 namespace {
 
-/// Returns the bytes of one float32 activation of the whole padded sequence. This is the "copy" that the
-/// estimates below count in.
-double activation_bytes(const Row& row) {
-  const double padding =
-      2.0 * row.cp *
-      static_cast<double>(row.shape.batch * std::max<int64_t>(std::ssize(row.shape.doc_lengths), 1));
-  return 4 * (static_cast<double>(row.tokens()) + padding) * static_cast<double>(row.op->width(row));
-}
+/// A rank's peak may be this many times its estimate, counting the freed blocks that the allocator keeps.
+constexpr double kPeakMargin = 1.5;
 
-/// The drawn inputs, which all the rows of a problem share.
-constexpr double kProblemCopies = 4;
-
-double step_copies(const Row& row) {
-  const double copies = row.op->forward_copies(row) * (row.backward() ? 2.5 : 1);
-  // In these cases every rank holds tensors of the whole sequence.
-  const bool gathers = row.op->traits().takes_whole_inputs || row.strategy == Strategy::all_gather;
-  return copies + (gathers ? (row.backward() ? 4 : 2) * row.cp : 0);
-}
-
-double reference_copies(const Row& row) {
-  const int64_t units = row.op->units(row);
-  const double checked = real(units_to_check(units, row.op->reference_elements(row))) / real(units);
-  return checked * row.op->reference_copies(row);
+/// Returns the bytes of one rank's inputs and output.
+double operand_bytes(const Row& row) {
+  return least_peak_bytes(row) / (row.backward() ? 2 : 1);
 }
 
 }  // namespace
@@ -55,25 +38,26 @@ MemoryCapacity::MemoryCapacity(const SpawnOptions& options)
 }
 
 MemoryCapacity::Need MemoryCapacity::resident(const Row& row) const {
-  const double sharded_copies = row.kernel == Kernel::stock ? 7 : 4;
-  const double copies = row.op->traits().takes_whole_inputs ? row.cp + 1 : sharded_copies;
-  const double bytes = own_share(row, copies * activation_bytes(row));
+  // A stock kernel also keeps its filters, which can be as long as the sequence.
+  const double bytes = ranks_here(row) * operand_bytes(row) * (row.kernel == Kernel::stock ? 1.75 : 1);
   return on_gpu_ ? Need{0, bytes} : Need{per_host_ * bytes, 0};
 }
 
 MemoryCapacity::Need MemoryCapacity::working(const Row& row) const {
-  const double unit = activation_bytes(row);
-  if (is_solo_) {  // A solo rank has no reference, and draws only its own inputs.
-    const double drawn = unit * (row.op->traits().takes_whole_inputs ? 2 : kProblemCopies / row.cp);
-    const double peak = 1.5 * std::min(estimated_peak_bytes(row), budget_);
-    return on_gpu_ ? Need{drawn, peak} : Need{drawn + peak, 0};
+  const double operands = operand_bytes(row);
+  const double peak = std::max(kPeakMargin * std::min(estimated_peak_bytes(row), budget_) - operands, 0.0);
+  if (is_solo_) {  // A solo rank has no reference, and draws only its own inputs, in float32.
+    const double drawn = operands * (row.value_bytes() < 4 ? 3 : 1);
+    return on_gpu_ ? Need{drawn, peak + operands} : Need{drawn + peak, 0};
   }
-  const double step = own_share(row, std::min(step_copies(row), 1.5 * row.cp * budget_ / unit));
+  // Each process holds the problem, and a padded copy of it during the checked step. In that step a rank also
+  // holds its operands as they were before `prepare`, with their gradients.
+  const double problem = per_host_ * problem_bytes(row);
+  const double step = ranks_here(row) * (peak + least_peak_bytes(row));
   // Only the first process computes the reference, and never during a step, so the larger of the two counts.
-  const double reference = reference_copies(row);
-  if (!on_gpu_) return {unit * (per_host_ * kProblemCopies + std::max(per_host_ * step, reference)), 0};
-  return {unit * (per_host_ * 2 * kProblemCopies + std::min(reference, 16.0)),
-          unit * std::max(step, reference)};
+  const double reference = sample_of(row).reference_bytes;
+  if (!on_gpu_) return {problem + std::max(problem + per_host_ * step, reference), 0};
+  return {problem + std::max(2 * problem, reference / 2), std::max(step, reference)};
 }
 
 double MemoryCapacity::host_bytes(const Row& row) const {

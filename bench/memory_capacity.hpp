@@ -38,10 +38,8 @@ class MemoryCapacity {
   /// Returns the further memory that a row needs while it is checked or timed.
   Need working(const Row& row) const;
 
-  /// Returns the part of `amount`, a total over the row's ranks, that falls on this process.
-  double own_share(const Row& row, double amount) const {
-    return in_cluster_ || is_solo_ ? amount / row.cp : amount;
-  }
+  /// Returns how many of the row's ranks run in this process.
+  double ranks_here(const Row& row) const { return in_cluster_ || is_solo_ ? 1 : row.cp; }
 
   bool on_gpu_;
   bool in_cluster_;

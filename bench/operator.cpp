@@ -22,8 +22,4 @@ double Operator::chunk_work(const Row& /*row*/, const Chunk& chunk, int64_t /*le
   return real(chunk.tokens);
 }
 
-double Operator::reference_elements(const Row& row) const {
-  return real(row.tokens()) * real(width(row));
-}
-
 }  // namespace cplab::bench

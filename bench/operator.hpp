@@ -30,6 +30,7 @@ class Operator {
     bool has_stock_kernel = false;
     bool takes_whole_inputs = false;  ///< Whether each rank gets the whole padded pack instead of its shard.
     std::string_view unit_name;       ///< What `units` counts, such as "KV head".
+    std::string_view lane_name;       ///< What `lanes` counts, such as "head".
     std::optional<SubjectFunction> subject_function;  ///< What a subject must offer to be timed on its rows.
     std::optional<int64_t> taps;                      ///< The filter's length, for a finite convolution.
   };
@@ -49,9 +50,10 @@ class Operator {
   /// Returns the number of values in one token of an activation. The default is heads x head size.
   virtual int64_t width(const Row& row) const;
 
-  /// Returns the number of heads or groups that do not affect each other. A large row is checked on a sample
-  /// of them (see sampling.hpp).
+  /// Returns the number of heads or groups that do not affect each other, and the number of heads or channels
+  /// in each of those. A large row is checked on a sample of them (see sampling.hpp).
   virtual int64_t units(const Row& /*row*/) const { return 1; }
+  virtual int64_t lanes(const Row& /*row*/) const { return 1; }
 
   /// Returns how the row's tokens are sharded. The default is what `--layout` says.
   virtual LayoutKind layout_kind(const Row& row) const { return row.shape.layout; }
@@ -81,10 +83,10 @@ class Operator {
 
   // Work
 
-  /// Returns the floating-point operations of one step on all ranks together, if they are worth reporting.
+  /// Returns the floating-point operations of one step on all ranks together, if they may bound the row.
   virtual std::optional<double> flops(const Row& /*row*/) const { return {}; }
 
-  /// Returns the bytes that one rank must read and write in a step, if memory bandwidth bounds the row.
+  /// Returns the bytes that one rank must read and write in a step, if memory bandwidth may bound the row.
   virtual std::optional<int64_t> bytes_moved(const Row& /*row*/) const { return {}; }
 
   /// Returns the work for one head or channel of a chunk, in a document of `length` tokens. The unit is
@@ -102,20 +104,14 @@ class Operator {
   /// Returns the bytes of temporary tensors that a rank holds at its peak, for each slot.
   virtual double workspace_bytes_per_slot(const Row& /*row*/) const { return 0; }
 
-  // The host's memory (see memory_capacity.hpp). These estimates err high. A "copy" is the size of one
-  // float32 activation of the whole padded sequence.
+  // The memory of the check (see memory_capacity.hpp)
 
-  /// Returns the copies that all ranks together hold during a forward step.
-  virtual double forward_copies(const Row& row) const { return row.kernel == Kernel::stock ? 16 : 8; }
+  /// Returns the reference's peak bytes for each token of one unit, when it takes this many of the unit's
+  /// lanes. The estimate errs high.
+  virtual double reference_bytes(const Row& row, int64_t lanes) const = 0;
 
-  /// Returns the copies that the float64 reference holds if every unit is checked.
-  virtual double reference_copies(const Row& /*row*/) const { return 60; }
-
-  /// Returns the number of values in the reference's largest tensor if every unit is checked.
-  virtual double reference_elements(const Row& row) const;
-
-  /// Returns the host memory for checking the row on all its ranks, if the operator has a better estimate
-  /// than a count of copies.
+  /// Returns the host memory for checking the row on all its ranks, if the operator has an estimate of its
+  /// own.
   virtual std::optional<double> host_bytes(const Row& /*row*/) const { return {}; }
 
   // Running

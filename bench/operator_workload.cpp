@@ -52,6 +52,7 @@ class OperatorWorkload final : public Workload {
       RankResults own = run_checked_rank(rank, whole);
       results.of(rank) = std::move(own);
     });
+    whole = {};
     if (const RankOutcome& cause = root_cause(checked.ranks); cause.status != RankStatus::ok) {
       checked.failure = cause.message;
       return checked;
@@ -70,6 +71,8 @@ class OperatorWorkload final : public Workload {
     bound.run(rank.world);
     bound.clear_gradients();
   }
+
+  Tensors inputs(const Rank& rank) const override { return ranks_[rank.world.rank()].kept(); }
 
  private:
   /// The problem's tensors after padding and before sharding.
@@ -98,7 +101,11 @@ class OperatorWorkload final : public Workload {
                               .to(rank.device->torch());
     }
 
-    const at::Tensor output = state.run(rank.world);
+    BoundKernel checked = state;
+    if (const Unmetered unmetered; row_.backward())
+      checked.output_grad = problem_->checked_output_grad(state.output_grad);
+
+    const at::Tensor output = checked.run(rank.world);
     RankResults results{.workspace_bytes = rank.memory->peak_bytes() - rank.memory->live_bytes(),
                         .method = state.kernel.method};
 

@@ -18,7 +18,7 @@ bool BenchOptions::only_lists() const {
 }
 
 Json BenchOptions::describe() const {
-  Json json = Json::object();
+  Json json{{"cache", name_of(cache)}};
   if (spawn_options.memory_budget) json["memory_limit"] = *spawn_options.memory_budget;
   if (link)
     json["modelled_link"] = {{"bytes_per_second", link->bytes_per_second},

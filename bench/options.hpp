@@ -10,6 +10,13 @@
 
 namespace cplab::bench {
 
+/// Whether a timed step starts with its tensors flushed from the caches, or finds them as the last step left
+/// them.
+enum class Cache { cold, warm };
+inline Names names_of(Cache /*tag*/) {
+  return {"cold", "warm"};
+}
+
 struct BenchOptions {
   static constexpr int64_t kDefaultRounds = 9;
 
@@ -20,6 +27,7 @@ struct BenchOptions {
   std::optional<Link> link;                  ///< The link over which a solo rank's exchanges are modelled.
   bool keeps_timelines = false;              ///< Whether results carry the timelines that --trace draws.
   std::vector<std::string> benchmark_flags;  ///< The --benchmark_* flags, which go to Google Benchmark.
+  Cache cache = Cache::cold;
   bool fail_on_skip = false;
   bool quiet = false;
 

@@ -33,9 +33,20 @@ class Builds {
  public:
   explicit Builds(const Pairing& pairing)
       : sides_{{{pairing.old_program, pairing.arguments, pairing.timeout_seconds},
-                {pairing.new_program, pairing.arguments, pairing.timeout_seconds}}} {}
+                {pairing.new_program, pairing.arguments, pairing.timeout_seconds}}},
+        greetings_{sides_[0].greeting(), sides_[1].greeting()} {
+    // A build that does not name a state of the caches always leaves them warm, so the other must do the
+    // same.
+    for (size_t side = 0; side < 2; ++side) {
+      Json& environment = greetings_.at(side).at("environment");
+      if (!environment.contains("cache") || greetings_.at(1 - side).at("environment").contains("cache"))
+        continue;
+      sides_.at(side).send({{"cache", "warm"}});
+      environment["cache"] = "warm";
+    }
+  }
 
-  const Json& greeting(size_t side) { return sides_.at(side).greeting(); }
+  const Json& greeting(size_t side) const { return greetings_.at(side); }
 
   /// Sets a row up, checks it and returns its result.
   Json open(size_t side, const std::string& name) { return ask(side, {{"open", name}}).at("result"); }
@@ -66,6 +77,7 @@ class Builds {
   }
 
   std::array<WorkerProcess, 2> sides_;
+  std::array<Json, 2> greetings_;
 };
 
 compare::Comparisons conclude(const PairedRow& paired, const compare::Judge& judge,

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "bench/operators/kernel_operator.hpp"
+#include "bench/sampling.hpp"
 #include "step/tolerance.hpp"
 
 namespace cplab::bench {
@@ -18,7 +19,11 @@ class Problem {
   /// The gradient of the output, for a backward pass.
   const Operand& output_grad() const { return output_grad_; }
 
-  /// The checked units of a tensor that is shaped like `like`, with any tokens first, on the CPU.
+  /// Takes a shard of the output's gradient, and returns it as the checked step must have it: with zeros in
+  /// any lanes that the reference leaves out.
+  at::Tensor checked_output_grad(const at::Tensor& grad) const;
+
+  /// The checked part of a tensor that is shaped like `like`, with any tokens first, on the CPU.
   at::Tensor sample(const at::Tensor& tensor, const Operand& like) const;
 
   std::string coverage() const;
@@ -27,12 +32,13 @@ class Problem {
   const std::map<std::string, Expectation>& expected(const at::Device& device);
 
  private:
-  at::Tensor checked_units(const at::Tensor& tensor, const Operand& like) const;
+  bool samples_lanes() const;
+  at::Tensor checked_part(const at::Tensor& tensor, const Operand& like) const;
 
   Row row_;
+  Sample sample_;
   OperatorInstance op_;
   Operand output_grad_;
-  std::vector<int64_t> units_;
   std::map<std::string, Expectation> expected_;
 };
 

@@ -41,6 +41,8 @@ class SoloWorkload final : public Workload {
     bound_.clear_gradients();
   }
 
+  Tensors inputs(const Rank& /*rank*/) const override { return bound_.kept(); }
+
  private:
   const KernelOperator* op_;
   Row row_;

@@ -87,7 +87,7 @@ class Worker {
 
 }  // namespace
 
-void serve(const std::vector<Row>& rows, const BenchOptions& options, const Json& environment) {
+void serve(const std::vector<Row>& rows, BenchOptions options, const Json& environment) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // A worker that outlived its parent would disturb later measurements.
   require_memory(rows, options);
   Json names = Json::array();
@@ -99,6 +99,8 @@ void serve(const std::vector<Row>& rows, const BenchOptions& options, const Json
     const Json order = parse_json(line);
     if (order.contains("measure")) {
       worker.measure(order["measure"]);
+    } else if (order.contains("cache")) {
+      options.cache = parse_name<Cache>("cache", order["cache"].get<std::string>());
     } else if (order.contains("open")) {
       worker.open(order["open"]);
     } else {

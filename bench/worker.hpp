@@ -16,6 +16,6 @@ inline constexpr int kWorkerProtocol = 1;
 ///   {"measure": [NAME...]}  {"result": ROW} as each is done, and then {"done": true}
 ///   {"open": NAME}          {"result": ROW}, checked and with one sample, on the cores of one rank
 ///   {"sample": STEPS}       {"seconds": S} for one step of the open row, or {"result": ROW} if it has failed
-void serve(const std::vector<Row>& rows, const BenchOptions& options, const Json& environment);
+void serve(const std::vector<Row>& rows, BenchOptions options, const Json& environment);
 
 }  // namespace cplab::bench

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/row.hpp"
+#include "kernels/tensors.hpp"
 #include "runtime/spawn.hpp"
 #include "step/tolerance.hpp"
 
@@ -32,6 +33,9 @@ class Workload {
 
   /// Runs the step that is timed. Every rank of the row calls it together.
   virtual void step(const Rank& rank) = 0;
+
+  /// Returns the tensors that a rank keeps from step to step, which are flushed from the caches before each.
+  virtual Tensors inputs(const Rank& /*rank*/) const { return {}; }
 };
 
 /// Makes the workloads of rows that have the same problem, and so share inputs and a reference.

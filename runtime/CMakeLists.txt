@@ -7,6 +7,7 @@ endif()
 cplab_library(runtime TORCH
   SOURCES
     call_log.cpp
+    cpu_caches.cpp
     device.cpp
     group.cpp
     memory.cpp

@@ -44,6 +44,11 @@ const Device& cpu_device() {
   return cpu;
 }
 
+std::shared_mutex& cpu_turn() {
+  static std::shared_mutex turn;
+  return turn;
+}
+
 std::mutex& gpu_turn() {
   static std::mutex turn;
   return turn;

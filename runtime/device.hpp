@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 
 #include "runtime/stopwatch.hpp"
 #include "support/json_text.hpp"
@@ -48,5 +49,9 @@ const Device& cuda_device(int local_rank);
 /// Thread ranks share one GPU and one stream, so work runs in the order in which it is enqueued. A rank that
 /// holds this mutex has the stream to itself, which lets its compute be timed apart from the other ranks'.
 std::mutex& gpu_turn();
+
+/// Thread ranks that are timed on the same cores take turns, and a rank locks this exclusively for its turn.
+/// Work that belongs to no rank's compute time, such as copying a message, takes a shared lock.
+std::shared_mutex& cpu_turn();
 
 }  // namespace cplab

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/cpu_caches.hpp"
 #include "support/arithmetic.hpp"
 #include "support/error.hpp"
 #include "support/machine.hpp"
@@ -45,7 +46,7 @@ class BlockCache {
     // The block freed last is the likeliest to be in the processor's cache.
     if (const auto [first, last] = blocks_.equal_range(capacity); first != last) {
       cached_bytes_ -= capacity;
-      return blocks_.extract(std::prev(last)).mapped();
+      return blocks_.extract(std::prev(last)).mapped().data;
     }
     make_room(capacity);
     void* block = map_block(capacity);
@@ -60,8 +61,15 @@ class BlockCache {
 
   void give(void* block, int64_t capacity) {
     const std::scoped_lock lock(mutex_);
-    blocks_.emplace(capacity, block);
+    blocks_.emplace(capacity, Block{block});
     cached_bytes_ += capacity;
+  }
+
+  void flush() {
+    const std::scoped_lock lock(mutex_);
+    for (auto& [capacity, block] : blocks_) {
+      if (std::exchange(block.is_in_caches, false)) flush_from_caches(block.data, capacity);
+    }
   }
 
   void release() {
@@ -80,6 +88,11 @@ class BlockCache {
   }
 
  private:
+  struct Block {
+    void* data;
+    bool is_in_caches = true;
+  };
+
   static void* map_block(int64_t capacity) {
     return mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   }
@@ -97,13 +110,13 @@ class BlockCache {
   }
 
   void unmap_all() {
-    for (const auto& [capacity, block] : blocks_) munmap(block, capacity);
+    for (const auto& [capacity, block] : blocks_) munmap(block.data, capacity);
     blocks_.clear();
     cached_bytes_ = 0;
   }
 
   std::mutex mutex_;
-  std::multimap<int64_t, void*> blocks_;
+  std::multimap<int64_t, Block> blocks_;
   int64_t cached_bytes_ = 0;
   int64_t mapped_since_check_ = 0;
 };
@@ -210,6 +223,10 @@ std::shared_ptr<MemoryMeter> exchange_meter(std::shared_ptr<MemoryMeter> meter) 
 void install_allocator() {
   static auto* const allocator = new MeteredAllocator;
   c10::SetCPUAllocator(allocator, /*priority=*/1);
+}
+
+void flush_freed_blocks() {
+  block_cache().flush();
 }
 
 void release_cached_memory() {

@@ -68,6 +68,9 @@ void install_allocator();
 void note_gpu_allocation(uintptr_t address, int64_t bytes);
 void note_gpu_release(uintptr_t address);
 
+/// Removes the cached blocks from the processor's caches, so that no new tensor starts out there.
+void flush_freed_blocks();
+
 /// Gives the cached blocks back to the system.
 void release_cached_memory();
 

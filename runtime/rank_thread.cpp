@@ -26,7 +26,7 @@ void prepare_thread(const Rank& rank, int local_rank, const SpawnOptions& option
   if (options.pin && rank.device->is_cpu()) {
     const std::vector<int>& usable = usable_cores();
     std::vector<int> cores(options.threads_per_rank);
-    size_t next = local_rank * cores.size();
+    size_t next = options.share_cores ? 0 : local_rank * cores.size();
     for (int& core : cores) core = usable[next++ % usable.size()];
     pin_this_thread(cores);
   }

@@ -24,6 +24,7 @@ struct SpawnOptions {
   std::optional<int64_t> memory_budget;  ///< The most tensor bytes that each rank may hold.
   bool full_gpu_is_over_budget = false;  ///< If this is false, a full GPU is a failure of the machine.
   bool pin = false;                      ///< Pins each rank to its own cores, as long as there are enough.
+  bool share_cores = false;              ///< Makes `pin` put every rank on the first rank's cores.
 
   /// Fills the cluster by running one copy of the ranks on each CP group that Megatron forms at this TP size.
   std::optional<int> copies_with_tp;

@@ -25,6 +25,7 @@ cplab_library(step TORCH
     random.cpp
     recorder.cpp
     reference/driver.cpp
+    reference/mamba.cpp
     reference/operators.cpp
     reference/run.cpp
     step.cpp

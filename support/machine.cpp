@@ -159,6 +159,13 @@ double thread_cpu_seconds() {
   return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
 }
 
+double thread_queued_seconds() {
+  double running_nanoseconds = 0;
+  double queued_nanoseconds = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running_nanoseconds >> queued_nanoseconds;
+  return queued_nanoseconds * 1e-9;
+}
+
 double wall_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }

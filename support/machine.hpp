@@ -49,6 +49,10 @@ std::string machine_id();
 /// Processor time that the calling thread has used.
 double thread_cpu_seconds();
 
+/// How long the calling thread has been ready to run but without a core. This is 0 if the kernel does not
+/// count it.
+double thread_queued_seconds();
+
 double wall_seconds();
 
 }  // namespace cplab

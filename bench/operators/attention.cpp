@@ -4,35 +4,12 @@
 
 #include <algorithm>
 
-#include "bench/operators/kernel_operator.hpp"
+#include "bench/operators/attention_kernel.hpp"
 #include "bench/operators/table.hpp"
 #include "step/reference/operators.hpp"
 
 namespace cplab::bench {
 namespace {
-
-void stock_merge(const Partial& running, const Partial& block) {
-  running.out.lerp_(block.out.to(at::kFloat), (block.lse - running.lse).sigmoid_().unsqueeze(2));
-  at::Tensor lse = running.lse;
-  at::logaddexp_out(lse, lse, block.lse);
-}
-
-AttentionSpec attention_spec(const Row& row) {
-  return {parse_name<AttentionStrategy>("strategy", name_of(row.strategy.value_or(Strategy::ring))),
-          row.shape.mask,
-          row.inner_cp(),
-          row.shape.heads,
-          row.kv_heads(),
-          row.shape.attention_kernel};
-}
-
-RankKernel attention_kernel(const KernelContext& context) {
-  return {.run = [layout = context.layout,
-                  plan = plan_attention(attention_spec(context.row), context.layout, context.rank),
-                  kernels = block_kernels(context.row)](const Tensors& qkv, const Group& cp) {
-    return attention({qkv[0], qkv[1], qkv[2]}, plan, layout, cp, kernels);
-  }};
-}
 
 /// Softmax attention with grouped KV heads.
 class AttentionOperator final : public KernelOperator {
@@ -44,6 +21,7 @@ class AttentionOperator final : public KernelOperator {
                         .runs_by_default = true,
                         .has_stock_kernel = true,
                         .unit_name = "KV head",
+                        .lane_name = "head",
                         .subject_function = SubjectFunction::attention}) {}
 
   Json shape_json(const Row& row) const override {
@@ -53,6 +31,8 @@ class AttentionOperator final : public KernelOperator {
   }
 
   int64_t units(const Row& row) const override { return row.kv_heads(); }
+
+  int64_t lanes(const Row& row) const override { return row.shape.heads / row.kv_heads(); }
 
   void validate(const Row& row) const override {
     require_multiple("--heads", row.shape.heads, "--kv-heads", row.kv_heads());
@@ -93,42 +73,45 @@ class AttentionOperator final : public KernelOperator {
     const double q = real(round_up(row.shape.heads, inner) * row.shape.head_dim);
     const double kv = 2 * real(round_up(row.kv_heads(), inner) * row.shape.head_dim);
 
-    // Gradients are summed in float32.
-    double bytes = row.backward() ? 4 * (q + kv) : 0;
-    // A 16-bit run also sums its output in float32, and on a CPU its backward pass widens every input.
-    if (value < 4) bytes += row.backward() ? 4 * (4 * q + kv) : 4 * q;
+    // The backward kernel returns terms of dQ, dK and dV beside their sums. With a single block, the terms
+    // are the sums.
+    const bool has_sums = ring > 1 || row.lengths().size() > 1 || row.shape.mask.kind == MaskKind::window;
+    double bytes = row.backward() && has_sums ? 4 * (q + kv) : 0;
+    // A 16-bit run sums its output in float32, and on a CPU its backward pass widens every input.
+    if (value < 4) bytes += row.backward() ? 4 * (4 * q + 1.5 * kv) : (has_sums ? 4 * q : 0);
     // An all-to-all needs buffers for what it sends and receives.
     if (inner > 1) bytes += value * (row.backward() ? 3 * q + kv : 3 * q);
     if (ring == 1) return bytes;
-    // An all-gather holds every rank's K and V, and in the backward pass their float32 gradients too.
+    // An all-gather holds every rank's K and V, and in the backward pass their gradients too.
     if (row.strategy == Strategy::all_gather)
-      return bytes + kv * (row.backward() ? (value + 4) * ring : value * (ring + 1));
+      return bytes + value * kv * (row.backward() ? 2 * ring : ring + 1);
     // A ring holds up to two other ranks' K and V: the block in use and the block that is arriving. It also
-    // holds one block's output, or in the backward pass two blocks' float32 dK and dV.
+    // holds one block's output, or in the backward pass as many buffers of dK and dV.
     const double visiting = value * kv * std::min(ring - 1, 2);
-    return bytes + visiting + (row.backward() ? 2 * 4 * kv : value * q);
+    return bytes + visiting + (row.backward() ? visiting : value * q);
+  }
+
+  /// The reference gives each head its own copy of K and V.
+  double reference_bytes(const Row& row, int64_t lanes) const override {
+    return real(row.shape.head_dim) * (row.backward() ? 150 * real(lanes) + 90 : 64 * real(lanes) + 32);
   }
 
  private:
   OperatorInstance draw_float32(const Row& row, int64_t tokens, Random& random) const override {
-    const auto operand = [&](const char* label, int64_t heads) {
-      return Operand{label, random.normal({tokens, heads, row.shape.head_dim}), 0, 1};
+    const auto shared = [&](const char* label) {
+      return Operand{label, random.normal({tokens, row.kv_heads(), row.shape.head_dim}), 0, 1};
     };
     return {
-        .operands = {operand("q", row.shape.heads), operand("k", row.kv_heads()),
-                     operand("v", row.kv_heads())},
+        .operands = {activation("q", random.normal({tokens, row.shape.heads, row.shape.head_dim}), 0, 1),
+                     shared("k"), shared("v")},
         .gradients_share_scale = true,
         .reference = [mask = row.shape.mask](
                          const Tensors& qkv) { return reference::attention({qkv[0], qkv[1], qkv[2]}, mask); },
-        .kernel = attention_kernel};
+        .kernel = attention_kernels()};
   }
 };
 
 }  // namespace
-
-BlockKernels block_kernels(const Row& row) {
-  return row.kernel == Kernel::stock ? BlockKernels{.merge = stock_merge} : BlockKernels{};
-}
 
 Json with_attention_keys(Json json, const Shape& shape) {
   json["mask"] = name_of(shape.mask.kind);

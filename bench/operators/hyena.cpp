@@ -53,7 +53,8 @@ Operator::Traits hyena_traits(std::string_view name, HyenaKind kind) {
                           .strategies = {is_long ? Strategy::state : Strategy::halo, Strategy::all_to_all},
                           .runs_by_default = true,
                           .has_stock_kernel = true,
-                          .unit_name = "filter group"};
+                          .unit_name = "filter group",
+                          .lane_name = "channel"};
   if (!is_long) {
     traits.subject_function = SubjectFunction::convolution;
     traits.taps = taps_of(kind);
@@ -83,6 +84,8 @@ class HyenaOperator final : public KernelOperator {
     return row.shape.groups.value_or(is_long() ? channels : channels / std::gcd<int64_t>(channels, 16));
   }
 
+  int64_t lanes(const Row& row) const override { return row.shape.channels / units(row); }
+
   void validate(const Row& row) const override {
     require_multiple("--channels", row.shape.channels, "--groups", units(row));
   }
@@ -93,12 +96,17 @@ class HyenaOperator final : public KernelOperator {
     if (is_layer_of(sizes) && !is_long()) shape.groups = sizes.fir_groups / tp;
   }
 
-  /// Only the short filter's forward pass with a halo is bound by memory. It reads three tensors and writes
-  /// one.
+  /// The forward pass reads three tensors and writes one. The backward pass reads four and writes three.
   std::optional<int64_t> bytes_moved(const Row& row) const override {
-    if (kind_ != HyenaKind::short_fir || row.strategy != Strategy::halo || row.backward())
-      return std::nullopt;
-    return 4 * row.layout().local_slots() * width(row) * row.value_bytes();
+    return (row.backward() ? 11 : 4) * row.layout().local_slots() * width(row) * row.value_bytes();
+  }
+
+  /// Each value takes a multiply-add for each tap, or two for each mode: one to advance its state and one to
+  /// read it. The backward pass takes twice as many. The short filter has too few to matter.
+  std::optional<double> flops(const Row& row) const override {
+    if (kind_ == HyenaKind::short_fir) return std::nullopt;
+    return 2 * real(is_long() ? 2 * kModalOrder : kMediumTaps) * real(row.tokens()) * real(width(row)) *
+           (row.backward() ? 3 : 1);
   }
 
   int64_t divided_features(const Row& row) const override { return row.shape.channels; }
@@ -118,7 +126,7 @@ class HyenaOperator final : public KernelOperator {
     if (row.strategy == Strategy::all_to_all) {  // The exchange needs two tensors of the row's dtype.
       floats = std::max(floats, real(row.value_bytes()) / 2);
     } else if (is_long()) {  // A rank gathers the float64 state of every chunk.
-      floats += (row.backward() ? 2 : 0) + 3 * real(2 * kModalOrder * row.cp) * chunks_per_slot;
+      floats += 3 * real(2 * kModalOrder * row.cp) * chunks_per_slot;
     } else {  // Each chunk has a halo as long as the filter, and a rank holds several copies of it.
       const double halo = real(taps_of(kind_)) * chunks_per_slot;
       floats += (row.backward() ? 8 : 4.5) * std::min(halo, 1.0);
@@ -126,8 +134,8 @@ class HyenaOperator final : public KernelOperator {
     return 4 * floats * real(width(row));
   }
 
-  double reference_copies(const Row& row) const override {
-    return is_long() && row.backward() ? 200 : KernelOperator::reference_copies(row);
+  double reference_bytes(const Row& row, int64_t lanes) const override {
+    return real(lanes) * (row.backward() ? 480 : 280);
   }
 
  private:
@@ -136,10 +144,11 @@ class HyenaOperator final : public KernelOperator {
   OperatorInstance draw_float32(const Row& row, int64_t tokens, Random& random) const override {
     std::vector<Operand> operands;
     for (const char* label : {"x1", "x2", "v"})
-      operands.push_back({label, random.normal({row.shape.channels, tokens}), 1});
+      operands.push_back(activation(label, random.normal({row.shape.channels, tokens}), 1, 0));
     const HyenaWeights weights = random.hyena_weights(kind_, row.shape.channels, units(row));
     operands.push_back({"filter", weights.filter});
     operands.push_back({"bias", weights.bias});
+    if (kind_ != HyenaKind::short_fir) operands.back().lane_axis = 0;  // These have a bias for each channel.
     if (weights.decay_rates.defined())
       operands.push_back({.name = "decay_rates", .value = weights.decay_rates, .is_constant = true});
 

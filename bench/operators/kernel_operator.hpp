@@ -20,7 +20,13 @@ struct Operand {
   std::optional<int64_t> token_axis;  ///< Absent for a weight, which has no tokens.
   int64_t unit_axis = 0;              ///< The axis that runs through the operator's heads or groups.
   bool is_constant = false;           ///< A constant keeps its own dtype and gets no gradient.
+  std::optional<int64_t> lane_axis;   ///< The axis that runs through a unit's lanes. Absent if they share it.
 };
+
+/// Returns an operand with a token axis, whose units and their lanes both run along `unit_axis`.
+inline Operand activation(std::string name, at::Tensor value, int64_t token_axis, int64_t unit_axis) {
+  return {std::move(name), std::move(value), token_axis, unit_axis, false, unit_axis};
+}
 
 /// The row, layout, rank and device that one rank's kernel is built for.
 struct KernelContext {
@@ -52,7 +58,7 @@ struct OperatorInstance {
   bool gradients_share_scale = false;
 
   /// Computes the output for one whole document, without context parallelism. It must accept any number of
-  /// units, because a large row is checked on a sample of them.
+  /// units and lanes, because a large row is checked on a sample of them.
   std::function<at::Tensor(const Tensors&)> reference;
 
   /// Builds one rank's kernel. It is called for every row of the problem, so it must take the strategy, the

@@ -1,6 +1,9 @@
+#include "kernels/simd/mamba.hpp"
+
 #include <algorithm>
 
 #include "bench/operators/kernel_operator.hpp"
+#include "bench/operators/stock_mamba.hpp"
 #include "bench/operators/table.hpp"
 #include "kernels/mamba/mamba2.hpp"
 #include "step/reference/operators.hpp"
@@ -18,25 +21,31 @@ Mamba2Weights mamba_weights_in(const Tensors& operands) {
 
 RankKernel mamba_kernel(const KernelContext& context) {
   const Layout& layout = context.layout;
-  if (context.row.strategy == Strategy::all_to_all) {
-    return {.run = [layout](const Tensors& all, const Group& cp) {
-      return mamba2_by_all_to_all(mamba_inputs_in(all), mamba_weights_in(all), layout,
-                                  layout.coarsened(1).chunks(0), cp);
-    }};
-  }
-  return {.run = [layout, halo = plan_halo(layout, context.rank, kMambaTaps - 1)](const Tensors& all,
-                                                                                  const Group& cp) {
-    return mamba2_by_state(mamba_inputs_in(all), mamba_weights_in(all), layout, halo, cp);
-  }};
+  const bool by_all_to_all = context.row.strategy == Strategy::all_to_all;
+  const std::vector<Chunk> chunks =
+      by_all_to_all ? layout.coarsened(1).chunks(0) : layout.chunks(context.rank);
+  const HaloPlan halo = by_all_to_all ? HaloPlan{} : plan_halo(layout, context.rank, kMambaTaps - 1);
+  const StockMamba chosen =
+      context.row.kernel == Kernel::stock ? stock_mamba(context, chunks, halo) : StockMamba{};
+  return {.run =
+              [=, kernels = chosen.kernels](const Tensors& all, const Group& cp) {
+                const Mamba2Inputs inputs = mamba_inputs_in(all);
+                const Mamba2Weights weights = mamba_weights_in(all);
+                return by_all_to_all ? mamba2_by_all_to_all(inputs, weights, layout, chunks, cp, kernels)
+                                     : mamba2_by_state(inputs, weights, layout, halo, cp, kernels);
+              },
+          .method = chosen.method};
 }
 
 /// Mamba-2's short convolution and selective scan.
 class MambaOperator final : public KernelOperator {
  public:
   MambaOperator()
-      : KernelOperator(
-            {.name = "mamba2", .strategies = {Strategy::state, Strategy::all_to_all}, .unit_name = "group"}) {
-  }
+      : KernelOperator({.name = "mamba2",
+                        .strategies = {Strategy::state, Strategy::all_to_all},
+                        .has_stock_kernel = true,
+                        .unit_name = "group",
+                        .lane_name = "head"}) {}
 
   Json shape_json(const Row& row) const override {
     return {{"heads", row.shape.heads},
@@ -49,8 +58,17 @@ class MambaOperator final : public KernelOperator {
   /// A unit is a group of heads that share B and C. By default each head is its own group.
   int64_t units(const Row& row) const override { return row.shape.groups.value_or(row.shape.heads); }
 
+  int64_t lanes(const Row& row) const override { return row.shape.heads / units(row); }
+
   void validate(const Row& row) const override {
     require_multiple("--heads", row.shape.heads, "--groups", units(row));
+  }
+
+  /// Each token takes a multiply-add to advance each value of the state, and another to read it. The backward
+  /// pass takes twice as many. The products within a block are left out, because their number depends on its
+  /// size.
+  std::optional<double> flops(const Row& row) const override {
+    return 4 * real(row.tokens()) * real(width(row) * row.shape.state_size) * (row.backward() ? 3 : 1);
   }
 
   /// A slot holds x, the output, B and C for each group, and dt for each head.
@@ -58,24 +76,29 @@ class MambaOperator final : public KernelOperator {
     return 2 * real(width(row)) + real(2 * units(row) * row.shape.state_size + row.shape.heads);
   }
 
-  /// The scan is made of float32 LibTorch operations on blocks of tokens. Each term counts the values of one
-  /// kind of temporary tensor, and its factor is fitted to measured peaks.
+  /// This counts the float32 values of the CPU's kernels.
   double workspace_bytes_per_slot(const Row& row) const override {
-    constexpr double kBlock = 32;
-    const double x = real(width(row));
-    const double bc = 2 * real(std::max<int64_t>(units(row), row.all_to_all_ranks()) * row.shape.state_size);
-    const double states = x * real(row.shape.state_size) / kBlock * (row.all_to_all_ranks() < row.cp ? 2 : 1);
-    const double forward = 8.3 * x + 5 * bc + 3.2 * kBlock * real(row.shape.heads) + 1.7 * states;
-    return 4 * forward * (row.backward() ? 1.25 : 1);
+    const int inner = row.all_to_all_ranks();
+    const double x = real(round_up(row.shape.heads, inner) * row.shape.head_dim);
+    const double bc = 2 * real(round_up(units(row), inner) * row.shape.state_size);
+    const double block_states = x * real(row.shape.state_size) / simd::kScanTokens;
+    // The convolution's results, and in the backward pass the state before each block.
+    double floats = x + bc + (row.backward() ? block_states : 0);
+    if (row.kernel == Kernel::stock)
+      floats += (3 * x + 2 * block_states + 64 * real(row.shape.heads)) * (row.backward() ? 2 : 1);
+    if (row.value_bytes() < 4) floats += (row.backward() ? 2.5 : 1.5) * (x + bc);
+    if (inner > 1) return 4 * floats + real(row.value_bytes()) * (x + bc);
+    // A rank gathers the state of every chunk, and combines them in float64.
+    const Layout layout = row.layout();
+    const double chunks = row.cp > 1 ? real(layout.packing().documents() * layout.chunks_per_document()) : 0;
+    return 4 * (floats + 3 * x * real(row.shape.state_size) * chunks / real(layout.local_slots()));
   }
 
-  double forward_copies(const Row& /*row*/) const override { return 16; }
-
-  /// The reference keeps a state for every token, and a state is `state_size` times as large as x.
-  double reference_copies(const Row& row) const override { return 24 * real(row.shape.state_size); }
-
-  double reference_elements(const Row& row) const override {
-    return real(row.tokens()) * real(width(row) * row.shape.state_size);
+  /// The reference keeps one state for each of its segments.
+  double reference_bytes(const Row& row, int64_t lanes) const override {
+    const double x = real(lanes * row.shape.head_dim);
+    const double size = real(row.shape.state_size);
+    return row.backward() ? 80 * (x + 2 * size) + x * size / 4 : 36 * (x + 2 * size) + x * size / 8;
   }
 
  private:
@@ -84,12 +107,12 @@ class MambaOperator final : public KernelOperator {
     const Mamba2Weights weights =
         random.mamba_weights(shape.heads, shape.head_dim, units(row), shape.state_size);
     return {
-        .operands = {{"x", random.normal({tokens, shape.heads, shape.head_dim}), 0, 1},
+        .operands = {activation("x", random.normal({tokens, shape.heads, shape.head_dim}), 0, 1),
                      {"bc", random.normal({tokens, units(row), 2 * shape.state_size}), 0, 1},
-                     {"dt", random.normal({tokens, shape.heads}), 0, 1},
-                     {"x_conv", weights.x_conv},
+                     activation("dt", random.normal({tokens, shape.heads}), 0, 1),
+                     {.name = "x_conv", .value = weights.x_conv, .lane_axis = 0},
                      {"bc_conv", weights.bc_conv},
-                     {"heads", weights.heads}},
+                     {.name = "heads", .value = weights.heads, .lane_axis = 0}},
         .reference =
             [](const Tensors& all) { return reference::mamba(mamba_inputs_in(all), mamba_weights_in(all)); },
         .kernel = mamba_kernel};

@@ -1,5 +1,4 @@
-#include "bench/operators/attention.hpp"
-#include "bench/operators/kernel_operator.hpp"
+#include "bench/operators/attention_kernel.hpp"
 #include "bench/operators/table.hpp"
 
 namespace cplab::bench {
@@ -9,7 +8,8 @@ RankKernel merge_kernel(const KernelContext& context) {
   return {.prepare =
               [](const Tensors& parts) { return Tensors{widened(parts[0]), parts[1], parts[2], parts[3]}; },
           .run =
-              [merge = block_kernels(context.row).merge](const Tensors& parts, const Group& /*cp*/) {
+              [merge = context.row.kernel == Kernel::stock ? stock_merge : merge_block](const Tensors& parts,
+                                                                                        const Group& /*cp*/) {
                 merge({parts[0], parts[1]}, {parts[2], parts[3]});
                 return parts[0];
               }};
@@ -18,11 +18,14 @@ RankKernel merge_kernel(const KernelContext& context) {
 /// Folds one block of attention into a running result by their log-sum-exps, as each step of a ring does.
 class MergeOperator final : public KernelOperator {
  public:
-  MergeOperator() : KernelOperator({.name = "merge", .has_stock_kernel = true}) {}
+  MergeOperator() : KernelOperator({.name = "merge", .has_stock_kernel = true, .lane_name = "column"}) {}
 
   Json shape_json(const Row& row) const override {
     return {{"heads", row.shape.heads}, {"head_dim", row.shape.head_dim}};
   }
+
+  /// A lane is one column of every head's output.
+  int64_t lanes(const Row& row) const override { return row.shape.head_dim; }
 
   /// Each token is merged on its own, so the layout would make no difference.
   LayoutKind layout_kind(const Row& /*row*/) const override { return LayoutKind::contiguous; }
@@ -46,12 +49,14 @@ class MergeOperator final : public KernelOperator {
     return (1 + 4 / real(row.value_bytes())) * real(width(row));
   }
 
-  double reference_copies(const Row& /*row*/) const override { return 16; }
+  double reference_bytes(const Row& row, int64_t lanes) const override {
+    return 96 * real((lanes + 2) * row.shape.heads);
+  }
 
  private:
   OperatorInstance draw_float32(const Row& row, int64_t tokens, Random& random) const override {
     const auto out = [&](const char* label) {
-      return Operand{label, random.normal({tokens, row.shape.heads, row.shape.head_dim}), 0, 1};
+      return Operand{label, random.normal({tokens, row.shape.heads, row.shape.head_dim}), 0, 1, false, 2};
     };
     const auto lse = [&](const char* label) {
       return Operand{label, random.normal({tokens, row.shape.heads}, 2), 0, 1, true};

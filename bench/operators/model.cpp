@@ -60,9 +60,6 @@ class ModelOperator final : public Operator {
     return with_attention_keys({{"model", name_of(row.shape.model)}}, row.shape);
   }
 
-  /// Whether several rows fit in memory side by side is estimated as it is for attention.
-  int64_t units(const Row& row) const override { return row.kv_heads(); }
-
   std::optional<std::string> skip_reason(const Row& row, bool on_gpu) const override {
     return scenario_of(row, 0).skip_reason(on_gpu);
   }
@@ -92,6 +89,10 @@ class ModelOperator final : public Operator {
         break;
     }
     return row.backward() ? 6'900 : 1'600;
+  }
+
+  double reference_bytes(const Row& row, int64_t /*lanes*/) const override {
+    return scenario_of(row, 0).estimated_bytes() / real(row.tokens());
   }
 
   std::optional<double> host_bytes(const Row& row) const override {

@@ -28,11 +28,13 @@ class ShardOperator final : public KernelOperator {
                         .strategies = {Strategy::zigzag, Strategy::contiguous, Strategy::striped},
                         .runs_by_default = true,
                         .has_stock_kernel = true,
-                        .takes_whole_inputs = true}) {}
+                        .takes_whole_inputs = true,
+                        .lane_name = "channel"}) {}
 
   Json shape_json(const Row& row) const override { return {{"channels", row.shape.channels}}; }
 
   int64_t width(const Row& row) const override { return row.shape.channels; }
+  int64_t lanes(const Row& row) const override { return row.shape.channels; }
 
   LayoutKind layout_kind(const Row& row) const override {
     return row.strategy ? parse_name<LayoutKind>("strategy", name_of(*row.strategy)) : row.shape.layout;
@@ -53,11 +55,13 @@ class ShardOperator final : public KernelOperator {
   /// The whole input is CP times the size of the rank's output.
   double values_per_slot(const Row& row) const override { return (row.cp + 1) * real(width(row)); }
 
-  double reference_copies(const Row& /*row*/) const override { return 16; }
+  double reference_bytes(const Row& row, int64_t lanes) const override {
+    return real(lanes) * (row.backward() ? 112 : 64);
+  }
 
  private:
   OperatorInstance draw_float32(const Row& row, int64_t tokens, Random& random) const override {
-    return {.operands = {{"x", random.normal({tokens, row.shape.channels}), 0, 1}},
+    return {.operands = {activation("x", random.normal({tokens, row.shape.channels}), 0, 1)},
             .reference = [](const Tensors& operands) { return operands[0]; },
             .kernel = shard_kernel};
   }

@@ -10,30 +10,43 @@
 /// Causal convolutions in plain LibTorch calls: the baseline that the tuned kernels are measured against.
 namespace cplab::bench {
 
-/// A depthwise convolution by conv1d or by FFT, whichever is faster on this machine.
+/// A depthwise causal convolution by whichever of four methods is fastest on this machine. Its input and its
+/// result have the row's dtype. Only the FFTs widen them, because LibTorch has none for bfloat16.
 class StockConvolution {
  public:
-  /// Times both methods and chooses one, for inputs of these `lengths` and a filter of `lags` taps.
-  StockConvolution(int64_t channels, const std::vector<int64_t>& lengths, int64_t lags, bool backward,
-                   const Device& device);
+  struct Demand {
+    int64_t channels;
+    std::vector<int64_t> lengths;  ///< The lengths of the inputs.
+    int64_t lags;                  ///< The filter's taps.
+    at::ScalarType dtype;
+    bool backward;
+    int64_t token_axis =
+        1;  ///< Inputs are [channels, length] if this is 1, and [length, channels] if it is 0.
+  };
 
-  /// Turns a filter [channels, lags], with lag 0 first, into the tensors that a call takes. If there is no
-  /// backward pass, the filter's FFTs are computed here, outside the timed step.
+  /// Times the methods that suit the filter, and chooses one.
+  StockConvolution(Demand demand, const Device& device);
+
+  /// Turns a float32 filter [channels, lags], with lag 0 first, into the tensors that a call takes. If there
+  /// is no backward pass, the filter's FFTs are computed here, outside the timed step.
   Tensors prepare(const at::Tensor& filter) const;
 
-  /// Convolves z, which is float32 [channels, length] for one of the constructor's lengths.
+  /// Convolves z, which has one of the demanded lengths.
   at::Tensor operator()(const at::Tensor& z, std::span<const at::Tensor> prepared) const;
 
-  const char* method() const { return by_fft_ ? "fft" : "conv1d"; }
+  int64_t token_axis() const { return demand_.token_axis; }
+  const char* method() const;
 
  private:
+  enum class Method { shifted, conv1d, block_fft, fft };
+
+  at::Tensor by_shifts(const at::Tensor& z, const at::Tensor& taps) const;
+  at::Tensor by_fft(const at::Tensor& z, std::span<const at::Tensor> prepared) const;
   int64_t fft_size(int64_t length) const;
   at::Tensor transform(const at::Tensor& filter, int64_t length) const;
 
-  std::vector<int64_t> lengths_;  // The distinct lengths.
-  int64_t lags_;
-  bool backward_;
-  bool by_fft_ = true;
+  Demand demand_;  // Its lengths are distinct.
+  Method method_ = Method::fft;
 };
 
 /// The powers of a modal filter's decays, stored as decay^(64 a + b) = coarse[a] x fine[b]. With two small

@@ -2,8 +2,7 @@
 #include <algorithm>
 
 #include "bench/operators/hyena.hpp"
-#include "bench/operators/stock_convolution.hpp"
-#include "kernels/autograd.hpp"
+#include "bench/operators/stock_chunks.hpp"
 
 namespace cplab::bench {
 namespace {
@@ -19,11 +18,13 @@ class StockHyena {
         passes_state_(row.strategy == Strategy::state && layout.cp() > 1),
         channels_(by_all_to_all_ ? even_share(row.shape.channels, layout.cp(), rank)
                                  : Range{0, row.shape.channels}),
-        chunks_(by_all_to_all_ ? layout.coarsened(1).chunks(0) : layout.chunks(rank)),
-        halo_(row.strategy == Strategy::halo ? plan_halo(layout, rank, taps_of(kind_) - 1) : HaloPlan{}),
-        lags_(kind_ == HyenaKind::long_modal ? std::max<int64_t>(std::ranges::max(input_lengths()), 1)
+        chunks_(by_all_to_all_ ? layout.coarsened(1).chunks(0) : layout.chunks(rank),
+                row.strategy == Strategy::halo ? plan_halo(layout, rank, taps_of(kind_) - 1) : HaloPlan{}, 1),
+        lags_(kind_ == HyenaKind::long_modal ? std::max<int64_t>(std::ranges::max(chunks_.input_lengths()), 1)
                                              : taps_of(kind_)),
-        convolution_(channels_.count, input_lengths(), lags_, row.backward(), device) {}
+        convolution_(
+            {channels_.count, chunks_.input_lengths(), lags_, scalar_type(row.dtype), row.backward()},
+            device) {}
 
   Tensors prepare(const Tensors& operands) const {
     Tensors all(operands.begin(), operands.begin() + 3);
@@ -43,7 +44,7 @@ class StockHyena {
 
   at::Tensor run(const Tensors& prepared, const Group& cp) const {
     const auto local = [&](const Gated& inputs, Range /*channels*/, const std::vector<Chunk>& /*chunks*/) {
-      return inputs.gate(convolve(widened(inputs.input()), prepared, cp).to(inputs.v.scalar_type()));
+      return inputs.gate(convolve(inputs.input(), prepared, cp));
     };
     return by_all_to_all_ ? convolve_by_all_to_all(gated_in(prepared), local, layout_, cp)
                           : local(gated_in(prepared), {}, {});
@@ -52,58 +53,12 @@ class StockHyena {
   const char* method() const { return convolution_.method(); }
 
  private:
-  std::vector<int64_t> input_lengths() const {
-    std::vector<int64_t> lengths;
-    for (size_t i = 0; i < chunks_.size(); ++i)
-      lengths.push_back(chunks_[i].tokens + (halo_.empty() ? 0 : halo_.columns[i].count));
-    return lengths;
-  }
-
-  /// Returns each chunk's real tokens. It takes no needless view, because a view's backward pass costs a
-  /// copy.
-  Tensors split(const at::Tensor& z) const {
-    std::vector<int64_t> sizes;
-    for (const Chunk& chunk : chunks_) sizes.push_back(chunk.slots);
-    Tensors pieces = sizes.size() == 1 ? Tensors{z} : z.split_with_sizes(sizes, 1);
-    for (size_t i = 0; i < pieces.size(); ++i) {
-      if (chunks_[i].tokens < sizes[i]) pieces[i] = pieces[i].narrow(1, 0, chunks_[i].tokens);
-    }
-    return pieces;
-  }
-
-  at::Tensor join(const Tensors& pieces) const {
-    Tensors padded;
-    for (size_t i = 0; i < pieces.size(); ++i) {
-      padded.push_back(pieces[i]);
-      if (const int64_t padding = chunks_[i].slots - chunks_[i].tokens; padding > 0)
-        padded.push_back(pieces[i].new_zeros({channels_.count, padding}));
-    }
-    return padded.size() == 1 ? padded.front() : at::cat(padded, 1);
-  }
-
   at::Tensor convolve(const at::Tensor& z, const Tensors& prepared, const Group& cp) const {
-    const Tensors inputs = split(z);
-    const at::Tensor halo = halo_.empty() ? at::Tensor() : exchange_halo(z, cp);
-    const auto filter = std::span(prepared).subspan(passes_state_ ? 5 : 3);
-
-    Tensors outputs;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!halo.defined()) {
-        outputs.push_back(convolution_(inputs[i], filter));
-        continue;
-      }
-      const at::Tensor extended = at::cat({narrow(halo, 1, halo_.columns[i]), inputs[i]}, 1);
-      outputs.push_back(convolution_(extended, filter).narrow(1, halo_.columns[i].count, chunks_[i].tokens));
-    }
+    const Tensors inputs = chunks_.split(z);
+    Tensors outputs =
+        chunks_.convolve(z, inputs, convolution_, std::span(prepared).subspan(passes_state_ ? 5 : 3), cp);
     if (passes_state_) add_earlier_chunks(outputs, inputs, {prepared[3], prepared[4]}, cp);
-    return join(outputs);
-  }
-
-  at::Tensor exchange_halo(const at::Tensor& z, const Group& cp) const {
-    const at::Tensor tails = z.index_select(1, index_tensor(halo_.sent_slots, z));
-    return attach_pullback(fetch_halo(tails, halo_, cp), {tails}, [this, cp](const at::Tensor& grad) {
-      return Tensors{return_halo(grad, halo_, cp)};
-    });
+    return chunks_.join(outputs);
   }
 
   void add_earlier_chunks(Tensors& outputs, const Tensors& inputs, const Modes& modes,
@@ -111,11 +66,12 @@ class StockHyena {
     std::vector<ModePowers> powers;
     Tensors left;
     for (const at::Tensor& input : inputs)
-      left.push_back(powers.emplace_back(modes.rate, input.size(1)).reduce(input));
+      left.push_back(powers.emplace_back(modes.rate, input.size(1)).reduce(widened(input)));
     const at::Tensor weights =
-        entering_modal_states(at::stack(left), modes, layout_, cp) * modes.residue * (-modes.rate).exp();
+        entering_modal_states(at::stack(left), modes.rate, layout_, cp) * modes.residue * (-modes.rate).exp();
     for (size_t i = 0; i < outputs.size(); ++i)
-      outputs[i] = outputs[i] + powers[i].expand(weights[static_cast<int64_t>(i)]);
+      outputs[i] =
+          (outputs[i] + powers[i].expand(weights[static_cast<int64_t>(i)])).to(outputs[i].scalar_type());
   }
 
   HyenaKind kind_;
@@ -123,8 +79,7 @@ class StockHyena {
   bool by_all_to_all_;
   bool passes_state_;
   Range channels_;
-  std::vector<Chunk> chunks_;
-  HaloPlan halo_;
+  StockChunks chunks_;
   int64_t lags_;
   StockConvolution convolution_;
 };

@@ -25,6 +25,7 @@ struct BenchFlags {
   bench::Settings settings;
   std::optional<std::string> sweep_file;
   std::optional<bench::Link> link;
+  bench::Cache cache = bench::Cache::cold;
   SubjectFlags subject;
   bool dry_run = false;
   bool resume = false;
@@ -50,6 +51,9 @@ void declare(CLI::App& app, BenchFlags& flags, Output& output) {
   add_flag_value(app, "--link", "BANDWIDTH,LATENCY",
                  "Under --transport solo, model exchanges over a link such as 50GB/s,5us",
                  [&](const std::string& text) { flags.link = bench::parse_link(text); });
+  add_flag_value(app, "--cache", "STATE",
+                 "cold flushes a step's tensors from the caches first, and warm does not (default: cold)",
+                 [&](const std::string& text) { flags.cache = parse_name<bench::Cache>("--cache", text); });
   app.add_flag_callback("--serve",
                         [&] {
                           flags.serve = true;
@@ -91,6 +95,7 @@ bench::BenchOptions options_of(const BenchFlags& flags, const bench::Sweep& swee
   options.rounds = sweep.rounds;
   options.processes = sweep.processes;
   options.link = flags.link;
+  options.cache = flags.cache;
   options.keeps_timelines = options.keeps_timelines && !flags.serve;
   options.benchmark_flags = app.remaining();
   std::erase_if(options.benchmark_flags, [&](const std::string& flag) {

@@ -61,9 +61,14 @@ void reduce_everywhere(const Calls& calls) {
   for (size_t to = 1; to < calls.size(); ++to) copy_bytes(output(calls[to]), total);
 }
 
-/// On a GPU a task only queues its work, which must stay out of a stretch that some rank is timing.
+/// A task must stay out of any stretch that a rank is timing.
 Task in_turn(const at::Tensor& data, Task task) {
-  if (data.is_cpu()) return task;
+  if (data.is_cpu()) {
+    return [task = std::move(task)] {
+      const std::shared_lock turn(cpu_turn());
+      task();
+    };
+  }
   return [task = std::move(task)] {
     const std::scoped_lock turn(gpu_turn());
     task();

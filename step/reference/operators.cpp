@@ -1,12 +1,10 @@
 #include "step/reference/operators.hpp"
 
-#include <torch/csrc/autograd/autograd.h>
-
 #include <bit>
 #include <cmath>
 #include <limits>
 
-#include "kernels/autograd.hpp"
+#include "step/reference/recomputed.hpp"
 
 namespace cplab::reference {
 namespace {
@@ -15,14 +13,19 @@ namespace {
 /// For longer documents the whole matrix of scores would take too much memory.
 constexpr int64_t kPlainSoftmaxTokens = 1024;
 
-/// The most scores in one slice of a plain softmax, which is 1 GiB of float64.
-constexpr int64_t kMostScores = int64_t{1} << 27;
+/// The most scores in one slice of a plain softmax, or entries in its mask. That is 64 MiB of float64 on the
+/// CPU. A GPU takes larger slices, to be kept busy.
+constexpr int64_t kMostScores = int64_t{1} << 23;
+constexpr int64_t kMostScoresOnGpu = int64_t{1} << 27;
+
+/// A long filter with more values than this is built again for the backward pass, a mode at a time.
+constexpr int64_t kKeptFilterValues = int64_t{1} << 16;
 
 constexpr int64_t kNarrowSlice = 128;
 constexpr int64_t kDirectLags = 8;
 
 at::Tensor repeat_to(const at::Tensor& grouped, int64_t dim, int64_t count) {
-  return grouped.repeat_interleave(count / grouped.size(dim), dim);
+  return grouped.size(dim) == count ? grouped : grouped.repeat_interleave(count / grouped.size(dim), dim);
 }
 
 /// Returns [queries, keys], with 0 where the query sees the key and -inf elsewhere.
@@ -48,17 +51,6 @@ at::Tensor fused(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, 
   return std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(q, k, v, 0, causal, mask));
 }
 
-/// Runs `body` without keeping its intermediate tensors, and runs it again for the backward pass.
-at::Tensor recomputed(const Tensors& inputs, const std::function<at::Tensor(const Tensors&)>& body) {
-  Tensors detached;
-  for (const at::Tensor& input : inputs) detached.push_back(input.detach());
-  return attach_pullback(body(detached), inputs, [=](const at::Tensor& grad) {
-    const at::AutoGradMode tracked(true);
-    for (const at::Tensor& leaf : detached) leaf.requires_grad_();
-    return torch::autograd::grad({body(detached)}, detached, {grad});
-  });
-}
-
 at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, const Mask& mask) {
   const int64_t tokens = q.size(2);
   const bool exact = q.scalar_type() == at::kDouble;
@@ -68,49 +60,37 @@ at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
   if (mask.kind != MaskKind::window && !unfused) return fused(q, k, v, mask.kind == MaskKind::causal);
 
   // Attend to a slice of the queries at a time. A narrow window would mask most of a large slice, so it gets
-  // small slices, unless there is a backward pass: there each slice costs a pass over all the tokens.
-  const bool is_narrow = mask.kind == MaskKind::window && mask.window <= kNarrowSlice && !q.requires_grad();
-  const int64_t largest = is_narrow ? kNarrowSlice : kPlainSoftmaxTokens;
+  // small slices.
+  const bool is_narrow = mask.kind == MaskKind::window && mask.window <= kNarrowSlice;
+  const int64_t reach = mask.kind == MaskKind::window ? std::min(mask.window, tokens) : tokens;
   const int64_t most =
-      unfused ? std::clamp<int64_t>(kMostScores / (q.size(1) * tokens), 1, largest) : largest;
+      std::clamp<int64_t>((q.is_cpu() ? kMostScores : kMostScoresOnGpu) / ((unfused ? q.size(1) : 1) * reach),
+                          1, is_narrow ? kNarrowSlice : kPlainSoftmaxTokens);
+  // The gradient of a view is as large as the tensor that it views. The keys are therefore cut into pieces as
+  // long as a query's reach, so that a slice's backward pass takes no longer than its own work.
+  const int64_t piece = round_up(reach, most);
+  const Tensors q_slices = q.split(most, 2);
+  const Tensors k_pieces = k.split(piece, 2);
+  const Tensors v_pieces = v.split(piece, 2);
   Tensors slices;
   for (int64_t first = 0; first < tokens; first += most) {
     const Range queries{first, std::min(most, tokens - first)};
-    const int64_t first_key =
-        mask.kind == MaskKind::window ? std::max<int64_t>(first - mask.window + 1, 0) : 0;
+    const int64_t first_key = std::max<int64_t>(first - reach + 1, 0);
     const Range keys{first_key, (mask.kind == MaskKind::full ? tokens : queries.end()) - first_key};
-    const auto slice = [=](const Tensors& qkv) {
-      const at::Tensor hidden = additive_mask(mask, queries, keys, qkv[0].options());
-      return unfused ? plain_softmax(qkv[0], qkv[1], qkv[2], hidden)
-                     : fused(qkv[0], qkv[1], qkv[2], false, hidden);
-    };
-    const Tensors qkv{narrow(q, 2, queries), narrow(k, 2, keys), narrow(v, 2, keys)};
-    slices.push_back(unfused ? recomputed(qkv, slice) : slice(qkv));
+    Tensors inputs{q_slices[first / most]};
+    for (int64_t index = first_key / piece; index * piece < keys.end(); ++index)
+      inputs.insert(inputs.end(), {k_pieces[index], v_pieces[index]});
+    slices.push_back(recomputed(inputs, [=](const Tensors& all) {
+      const auto seen = [&](size_t which) {  // The keys lie in one piece or in two.
+        const at::Tensor joined = all.size() == 3 ? all[which] : at::cat({all[which], all[which + 2]}, 2);
+        return joined.narrow(2, first_key % piece, keys.count);
+      };
+      const at::Tensor hidden = additive_mask(mask, queries, keys, all[0].options());
+      return unfused ? plain_softmax(all[0], seen(1), seen(2), hidden)
+                     : fused(all[0], seen(1), seen(2), false, hidden);
+    }));
   }
   return at::cat(slices, 2);
-}
-
-/// Returns state[t] = decay[t] x state[t - 1] + added[t] for every t. Two steps combine into one step of the
-/// same form, so it solves for the odd tokens by recursion and then fills in the even ones.
-at::Tensor recurrence(const at::Tensor& decay, const at::Tensor& added) {
-  const int64_t tokens = added.size(0);
-  if (tokens == 1) return added;
-  const auto paired = [&](const at::Tensor& x) {
-    return (tokens % 2 == 0 ? x : at::cat({x, x.narrow(0, 0, 1)})).unflatten(0, {-1, 2}).unbind(1);
-  };
-  const Tensors a = paired(decay);
-  const Tensors b = paired(added);
-  const at::Tensor odd = recurrence(a[1] * a[0], a[1] * b[0] + b[1]);
-  const at::Tensor previous = at::cat({at::zeros_like(odd.narrow(0, 0, 1)), odd.slice(0, 0, -1)});
-  return at::stack({a[0] * previous + b[0], odd}, 1).flatten(0, 1).narrow(0, 0, tokens);
-}
-
-/// Applies Mamba's short causal convolution, its bias and SiLU to x, [tokens, heads or groups, features].
-at::Tensor mamba_convolution(const at::Tensor& x, const at::Tensor& weights) {
-  const at::Tensor rows = widened(weights).flatten(0, 1);
-  const at::Tensor convolved =
-      convolve(widened(x).flatten(1).t(), rows.slice(1, 0, -1).flip(1)) + rows.slice(1, -1);
-  return at::silu(convolved).t().reshape(x.sizes());
 }
 
 }  // namespace
@@ -143,10 +123,12 @@ at::Tensor hyena_filter(const HyenaWeights& weights, int64_t tokens) {
   }
   const at::Tensor lags = at::arange(tokens, filter.options());
   at::Tensor sum = at::zeros({filter.size(0), tokens}, filter.options());
-  for (const at::Tensor& mode : filter.unbind(2)) {
-    const Tensors parts = mode.split(1, 1);  // p, gamma and R.
-    sum = at::addcmul(sum, parts[2], (-(parts[0] + parts[1]).exp() * lags).clamp_min(-80).exp());
-  }
+  const auto term = [lags](const Tensors& mode) {
+    const Tensors parts = mode.front().split(1, 1);  // p, gamma and R.
+    return parts[2] * (-(parts[0] + parts[1]).exp() * lags).clamp_min(-80).exp();
+  };
+  for (const at::Tensor& mode : filter.unbind(2))
+    sum = sum + (sum.numel() > kKeptFilterValues ? recomputed({mode}, term) : term({mode}));
   return sum;
 }
 
@@ -171,17 +153,6 @@ at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights) {
   if (weights.bias.defined()) y = y + repeat_to(widened(weights.bias), 0, z.size(0)).unsqueeze(1) * z;
   y = y.to(inputs.v.scalar_type());
   return inputs.x1.defined() ? inputs.x1 * y : y;
-}
-
-at::Tensor mamba(const Mamba2Inputs& inputs, const Mamba2Weights& weights) {
-  const at::Tensor x = mamba_convolution(inputs.x, weights.x_conv);
-  const Tensors bc =
-      repeat_to(mamba_convolution(inputs.bc, weights.bc_conv), 1, x.size(1)).unsqueeze(2).chunk(2, 3);
-  const Tensors head = widened(weights.heads).split(1, 1);  // dt's bias, log(-A) and D.
-  const at::Tensor dt = at::softplus(widened(inputs.dt).unsqueeze(2) + head[0]);
-  const at::Tensor states =
-      recurrence((-head[1].exp() * dt).exp().unsqueeze(3), (dt * x).unsqueeze(3) * bc[0]);
-  return ((states * bc[1]).sum(3) + head[2] * x).to(inputs.x.scalar_type());
 }
 
 Routed experts(const at::Tensor& x, const MoeWeights& weights, const at::Tensor& choices) {

@@ -23,7 +23,13 @@ at::Tensor hyena_filter(const HyenaWeights& weights, int64_t tokens);
 at::Tensor convolve(const at::Tensor& z, const at::Tensor& filter);
 
 at::Tensor hyena(const Gated& inputs, const HyenaWeights& weights);
+
+/// Follows the definition token by token if the document is short. A state for every token of a long one
+/// would not fit in memory, so that is computed in segments, with a state only between them.
 at::Tensor mamba(const Mamba2Inputs& inputs, const Mamba2Weights& weights);
+
+/// Follows the definition token by token at any length. Its arguments are float32 or float64.
+at::Tensor mamba_by_tokens(const Mamba2Inputs& inputs, const Mamba2Weights& weights);
 
 struct Routed {
   MoeResult result;
