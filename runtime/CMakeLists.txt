@@ -11,14 +11,21 @@ cplab_library(runtime TORCH
     group.cpp
     memory.cpp
     message.cpp
+    nccl/attendance.cpp
+    nccl/backstop.cpp
+    nccl/mailbox.cpp
+    nccl/socket.cpp
     nccl/store.cpp
+    nccl/store_client.cpp
     nccl/wire.cpp
     placement.cpp
     processes/cluster.cpp
     processes/connection.cpp
+    processes/hosts.cpp
     processes/roll_call.cpp
     processes/router.cpp
     processes/spawn.cpp
+    processes/subgroups.cpp
     processes/watchdog.cpp
     rank_thread.cpp
     serialization.cpp
@@ -39,7 +46,7 @@ target_link_libraries(cplab_runtime PUBLIC cplab_parallel)
 
 # Each optional library has one file that stands in for it.
 if(CPLAB_WITH_CUDA)
-  target_sources(cplab_runtime PRIVATE cuda/device.cpp)
+  target_sources(cplab_runtime PRIVATE cuda/device.cpp cuda/identity.cpp)
   target_link_libraries(cplab_runtime PRIVATE LibTorch::cuda)
 else()
   target_sources(cplab_runtime PRIVATE cuda/no_device.cpp)

@@ -52,7 +52,11 @@ class MpiWire final : public processes::Wire {
  public:
   explicit MpiWire(MPI_Comm world) : world_(world) {}
 
-  std::unique_ptr<processes::Transfer> exchange(const std::vector<Message>& sends,
+  /// MPI picks its path for each pair of processes, so the world's communicator serves every group.
+  bool is_connected(const std::vector<int>& /*processes*/) const override { return true; }
+
+  std::unique_ptr<processes::Transfer> exchange(const std::vector<int>& /*processes*/,
+                                                const std::vector<Message>& sends,
                                                 const std::vector<Message>& receives) override {
     auto transfer = std::make_unique<Requests>();
     const auto start_all = [&](const std::vector<Message>& messages, const auto& start) {

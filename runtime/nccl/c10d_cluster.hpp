@@ -3,6 +3,7 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/Store.hpp>
 
+#include "runtime/nccl/attendance.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "runtime/processes/launcher.hpp"
 
@@ -20,13 +21,18 @@ struct ProcessGroups {
   c10::Device device;
   GroupMaker make;
   Json environment;
+  std::optional<processes::Gpu> gpu;
 };
 
 /// Finds the job's other processes through a TCPStore, which afterwards also serves as the mailbox.
 std::unique_ptr<Cluster> join_through_store(const processes::Launcher& launcher, const ProcessGroups& groups,
                                             double timeout_seconds);
 
-std::shared_ptr<processes::Wire> make_wire(const processes::Launcher& launcher, const ProcessGroups& groups,
-                                           StorePointer store);
+std::unique_ptr<processes::Mailbox> make_mailbox(int rank, Attendance attendance, double timeout_seconds);
+std::shared_ptr<processes::Wire> make_wire(int rank, const ProcessGroups& groups, StorePointer store);
+
+inline std::chrono::milliseconds as_milliseconds(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
 
 }  // namespace cplab::nccl

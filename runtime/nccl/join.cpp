@@ -3,17 +3,13 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #include <unistd.h>
 
-#include <cstdlib>
-
-#include "runtime/device.hpp"
+#include "runtime/cuda/identity.hpp"
+#include "runtime/nccl/backstop.hpp"
 #include "runtime/nccl/c10d_cluster.hpp"
 #include "support/error.hpp"
 
 namespace cplab {
 namespace {
-
-/// PyTorch's own watchdog is left as a backstop, behind cplab's, whose message names the ranks.
-constexpr double kBackstopSeconds = 5;
 
 std::string nccl_version() {
   int version = 0;
@@ -42,16 +38,11 @@ std::unique_ptr<Cluster> join_nccl(double timeout_seconds) {
     throw InputError("--transport nccl needs a launcher, and no variable of torchrun, mpirun or srun is set.",
                      "Start it like: torchrun --nproc-per-node 8 --no-python cplab bench --transport nccl");
   }
-  // torchrun asks for 1, under which a failed call aborts the process. Under 2 it aborts only the
-  // communicator.
-  setenv("TORCH_NCCL_ASYNC_ERROR_HANDLING", "2", /*overwrite=*/1);
-  // By default it lingers a minute before that, for a dump of its own.
-  setenv("TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC", "250", /*overwrite=*/0);
+  nccl::set_backstop_variables(timeout_seconds);
 
   const auto make = [=, &gpu](const nccl::StorePointer& store, int rank, const std::vector<int>& processes) {
     const auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);
-    options->timeout = std::chrono::ceil<std::chrono::milliseconds>(
-        std::chrono::duration<double>(timeout_seconds + kBackstopSeconds));
+    options->timeout = nccl::as_milliseconds(nccl::backstop_seconds(timeout_seconds));
     options->global_ranks_in_group.assign(processes.begin(), processes.end());
     options->group_name = fmt::format("{}", fmt::join(processes, ","));
     auto group =
@@ -59,9 +50,9 @@ std::unique_ptr<Cluster> join_nccl(double timeout_seconds) {
     group->setBoundDeviceId(gpu.torch());
     return group;
   };
-  return nccl::join_through_store(
-      *launcher, {gpu.torch(), make, {{"nccl", nccl_version()}, {"nccl_settings", nccl_settings()}}},
-      timeout_seconds);
+  const Json environment{{"nccl", nccl_version()}, {"nccl_settings", nccl_settings()}};
+  return nccl::join_through_store(*launcher, {gpu.torch(), make, environment, identify_gpu(gpu)},
+                                  timeout_seconds);
 }
 
 }  // namespace cplab

@@ -1,9 +1,14 @@
 // The rules that this keeps to:
 // - A process group runs each call on a stream of its own, after what the current stream holds at its start.
 // - Work::wait() makes the current stream wait for the call, and does not block the host.
-// - So a tensor may be freed once wait() has returned: any later use of its block is queued behind the call.
+// - So once wait() has returned, a tensor may be written to again or freed: the new work is queued behind the
+//   call. But a send or a receive records its stream on the tensor's block, and the caching allocator does
+//   not hand such a block out again until the GPU has got past the call. A host that runs ahead therefore
+//   reserves a new block for every hop, unless it keeps its buffers and reuses them.
 // - Sends and receives progress together only within one coalesced group, on a communicator that all of its
 //   members have already used.
+// - NCCL tunes sends for a communicator as a whole. If any member is on another host, even the sends within a
+//   host get the network's few channels and small chunks. So each group of ranks has its own communicator.
 #include "runtime/processes/wire.hpp"
 
 #include <ATen/ATen.h>
@@ -12,7 +17,6 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
 #include <map>
-#include <numeric>
 
 #include "runtime/memory.hpp"
 #include "runtime/message.hpp"
@@ -30,6 +34,10 @@ auto reaching_peers(const Use& use) {
   } catch (const std::exception& error) {
     throw MachineError(message_of(error));
   }
+}
+
+int number_among(const std::vector<int>& processes, int process) {
+  return static_cast<int>(std::ranges::find(processes, process) - processes.begin());
 }
 
 class GroupTransfer final : public processes::Transfer {
@@ -58,24 +66,26 @@ class GroupTransfer final : public processes::Transfer {
 
 class GroupWire final : public processes::Wire {
  public:
-  GroupWire(const processes::Launcher& launcher, ProcessGroups groups, StorePointer store)
-      : rank_(launcher.rank), everyone_(launcher.size), maker_(std::move(groups)), store_(std::move(store)) {
-    std::iota(everyone_.begin(), everyone_.end(), 0);
-  }
+  GroupWire(int rank, ProcessGroups groups, StorePointer store)
+      : rank_(rank), maker_(std::move(groups)), store_(std::move(store)) {}
 
-  std::unique_ptr<processes::Transfer> exchange(const std::vector<Message>& sends,
+  bool is_connected(const std::vector<int>& processes) const override { return groups_.contains(processes); }
+
+  std::unique_ptr<processes::Transfer> exchange(const std::vector<int>& processes,
+                                                const std::vector<Message>& sends,
                                                 const std::vector<Message>& receives) override {
     return reaching_peers([&] {
-      c10d::Backend& world = group_of(everyone_);
+      c10d::Backend& group = *groups_.at(processes);
       std::vector<at::Tensor> tensors;
-      world.startCoalescing();
+      group.startCoalescing();
       for (const auto* messages : {&sends, &receives}) {
         for (const auto& [peer, data] : *messages) {
           std::vector one{tensors.emplace_back(data)};
-          messages == &sends ? world.send(one, peer, /*tag=*/0) : world.recv(one, peer, /*tag=*/0);
+          const int member = number_among(processes, peer);
+          messages == &sends ? group.send(one, member, /*tag=*/0) : group.recv(one, member, /*tag=*/0);
         }
       }
-      return std::make_unique<GroupTransfer>(world.endCoalescing(), tensors, !maker_.device.is_cpu());
+      return std::make_unique<GroupTransfer>(group.endCoalescing(), tensors, !maker_.device.is_cpu());
     });
   }
 
@@ -118,14 +128,13 @@ class GroupWire final : public processes::Wire {
  private:
   c10d::Backend& group_of(const std::vector<int>& processes) {
     if (const auto known = groups_.find(processes); known != groups_.end()) return *known->second;
-    const auto own = static_cast<int>(std::ranges::find(processes, rank_) - processes.begin());
+    const int own = number_among(processes, rank_);
     const auto store =
         c10::make_intrusive<c10d::PrefixStore>(fmt::format("group/{}", fmt::join(processes, ",")), store_);
     return *groups_.emplace(processes, maker_.make(store, own, processes)).first->second;
   }
 
   int rank_;
-  std::vector<int> everyone_;
   ProcessGroups maker_;
   StorePointer store_;
   std::map<std::vector<int>, c10::intrusive_ptr<c10d::Backend>> groups_;
@@ -133,9 +142,8 @@ class GroupWire final : public processes::Wire {
 
 }  // namespace
 
-std::shared_ptr<processes::Wire> make_wire(const processes::Launcher& launcher, const ProcessGroups& groups,
-                                           StorePointer store) {
-  return std::make_shared<GroupWire>(launcher, groups, std::move(store));
+std::shared_ptr<processes::Wire> make_wire(int rank, const ProcessGroups& groups, StorePointer store) {
+  return std::make_shared<GroupWire>(rank, groups, std::move(store));
 }
 
 }  // namespace cplab::nccl

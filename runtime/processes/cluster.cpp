@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "runtime/message.hpp"
@@ -11,12 +10,14 @@
 #include "runtime/serialization.hpp"
 #include "support/error.hpp"
 #include "support/machine.hpp"
+#include "support/text.hpp"
 
 namespace cplab {
 
 namespace processes {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Process, host, machine, cores, capacity)
-}
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, uuid, visible)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Process, host, machine, cores, capacity, gpu)
+}  // namespace processes
 
 using processes::Process;
 using processes::Topic;
@@ -29,14 +30,14 @@ Cluster::Cluster(processes::Links links, double timeout_seconds)
       timeout_(timeout_seconds),
       watchdog_(std::make_unique<processes::Watchdog>(router_, timeout_seconds)) {
   try {
-    introduce();
+    introduce(links.gpu);
   } catch (const std::exception& error) {
     abandon(error);
   }
 }
 
-void Cluster::introduce() {
-  const Process own{host_name(), machine_id(), usable_cores(), parallel_capacity()};
+void Cluster::introduce(const std::optional<processes::Gpu>& gpu) {
+  const Process own{host_name(), machine_id(), usable_cores(), parallel_capacity(), gpu};
   processes_ = deserialize(rendezvous("the start of cplab " CPLAB_VERSION, serialize(own),
                                       [](const std::vector<std::string>& all) {
                                         Serialized list = Serialized::array();
@@ -44,14 +45,21 @@ void Cluster::introduce() {
                                         return serialize(list);
                                       }))
                    .get<std::vector<Process>>();
+  processes::require_separate_gpus(processes_);
+  if (leads()) std::ranges::for_each(processes::gpu_warnings(processes_), note);
 
-  // Exchanges go by the group of all processes, which only a call that all of them make can set up.
+  // A fault in the network then shows at once, and not in the middle of the work.
   std::vector<int> all(size());
   std::iota(all.begin(), all.end(), 0);
-  const Waiting waiting(*watchdog_, "connecting to the others", processes::start_up_seconds(timeout_));
-  const auto barrier = wire_->collective(Operation::barrier, all, {}, {});
-  while (!barrier->is_done()) std::this_thread::yield();
-  barrier->finish();
+  connect(all);
+}
+
+void Cluster::connect(const std::vector<int>& members) {
+  std::vector<int> sorted = members;
+  std::ranges::sort(sorted);
+  const Waiting waiting(*watchdog_, "connecting " + processes::name_ranks(sorted),
+                        processes::start_up_seconds(timeout_));
+  wire_->collective(Operation::barrier, members, {}, {})->complete();
 }
 
 Json Cluster::describe() const {
@@ -109,13 +117,6 @@ int Cluster::local_rank() const {
   return static_cast<int>(std::count_if(
       processes_.begin(), processes_.begin() + rank(),
       [&](const Process& other) { return other.machine == own.machine && other.cores == own.cores; }));
-}
-
-bool Cluster::has_cores_for(int threads_per_rank) const {
-  std::map<std::pair<std::string, std::vector<int>>, int> wanted;
-  return std::ranges::all_of(processes_, [&](const Process& process) {
-    return (wanted[{process.machine, process.cores}] += threads_per_rank) <= process.capacity;
-  });
 }
 
 void Cluster::abandon(const std::exception& error) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/processes/hosts.hpp"
 #include "runtime/processes/watchdog.hpp"
 #include "support/json_text.hpp"
 
@@ -20,13 +21,7 @@ struct Links {
   std::unique_ptr<Mailbox> mailbox;
   std::shared_ptr<Wire> wire;
   Json environment;  ///< The library's version and settings, for reports.
-};
-
-struct Process {
-  std::string host;
-  std::string machine;
-  std::vector<int> cores;  ///< The cores that the process may run on.
-  int capacity;            ///< How many threads it can run at once.
+  std::optional<Gpu> gpu;
 };
 }  // namespace processes
 
@@ -60,7 +55,13 @@ class Cluster {
   int local_rank() const;
 
   /// Whether every process can have this many cores to itself.
-  bool has_cores_for(int threads_per_rank) const;
+  bool has_cores_for(int threads_per_rank) const {
+    return processes::have_cores_for(processes_, threads_per_rank);
+  }
+
+  /// Whether the ranks have GPUs, and one of them has fewer CPUs than its threads need. Its GPU may then wait
+  /// for the host. Every process gets the same answer.
+  bool gpu_ranks_lack_cores() const { return processes::gpu_ranks_lack_cores(processes_); }
 
   /// Ends the whole job, because of an error that has escaped on this process.
   [[noreturn]] void abandon(const std::exception& error);
@@ -76,8 +77,11 @@ class Cluster {
   double timeout_seconds() const { return timeout_; }
   int64_t count_spawn() { return ++spawns_; }
 
+  /// Connects the wire's group of these processes. All of them must make this call, outside any rank's code.
+  void connect(const std::vector<int>& members);
+
  private:
-  void introduce();
+  void introduce(const std::optional<processes::Gpu>& gpu);
 
   processes::Router router_;
   std::shared_ptr<processes::Wire> wire_;

@@ -121,6 +121,8 @@ std::vector<int> Connection::negotiate(const Call& call) {
 }
 
 std::unique_ptr<Transfer> Connection::dispatch(const Call& call, const std::vector<int>& refusers) {
+  std::vector<int> processes;
+  for (const int rank : call.group->ranks) processes.push_back(process_of_.at(rank));
   if (is_pairwise(call)) {
     // A peer that has agreed starts its half whatever the others say, so this rank must too.
     const auto routed = [&](const std::vector<Message>& messages) {
@@ -132,13 +134,9 @@ std::unique_ptr<Transfer> Connection::dispatch(const Call& call, const std::vect
       }
       return kept;
     };
-    const std::vector<Message> sends = routed(call.sends);
-    const std::vector<Message> receives = routed(call.receives);
-    return sends.empty() && receives.empty() ? nullptr : cluster_->wire().exchange(sends, receives);
+    return exchange(processes, routed(call.sends), routed(call.receives));
   }
-  if (!refusers.empty() || call.group->ranks.size() == 1) return nullptr;
-  std::vector<int> processes;
-  for (const int rank : call.group->ranks) processes.push_back(process_of_.at(rank));
+  if (!refusers.empty() || processes.size() == 1) return nullptr;
   if (call.operation == Operation::barrier)
     return cluster_->wire().collective(call.operation, processes, {}, {});
   if (call.sends.front().data.numel() == 0) return nullptr;
@@ -146,14 +144,24 @@ std::unique_ptr<Transfer> Connection::dispatch(const Call& call, const std::vect
                                      flat(call.sends.front()));
 }
 
+std::unique_ptr<Transfer> Connection::exchange(const std::vector<int>& group,
+                                               const std::vector<Message>& sends,
+                                               const std::vector<Message>& receives) {
+  if (sends.empty() && receives.empty()) return nullptr;
+  Wire& wire = cluster_->wire();
+  // Both ends of a transfer choose alike. During a spawn only a collective connects a group, and two ranks
+  // make their common calls in the same order.
+  if (wire.is_connected(group)) return wire.exchange(group, sends, receives);
+  for (const Message& message : sends) detours_.insert({group, cluster_->rank(), message.peer});
+  return wire.exchange(world_, sends, receives);
+}
+
 void Connection::land(Flight& flight) {
   if (!flight.transfer) return;
   const Watchdog::Waiting waiting(cluster_->watchdog(), flight.activity, cluster_->timeout_seconds());
+  const std::unique_ptr<Transfer> transfer = std::move(flight.transfer);
   // In a timed step the host runs ahead of its GPU, as a framework's does.
-  if (!prechecked_ || !flight.transfer->is_queued()) {
-    while (!flight.transfer->is_done()) std::this_thread::yield();
-  }
-  std::exchange(flight.transfer, nullptr)->finish();
+  prechecked_ && transfer->is_queued() ? transfer->finish() : transfer->complete();
 }
 
 void Connection::leave() {

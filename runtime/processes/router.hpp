@@ -11,7 +11,7 @@
 
 namespace cplab::processes {
 
-enum class Topic : char { heartbeat, offer, rendezvous, exit_notice };
+enum class Topic : char { heartbeat, offer, rendezvous, exit_notice, roll_call_done };
 
 /// Wraps a mailbox so that several threads can use it and messages can have any length. It sorts what arrives
 /// into a queue for each sender and topic.
@@ -46,7 +46,7 @@ class Router {
   };
 
   struct Sender {
-    std::array<Queue, static_cast<size_t>(Topic::exit_notice) + 1> queues;
+    std::array<Queue, static_cast<size_t>(Topic::roll_call_done) + 1> queues;
     double last_heard;
   };
 

@@ -26,6 +26,7 @@ using Seconds = std::chrono::duration<double>;
 constexpr long kPatrolNanoseconds = 100'000'000;
 constexpr double kRollCallSeconds = 1;
 constexpr double kReportSeconds = 3;
+constexpr double kOutlastSeconds = 0.4;
 constexpr double kSettleSeconds = 0.05;
 constexpr double kHurriedRollCallSeconds = 0.15;  // Open MPI's SIGKILL follows its SIGTERM within a second.
 
@@ -155,6 +156,21 @@ bool Watchdog::patrol() {
          std::ranges::none_of(answers_, &std::optional<ExitNotice>::has_value);
 }
 
+/// Rank 0 may host the store that carries the mail. If it left before the others had finished their roll
+/// call, each of them would report the loss of the store.
+void Watchdog::outlast_roll_call() {
+  if (router_->rank() != 0) {
+    if (answers_.front()) router_->send(0, Topic::roll_call_done, "");
+    return;
+  }
+  int peer = 1;
+  poll_for(kOutlastSeconds, [&] {
+    router_->collect();
+    while (peer < router_->size() && (!answers_[peer] || router_->take(peer, Topic::roll_call_done))) ++peer;
+    return peer == router_->size();
+  });
+}
+
 void Watchdog::end_job() {
   // Ranks that are about to wait for a lost peer, or to meet the same error, can then say so.
   std::this_thread::sleep_for(Seconds(kSettleSeconds));
@@ -178,6 +194,7 @@ void Watchdog::end_job() {
       return everyone_answered() || (caught_signal != 0 && wall_seconds() - start > kHurriedRollCallSeconds);
     });
     message = explain(answers_);
+    outlast_roll_call();
   } catch (const MachineError& error) {
     std::ranges::fill_n(answers_.begin(), router_->rank(), std::nullopt);  // Each must speak for itself.
     message = fmt::format("{}\nrank {} was {}.", error.what(), router_->rank(), own.activity);

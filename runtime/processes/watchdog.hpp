@@ -60,6 +60,7 @@ class Watchdog {
   bool patrol();
   void raise(Alarm alarm, const std::string& cause);
   ExitNotice exit_notice();
+  void outlast_roll_call();
   [[noreturn]] void end_job();
 
   Router* router_;

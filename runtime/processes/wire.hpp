@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "runtime/transport.hpp"
@@ -20,6 +21,12 @@ class Transfer {
   virtual bool is_queued() const { return false; }
 
   virtual void finish() {}
+
+  /// Blocks the host until the transfer is done, and finishes it.
+  void complete() {
+    while (!is_done()) std::this_thread::yield();
+    finish();
+  }
 };
 
 /// The library that moves tensors between processes. Neither MPI nor NCCL can take back a call, so a wire is
@@ -28,8 +35,13 @@ class Wire {
  public:
   virtual ~Wire() = default;
 
-  /// Starts these sends and receives. Every peer must be another process, and no tensor may be empty.
-  virtual std::unique_ptr<Transfer> exchange(const std::vector<Message>& sends,
+  /// Whether the group of these `processes` can carry an exchange. Any collective among them connects it.
+  virtual bool is_connected(const std::vector<int>& processes) const = 0;
+
+  /// Starts these sends and receives on the connected group of `processes`, not all of which need take part.
+  /// A message's peer is the number of another of those processes in the job. No tensor may be empty.
+  virtual std::unique_ptr<Transfer> exchange(const std::vector<int>& processes,
+                                             const std::vector<Message>& sends,
                                              const std::vector<Message>& receives) = 0;
 
   /// Starts a gather, a reduction or a barrier among `processes`. It may block the first time, while they

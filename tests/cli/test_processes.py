@@ -2,11 +2,15 @@
 
 import json
 import os
+import signal
+import time
 
 import pytest
+from old_store import old_store
 
 CPLAB = os.environ.get("CPLAB")
 TESTS = os.environ.get("CPLAB_TESTS")
+STAND_IN = [TESTS, "--transport=store", "--gtest_color=no"]
 
 
 def report_of(cplab, mpirun, *arguments, **options):
@@ -19,6 +23,54 @@ def test_the_transport_conforms(mpirun, transport):
     out, _ = mpirun(TESTS, f"--transport={transport}")
     assert out.count("[  PASSED  ]") == 4
     assert "SKIPPED" not in out
+
+
+def test_each_exchange_uses_its_own_groups_communicator(mpirun):
+    out, _ = mpirun(*STAND_IN, "--gtest_also_run_disabled_tests", "--gtest_filter=*Communicators.*")
+    assert out.count("[  PASSED  ] 5 tests") == 4
+
+
+def under_agent(store):
+    return {"MASTER_PORT": str(store.port), "TORCHELASTIC_USE_AGENT_STORE": "True"}
+
+
+def test_the_store_of_an_old_torchrun_is_enough_and_is_neither_polled_nor_littered(mpirun):
+    with old_store() as store:
+        out, _ = mpirun(*STAND_IN, "--gtest_filter=*Subgroups*:*ThrowsInARing*", env=under_agent(store))
+    assert store.refused == []
+    assert out.count("[  PASSED  ] 2 tests") == 4
+    # PyTorch 2.7's server may close a connection on which more is waiting.
+    assert 3000 < store.most_unanswered < 4096
+    # These number the jobs that one torchrun runs. They are the same four however many it runs.
+    assert sorted(store.values) == [f"cplab/0/runs/{rank}".encode() for rank in range(4)]
+    # A letter costs at most 14 requests beside its pieces, and the end of the job a few for each process.
+    del store.mail_requests["append"]
+    assert store.mail_requests.total() <= 14 * store.mail_requests["get"] + 4 * 10
+
+
+def test_a_job_that_is_ended_during_start_up_names_the_rank_that_had_not_come(mpirun):
+    script = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] && exec "$@"; exec sleep 600'
+    with old_store() as store:
+        job = mpirun.start("sh", "-c", script, "sh", *STAND_IN, env=under_agent(store), count=2)
+        while not store.waits:
+            assert job.poll() is None, job.communicate()
+            time.sleep(0.02)
+        os.kill(mpirun.pid(0), signal.SIGTERM)
+        _, err = mpirun.finish(job, status=3)
+    assert "rank 1 had not come when the job got SIGTERM" in err
+
+
+def test_ranks_on_one_gpu_are_refused_once(mpirun):
+    out, err = mpirun(*STAND_IN, env={"CPLAB_FAKE_GPU": "0123"}, status=3)
+    assert "error: ranks 0-3 have the same GPU, 0123 on " in err
+    assert err.count("error: ") == 1
+    assert out == ""
+
+
+def test_gpu_ranks_that_are_confined_to_one_gpu_and_one_cpu_are_warned_once(mpirun):
+    script = f'CPLAB_FAKE_GPU=$OMPI_COMM_WORLD_RANK exec taskset -c {min(os.sched_getaffinity(0))} "$@"'
+    _, err = mpirun("sh", "-c", script, "sh", *STAND_IN, "--gtest_filter=*EveryDtype*", count=2)
+    assert err.count("--tres-bind=gres/gpu:none") == err.count("there are fewer for ranks 0, 1.") == 1
 
 
 def test_the_cases_that_fit_give_what_threads_give(cplab, mpirun):

@@ -1,4 +1,6 @@
+#include "runtime/nccl/backstop.hpp"
 #include "runtime/placement.hpp"
+#include "runtime/processes/hosts.hpp"
 #include "runtime/processes/launcher.hpp"
 #include "runtime/processes/roll_call.hpp"
 #include "tests/helpers.hpp"
@@ -71,6 +73,61 @@ TEST(Launcher, UnderSlurmTheStoreIsOnTheFirstNodeAndEachStepHasItsPort) {
   EXPECT_EQ(store(with(nested, kSlurm)).port, store(with(nested)).port);
   EXPECT_NE(store(with(kSlurm)).port, store(with({{"SLURM_STEP_ID", "1"}}, kSlurm)).port);
   EXPECT_NE(store(with(kSlurm)).port, store(with({{"SLURM_JOB_ID", "78"}}, kSlurm)).port);
+}
+
+TEST(Backstop, PyTorchsLimitsComeAfterTheTimeoutUnlessTheUserHasSetThem) {
+  constexpr const char* kName = "TORCH_NCCL_HEARTBEAT_TIMEOUT_SEC";
+  const auto heartbeat_for = [&](double timeout) {
+    nccl::set_backstop_variables(timeout);
+    const std::string value = environment_variable(kName).value();
+    unsetenv(kName);
+    return std::stoi(value);
+  };
+  setenv(kName, "7", /*overwrite=*/1);
+  EXPECT_EQ(heartbeat_for(600), 7);
+  EXPECT_EQ(heartbeat_for(600), 605);
+  EXPECT_EQ(heartbeat_for(3), 480);
+  EXPECT_EQ(heartbeat_for(30 * 24 * 3600), 2'147'483) << "the most whose milliseconds fit in an int";
+  EXPECT_EQ(nccl::backstop_seconds(3), 65) << "connecting may take a minute under any timeout";
+}
+
+Process on_gpu(const std::string& host, const std::string& uuid, int visible = 8,
+               const std::vector<int>& cores = {0, 1, 2, 3, 4, 5}) {
+  return {host, "id of " + host, cores, static_cast<int>(cores.size()), Gpu{uuid, visible}};
+}
+
+TEST(Hosts, RanksOnOneGpuAreRefused) {
+  EXPECT_THAT(
+      [] { require_separate_gpus({on_gpu("a", "x"), on_gpu("b", "y"), on_gpu("a", "z"), on_gpu("b", "y")}); },
+      testing::ThrowsMessage<MachineError>(HasSubstr("ranks 1, 3 have the same GPU, y on b")));
+  Process other_container = on_gpu("a", "x");
+  other_container.host = "pod-2";
+  EXPECT_THROW(require_separate_gpus({on_gpu("a", "x"), other_container}), MachineError);
+  EXPECT_NO_THROW(require_separate_gpus({on_gpu("a", "x", 1), on_gpu("a", "y", 1), on_gpu("b", "x")}));
+  EXPECT_NO_THROW(require_separate_gpus({Process{}, Process{}}));
+}
+
+TEST(Hosts, RanksThatCannotSeeTheirNeighboursGpusGetAHint) {
+  EXPECT_THAT(gpu_warnings({on_gpu("a", "x", 1), on_gpu("b", "y", 1), on_gpu("b", "z", 1)}),
+              ElementsAre(AllOf(HasSubstr("ranks 1, 2 can see only one GPU"),
+                                HasSubstr("--tres-bind=gres/gpu:none"))));
+  EXPECT_THAT(gpu_warnings({on_gpu("a", "x"), on_gpu("a", "y")}), ElementsAre());
+}
+
+TEST(Hosts, AGpuRankNeedsTwoCpus) {
+  std::vector processes{on_gpu("a", "x", 8, {0, 1}), on_gpu("a", "y", 8, {2, 3}),
+                        on_gpu("b", "z", 8, {0, 1})};
+  EXPECT_FALSE(gpu_ranks_lack_cores(processes));
+  processes.push_back(on_gpu("a", "v", 8, {2, 3}));
+  processes.push_back(on_gpu("b", "w", 8, {2}));
+  EXPECT_TRUE(gpu_ranks_lack_cores(processes));
+  EXPECT_THAT(gpu_warnings(processes),
+              ElementsAre(AllOf(HasSubstr("fewer for ranks 1, 3, 4."), HasSubstr("--cpus-per-task"))));
+
+  for (Process& process : processes) process.gpu.reset();
+  EXPECT_FALSE(gpu_ranks_lack_cores(processes));
+  EXPECT_TRUE(have_cores_for(processes, 1));
+  EXPECT_FALSE(have_cores_for(processes, 2));
 }
 
 TEST(Placement, CpPeersSitWhereMegatronPutsThem) {

@@ -27,8 +27,9 @@ class StoreWork final : public c10d::Work {
   bool wait(std::chrono::milliseconds /*timeout*/) override {
     Tensors arrived;
     for (const std::string& key : keys_) {
-      arrived.push_back(at::tensor(store_->get(key), at::kByte));
-      store_->deleteKey(key);
+      store_->wait({key});
+      arrived.push_back(at::tensor(store_->get(key + "/bytes"), at::kByte));
+      for (const std::string& used : {key, key + "/bytes"}) store_->deleteKey(used);
     }
     deliver_(arrived);
     return true;
@@ -42,15 +43,20 @@ class StoreWork final : public c10d::Work {
 
 class StoreGroup final : public c10d::Backend {
  public:
-  StoreGroup(nccl::StorePointer store, int rank, int size) : Backend(rank, size), store_(std::move(store)) {}
+  StoreGroup(nccl::StorePointer store, int rank, const std::vector<int>& processes)
+      : Backend(rank, static_cast<int>(processes.size())), store_(std::move(store)), processes_(processes) {
+    group_use.made.insert(processes);
+  }
 
   void startCoalescing() override {
     TORCH_CHECK(connected_, "grouped sends cannot set up a communicator that not every member calls on");
     grouping_ = true;
+    group_use.exchanged_on.insert(processes_);
   }
 
   WorkPointer send(Tensors& tensors, int peer, int /*tag*/) override {
     TORCH_CHECK(grouping_ && peer != rank_, "a send must be grouped, and go to another rank");
+    if (paths_.insert(peer).second) ++group_use.new_paths;
     put(peer, tensors.at(0));
     return nullptr;
   }
@@ -97,7 +103,9 @@ class StoreGroup final : public c10d::Backend {
 
   void put(int peer, const at::Tensor& tensor) {
     const auto* bytes = static_cast<const uint8_t*>(tensor.data_ptr());
-    store_->set(next_key(rank_, peer, sent_[peer]), std::vector(bytes, bytes + tensor.nbytes()));
+    const std::string key = next_key(rank_, peer, sent_[peer]);
+    store_->append(key + "/bytes", std::vector(bytes, bytes + tensor.nbytes()));
+    store_->set(key, std::vector<uint8_t>{});
   }
 
   /// Calls `use` with every member's input, stacked.
@@ -114,6 +122,8 @@ class StoreGroup final : public c10d::Backend {
   }
 
   nccl::StorePointer store_;
+  std::vector<int> processes_;
+  std::set<int> paths_;
   std::map<int, int64_t> sent_;
   std::map<int, int64_t> received_;
   std::vector<std::string> keys_;
@@ -126,9 +136,11 @@ class StoreGroup final : public c10d::Backend {
 
 std::unique_ptr<Cluster> join_with_store_groups(double timeout_seconds) {
   const auto make = [](const nccl::StorePointer& store, int rank, const std::vector<int>& processes) {
-    return c10::make_intrusive<StoreGroup>(store, rank, static_cast<int>(processes.size()));
+    return c10::make_intrusive<StoreGroup>(store, rank, processes);
   };
-  return nccl::join_through_store(processes::find_launcher().value(), {at::kCPU, make, Json::object()},
+  std::optional<processes::Gpu> gpu;
+  if (const auto uuid = processes::environment_variable("CPLAB_FAKE_GPU")) gpu = {*uuid, 1};
+  return nccl::join_through_store(processes::find_launcher().value(), {at::kCPU, make, Json::object(), gpu},
                                   timeout_seconds);
 }
 
