@@ -54,6 +54,12 @@ std::string version_text(int version) {
 
 /// The caching allocator tells of each block under its own lock, on the thread that asks for it or frees it.
 void meter_allocations() {
+  if (const std::string backend = c10::cuda::CUDACachingAllocator::name(); backend != "native") {
+    throw MachineError(
+        fmt::format("cplab cannot measure memory under PyTorch's {} allocator.\n"
+                    "Remove backend:{} from PYTORCH_CUDA_ALLOC_CONF and PYTORCH_ALLOC_CONF.",
+                    backend, backend));
+  }
   c10::cuda::CUDACachingAllocator::attachAllocatorTraceTracker([](const auto& event) {
     using Event = std::decay_t<decltype(event)>;
     if (event.action_ == Event::ALLOC) note_gpu_allocation(event.addr_, static_cast<int64_t>(event.size_));
@@ -75,6 +81,9 @@ class CudaDevice final : public Device {
     // TF32 keeps ten bits, and a run that is said to be in float32 is judged as one.
     at::globalContext().setAllowTF32CuBLAS(false);
     at::globalContext().setAllowTF32CuDNN(false);
+    // Otherwise cuBLAS may round the partial sums of a 16-bit product to 16 bits.
+    at::globalContext().setAllowBF16ReductionCuBLAS(false);
+    at::globalContext().setAllowFP16ReductionCuBLAS(false);
     meter_allocations();
     ballast_ = at::empty({int64_t{2} * properties_.l2CacheSize},
                          at::device(c10::Device(at::kCUDA, index)).dtype(at::kByte));
