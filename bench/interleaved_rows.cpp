@@ -17,6 +17,18 @@ namespace {
 /// A step shorter than this is run once before each sample, since the other rows have left the caches cold.
 constexpr double kWarmUpBelowSeconds = 0.05;
 
+/// Adds what the GPUs' allocators have done since they were last asked, taking the worst of the processes.
+void record_allocator_use(Measurement& measurement, const SpawnOptions& options) {
+  const std::optional<AllocatorUse> use = options.device->take_allocator_use();
+  if (!use) return;
+  const auto worst = [&](int64_t own) {
+    return options.cluster == nullptr ? own : -options.cluster->minimum("the allocators' counts", -own);
+  };
+  const AllocatorUse before = measurement.allocator.value_or(AllocatorUse{});
+  measurement.allocator = {std::max(before.reserved_bytes, worst(use->reserved_bytes)),
+                           before.retries + worst(use->retries)};
+}
+
 }  // namespace
 
 InterleavedRows::InterleavedRows(std::vector<Measurement*> rows, const BenchOptions& options)
@@ -65,6 +77,7 @@ std::optional<double> InterleavedRows::run_batch(size_t index, int64_t iteration
   };
   const bool warms_up = entry.step_seconds < kWarmUpBelowSeconds;
 
+  options.device->take_allocator_use();  // What came before is not this row's.
   const Readings readings = take_readings(row.cp, options, [&](const Rank& rank) {
     if (warms_up) step(rank);
     const StepTimes times = time_steps(rank, measurement.timing, iterations, [&] { step(rank); });
@@ -76,6 +89,7 @@ std::optional<double> InterleavedRows::run_batch(size_t index, int64_t iteration
     measurement.fail(Status::failed, *readings.failure);
     return std::nullopt;
   }
+  record_allocator_use(measurement, options);
   const double seconds = readings.slowest(Measurement::Batch::whole);
   measurement.unreported.push_back({iterations, readings});
   entry.step_seconds = seconds / static_cast<double>(iterations);

@@ -135,6 +135,10 @@ Json to_json(const Measurement& measurement, const std::vector<const Measurement
   json["peak_bytes"] = or_null(measurement.peak_bytes);
   json["workspace_bytes"] = or_null(measurement.workspace_bytes);
   json["sent_bytes"] = or_null(measurement.sent_bytes);
+  if (const auto& use = measurement.allocator) {
+    json["reserved_bytes"] = use->reserved_bytes;
+    json["allocator_retries"] = use->retries;
+  }
   if (!measurement.method.empty()) json["method"] = measurement.method;
   json["verified"] = measurement.is_solo ? Json() : Json(measurement.status == Status::ok);
   json["max_error"] = nullptr;

@@ -30,6 +30,7 @@ struct Measurement {
   std::optional<int64_t> peak_bytes;
   std::optional<int64_t> workspace_bytes;
   std::optional<int64_t> sent_bytes;
+  std::optional<AllocatorUse> allocator;  ///< On a GPU, over all of the row's timed steps.
   std::optional<TensorCheck> worst_check;
   std::string coverage;
   std::string method;

@@ -4,11 +4,18 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "runtime/stopwatch.hpp"
 #include "support/json_text.hpp"
 
 namespace cplab {
+
+/// What a GPU's caching allocator has done over some time.
+struct AllocatorUse {
+  int64_t reserved_bytes;  ///< The most that it held, in live tensors and cached blocks together.
+  int64_t retries;         ///< How often it had to wait for the GPU and empty its cache to get a block.
+};
 
 /// The CPU or GPU on which ranks compute. The default methods suit a synchronous device, whose work is done
 /// by the time that a call returns.
@@ -37,6 +44,9 @@ class Device {
 
   /// Gives freed blocks back to the system.
   virtual void release_memory() const;
+
+  /// Returns what the caching allocator has done since the previous call, if the device has one.
+  virtual std::optional<AllocatorUse> take_allocator_use() const { return std::nullopt; }
 };
 
 const Device& cpu_device();

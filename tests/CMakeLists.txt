@@ -34,6 +34,7 @@ add_executable(cplab_tests
   repro/faults_test.cpp
   repro/places_test.cpp
   repro/search_test.cpp
+  runtime/allocator_use_test.cpp
   runtime/communicators_test.cpp
   runtime/conformance_test.cpp
   runtime/memory_test.cpp

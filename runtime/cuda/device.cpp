@@ -133,6 +133,15 @@ class CudaDevice final : public Device {
     c10::cuda::CUDACachingAllocator::emptyCache();
   }
 
+  std::optional<AllocatorUse> take_allocator_use() const override {
+    namespace allocator = c10::cuda::CUDACachingAllocator;
+    constexpr auto kAllPools = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+    const auto stats = allocator::getDeviceStats(index_);
+    allocator::resetPeakStats(index_);
+    allocator::resetAccumulatedStats(index_);
+    return AllocatorUse{stats.reserved_bytes[kAllPools].peak, stats.num_alloc_retries};
+  }
+
  private:
   c10::DeviceIndex index_;
   cudaDeviceProp properties_{};
