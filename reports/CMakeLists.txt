@@ -12,6 +12,7 @@ cplab_library(reports COLD
     compare/stored_times.cpp
     conditions.cpp
     csv.cpp
+    frameworks.cpp
     history.cpp
     html/benchmarks.cpp
     html/blocks.cpp
@@ -39,6 +40,7 @@ cplab_library(reports COLD
     sections/exploration.cpp
     sections/facts.cpp
     sections/headlines.cpp
+    sections/row_cells.cpp
     sections/trend.cpp
     sections/triage.cpp
     sections/verification.cpp

@@ -61,6 +61,8 @@ std::vector<Difference> differences(const Json& old_environment, const Json& new
     const Json after = value_at(new_environment, condition.pointer);
     if (before != after) found.push_back({condition.kind, condition.what, shown(before), shown(after)});
   }
+  if (cache_of(old_environment) != cache_of(new_environment))
+    found.push_back({cache, "--cache", cache_of(old_environment), cache_of(new_environment)});
   const Json earlier = value_at(old_environment, "/subject/versions");
   const Json later = value_at(new_environment, "/subject/versions");
   for (const auto& [package, version] : later.items()) {

@@ -12,6 +12,7 @@ struct Difference {
   enum class Kind {
     hardware,  ///< The machines differ, so times and errors cannot be compared.
     setup,     ///< The ranks were run differently, so times and errors cannot be compared.
+    cache,     ///< The caches were in different states, so times cannot be compared.
     seed,      ///< The inputs differ, so errors cannot be compared.
     other      ///< A version or a limit differs. A comparison is meant to show the effect.
   };

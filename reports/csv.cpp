@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <map>
+#include <numeric>
 
 #include "reports/formats.hpp"
 #include "reports/result_types.hpp"
@@ -10,6 +12,13 @@ namespace {
 
 /// A spreadsheet would take text that starts with one of these as a formula, quoted or not.
 constexpr std::string_view kFormulaStarts = "=+-@";
+
+/// These columns come after all the others, so that a reader that counts columns finds the others in place.
+bool is_trailing(const Json& result, const std::string& column) {
+  constexpr std::array kTrailing{"disturbed", "disturbed_processes", "share_of_matmul", "cache"};
+  return std::ranges::count(kTrailing, column) > 0 || column.find("_interval.") != std::string::npos ||
+         (column == "timing" && result.at("type") == "trend");
+}
 
 std::string text_cell(std::string_view raw) {
   std::string text;
@@ -30,35 +39,44 @@ class Sheet {
  public:
   void add(const Json& result) {
     rows_.emplace_back();
-    flatten("", result);
+    flatten(result, "", result);
   }
 
   std::string text() const {
+    std::vector<size_t> order(columns_.size());
+    std::iota(order.begin(), order.end(), size_t{0});
+    std::ranges::stable_partition(order, [&](size_t column) { return !trails_[column]; });
     std::string text;
     for (std::vector<std::string> row : rows_) {
       row.resize(columns_.size());
-      for (size_t i = 0; i < row.size(); ++i) text += (i > 0 ? "," : "") + row[i];
+      for (size_t i = 0; i < row.size(); ++i) text += (i > 0 ? "," : "") + row[order[i]];
       text += "\r\n";
     }
     return text;
   }
 
  private:
-  void flatten(const std::string& path, const Json& value) {
+  void flatten(const Json& result, const std::string& path, const Json& value) {
+    if (value.is_array() && path.ends_with("_interval"))
+      flatten(result, path, {{"low", value.at(0)}, {"high", value.at(1)}});
     if (value.is_array()) return;
     if (value.is_object()) {
       for (const auto& item : value.items())
-        flatten(path.empty() ? item.key() : path + "." + item.key(), item.value());
+        flatten(result, path.empty() ? item.key() : path + "." + item.key(), item.value());
       return;
     }
     const auto [column, is_new] = columns_.emplace(path, columns_.size());
-    if (is_new) rows_.front().push_back(text_cell(path));
+    if (is_new) {
+      rows_.front().push_back(text_cell(path));
+      trails_.push_back(is_trailing(result, path));
+    }
     std::vector<std::string>& row = rows_.back();
     row.resize(std::max(row.size(), column->second + 1));
     if (!value.is_null()) row[column->second] = value.is_string() ? text_cell(plain(value)) : plain(value);
   }
 
   std::map<std::string, size_t> columns_;
+  std::vector<bool> trails_;
   std::vector<std::vector<std::string>> rows_{{}};  // The header first.
 };
 

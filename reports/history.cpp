@@ -31,9 +31,10 @@ std::string key_of(const SavedReport& report, const Json& result) {
 
 Json point_of(const SavedReport& report, const Json& result) {
   Json point{{"started", started(report)}};
-  for (const char* key : {"verdict", "status", "seconds", "peak_bytes"}) {
+  for (const char* key : {"verdict", "status", "seconds", "peak_bytes", "timing", "disturbed"}) {
     if (result.contains(key)) point[key] = result.at(key);
   }
+  if (result.at("type") == "bench") point["cache"] = cache_of(environment_of(report));
   return point;
 }
 
@@ -55,11 +56,17 @@ Json trends_of(const std::vector<SavedReport>& reports) {
   return trends;
 }
 
-/// Where a run's rows and a comparison of them are shown together, the environment is the run's.
+/// Where a run's rows and a comparison of them are shown together, the environment is the run's. A report
+/// with no rows leaves in place what an earlier one said about how its rows were measured.
 void take_environment(Json& whole, const Json& report) {
-  const Json comparison = whole["environment"].value("comparison", Json());
-  if (report.at("command") != "compare" || whole["environment"].empty())
-    whole["environment"] = report.at("environment");
+  const Json earlier = whole["environment"];
+  const Json comparison = earlier.value("comparison", Json());
+  if (report.at("command") != "compare" || earlier.empty()) whole["environment"] = report.at("environment");
+  for (const char* key :
+       {"cache", "memory_limit", "modelled_link", "copy_bytes_per_second", "matmul_flops_per_second"}) {
+    if (earlier.contains(key) && results_of(report, "bench").empty())
+      whole["environment"][key] = earlier.at(key);
+  }
   const Json latest = report.at("environment").value("comparison", comparison);
   if (!latest.is_null()) whole["environment"]["comparison"] = latest;
 }
@@ -69,7 +76,7 @@ void take_environment(Json& whole, const Json& report) {
 void take_status(Json& whole, const Json& report, const Json& kept) {
   const bool is_whole = kept.size() == report.at("results").size();
   const auto has_failed = [](const Json& result) {
-    const std::string state = text_of(result, "verdict") + text_of(result, "status");
+    const std::string state = state_of(result);
     return state == "failed" || state == "fix_failed" || state == "not_reproduced" || state == "mismatch" ||
            is_new_failure(result);
   };

@@ -19,6 +19,7 @@ Markup element_of(const Test& test) {
     inside = markup(R"(<{0} message="{1}">{2}</{0}>)", test.outcome == Outcome::failed ? "failure" : "error",
                     test.message, test.details.empty() ? test.message : test.details);
   }
+  if (!test.output.empty()) inside += markup("<system-out>{}</system-out>", test.output);
   return markup("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.6f}\">{}</testcase>\n", test.classname,
                 test.name, test.seconds, inside);
 }

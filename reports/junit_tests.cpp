@@ -7,6 +7,12 @@
 namespace cplab::junit {
 namespace {
 
+std::string lines_of(const std::vector<Fact>& facts) {
+  std::string text;
+  for (const Fact& fact : facts) text += fmt::format("{}: {}\n", fact.label, fact.text);
+  return text;
+}
+
 /// In each of these functions, `lenient` is the outcome of a result that neither passed nor failed.
 Test case_test(const Json& item, Outcome lenient) {
   const std::string verdict = text_of(item, "verdict");
@@ -14,8 +20,7 @@ Test case_test(const Json& item, Outcome lenient) {
   if (verdict != "reproduced") test.outcome = verdict == "skipped" ? lenient : Outcome::failed;
   if (verdict.empty()) test = {test.classname, test.name, Outcome::skipped, "only listed"};
   if (verdict == "skipped") test.message += ": " + text_of(item, "reason");
-  for (const auto& [label, text, is_command] : case_facts(item))
-    test.details += fmt::format("{}: {}\n", label, text);
+  test.details = lines_of(case_facts(item));
   if (!text_of(item, "source").empty()) test.details += fmt::format("Source: {}\n", text_of(item, "source"));
   test.details += "Rerun: " + rerun_of(item);
   for (const char* run : {"broken", "fixed"})
@@ -54,8 +59,7 @@ Test trial_test(const Json& trial, Outcome lenient) {
   if (verdict == "unsupported" || verdict == "skipped") test.outcome = lenient;
   if (trial.at("failed") == true) test.outcome = is_new_failure(trial) ? Outcome::failed : Outcome::skipped;
   if (trial.at("known") == true) test.message = "known " + test.message;
-  for (const auto& [label, text, is_command] : trial_facts(trial))
-    test.details += fmt::format("{}: {}\n", label, text);
+  test.details = lines_of(trial_facts(trial));
   return test;
 }
 
@@ -70,7 +74,10 @@ Test row_test(const Json& row, Outcome lenient) {
   const std::string status = text_of(row, "status");
   Test test{.classname = "cplab.bench." + text_of(row, "op"), .name = text_of(row, "name")};
   test.seconds = number_of(row, "seconds").value_or(0);
-  if (status == "ok") return test;
+  if (status == "ok") {
+    test.output = bench_figures(row) + (is_disturbed(row) ? fmt::format("\n{}", kDisturbedNote) : "");
+    return test;
+  }
   test.outcome = status == "over_budget" ? Outcome::skipped : Outcome::failed;
   if (status == "skipped") test.outcome = lenient;
   test.message = status + ": " + text_of(row, "reason");
@@ -84,6 +91,7 @@ Test comparison_test(const Json& one, Outcome missing) {
   if (verdict == "missing") test.outcome = missing;
   if (verdict == "noisy") test.outcome = Outcome::skipped;
   test.message = describe_change(one);
+  if (one.contains("disturbed")) test.output = "Disturbed side: " + text_of(one, "disturbed");
   return test;
 }
 

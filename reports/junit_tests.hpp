@@ -17,6 +17,7 @@ struct Test {
   std::string message;
   std::string details;
   double seconds = 0;
+  std::string output;  ///< What a test that passed has to say.
 };
 
 struct Suite {

@@ -54,7 +54,7 @@ std::string table_of(const Table& table) {
   const bool has_notes =
       std::ranges::any_of(table.lines(), [](const Table::Line& line) { return !line.note.empty(); });
   std::string text;
-  for (const auto& [cells, note] : table.lines()) {
+  for (const auto& [cells, note, tone] : table.lines()) {
     const bool is_header = text.empty();
     for (const size_t column : columns)
       text += fmt::format("| {} ", column < cells.size() ? escaped(cells[column]) : "");

@@ -51,7 +51,7 @@ Report::Report(const std::string& command, const Json& environment)
 
 void Report::adopt(Json saved) {
   for (Json& result : saved.at("results")) add(std::move(result));
-  for (const char* key : {"results", "summary"}) saved.erase(key);
+  saved.erase("results");
   const std::scoped_lock lock(mutex_);
   head_ = std::move(saved);
 }
@@ -121,8 +121,10 @@ bool Report::has_finding() const {
 Json Report::to_json() const {
   const std::scoped_lock lock(mutex_);
   Json json = head_;
+  json.erase("summary");
   json["results"] = results_;
-  if (Json summary = advise(results_of(json, "bench")); !summary.empty())
+  // A saved report keeps the summary that it was saved with.
+  if (Json summary = head_.contains("summary") ? head_.at("summary") : advise(json); !summary.empty())
     json["summary"] = std::move(summary);
   return json;
 }

@@ -113,6 +113,7 @@ Headlines headlines(const Json& report) {
     const Results results = results_of(report, type->name);
     if (!results.empty()) std::ranges::move(type->headlines(results), std::back_inserter(all));
   }
+  std::ranges::stable_partition(all, [](const Headline& line) { return line.tone == Tone::bad; });
   return all;
 }
 

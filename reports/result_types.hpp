@@ -52,7 +52,7 @@ std::span<const ResultType> result_types();
 /// order.
 std::vector<const ResultType*> result_types_in(int Places::* part);
 
-/// Returns the figures of all the types that the report has.
+/// Returns the figures of all the types that the report has, with the failures first.
 Headlines headlines(const Json& report);
 
 }  // namespace cplab

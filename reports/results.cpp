@@ -40,6 +40,10 @@ std::string name_of_result(const Json& result) {
   return text_of(result, result.contains("id") ? "id" : result.contains("name") ? "name" : "tensor");
 }
 
+std::string state_of(const Json& result) {
+  return text_of(result, "verdict") + text_of(result, "status");
+}
+
 std::string workload_of(const Json& row) {
   std::vector<std::string> parts{text_of(row, "pass"), text_of(row, "dtype")};
   if (row.contains("tp")) parts.push_back("TP " + plain(row.at("tp")));
@@ -63,6 +67,43 @@ std::string strategy_of(const Json& row) {
 
 bool is_foreign(const Json& row) {
   return row.at("kernel") != "tuned" && row.at("kernel") != "stock";
+}
+
+bool is_disturbed(const Json& row) {
+  return row.value("disturbed", false);
+}
+
+std::optional<Interval> interval_of(const Json& row, const std::string& ratio) {
+  const auto found = row.find(ratio + "_interval");
+  if (found == row.end() || found->is_null()) return std::nullopt;
+  return Interval{found->at(0), found->at(1)};
+}
+
+const char* nearest_limit(const Json& row) {
+  return number_of(row, "share_of_matmul") > number_of(row, "share_of_copy") ? "share_of_matmul"
+                                                                             : "share_of_copy";
+}
+
+std::string cache_of(const Json& object) {
+  return object.contains("cache") ? text_of(object, "cache") : "warm";
+}
+
+std::string timing_conditions_of(const Json& point) {
+  return text_of(point, "timing") + " " + cache_of(point);
+}
+
+Results comparable_points(const Json& trend) {
+  Results points;
+  for (const Json& point : trend.at("points")) {
+    if (number_of(point, "seconds")) points.push_back(&point);
+  }
+  if (points.empty()) return points;
+  const Json* latest = points.back();
+  std::erase_if(points, [&](const Json* point) {
+    return point != latest &&
+           (is_disturbed(*point) || timing_conditions_of(*point) != timing_conditions_of(*latest));
+  });
+  return points;
 }
 
 bool is_new_failure(const Json& trial) {

@@ -32,6 +32,9 @@ std::string plain(const Json& value);
 /// case's id, or a dumped tensor's name.
 std::string name_of_result(const Json& result);
 
+/// Returns the verdict or the status of a report, a result or a trend's point.
+std::string state_of(const Json& result);
+
 /// Describes what a row computes, apart from its length and CP size, as in "attention: fwd, float32, heads
 /// 2".
 std::string workload_of(const Json& row);
@@ -41,6 +44,31 @@ std::string strategy_of(const Json& row);
 
 /// Returns true if a row times a subject's function rather than one of cplab's kernels.
 bool is_foreign(const Json& row);
+
+/// Returns true if a row, or a point of its trend, was timed while its ranks did not have their cores.
+bool is_disturbed(const Json& row);
+
+struct Interval {
+  double low;
+  double high;
+};
+
+/// Returns the interval of one of a row's ratios, such as "efficiency". One round gives none.
+std::optional<Interval> interval_of(const Json& row, const std::string& ratio);
+
+/// Returns "share_of_copy" or "share_of_matmul", whichever is larger. That limit of the machine is the one
+/// that bounds the row.
+const char* nearest_limit(const Json& row);
+
+/// Returns the `cache` of an environment or of a trend's point. Reports that lack it were timed "warm".
+std::string cache_of(const Json& object);
+
+/// Returns a key that is equal for two points of a trend if they have the same clock and state of the caches.
+std::string timing_conditions_of(const Json& point);
+
+/// Returns the timed points of a trend that can be compared with its latest timed one, which is the last of
+/// them. Earlier points that were disturbed are left out.
+Results comparable_points(const Json& trend);
 
 /// Returns true if one of verify's trials failed and --known does not list it.
 bool is_new_failure(const Json& trial);

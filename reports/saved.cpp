@@ -33,6 +33,19 @@ void check_row(const Field& row) {
     if (const auto bytes = row.find(key)) bytes->integer(0, INT64_MAX);
   }
   if (const auto error = row.find("max_error")) error->number();
+  if (const auto disturbed = row.find("disturbed")) disturbed->boolean();
+  if (const auto count = row.find("disturbed_processes")) count->integer(0, INT32_MAX);
+  for (const char* key : {"tp", "inner_cp"}) {
+    if (const auto size = row.find(key)) size->integer(1, limits::kWorldSize);
+  }
+  for (const char* key :
+       {"efficiency_interval", "speedup_interval", "share_of_copy_interval", "share_of_matmul_interval"}) {
+    const auto interval = row.find(key);
+    if (!interval) continue;
+    const std::vector<Field> ends = interval->list();
+    if (ends.size() != 2 || ends[0].number() < 0 || ends[0].number() > ends[1].number())
+      throw InputError(interval->path() + " is not a low end and a high end.", kRemedy);
+  }
   std::vector<Field> times = row.at("samples").list();
   if (row.at("status").text() != "ok") return;
   if (times.empty()) throw InputError(row.path() + " is ok, but has no samples.", kRemedy);

@@ -16,9 +16,9 @@ Table::Table(std::vector<std::string> headings) {
   add(std::move(headings));
 }
 
-void Table::add(std::vector<std::string> cells, std::string_view note) {
+void Table::add(std::vector<std::string> cells, std::string_view note, Tone tone) {
   for (std::string& cell : cells) cell = printable_line(cell);
-  lines_.push_back({std::move(cells), printable_line(note)});
+  lines_.push_back({std::move(cells), printable_line(note), tone});
 }
 
 std::vector<size_t> Table::used_columns() const {
@@ -40,7 +40,7 @@ std::string Table::to_text(std::string_view indent) const {
     }
   }
   std::string text;
-  for (const auto& [cells, note] : lines_) {
+  for (const auto& [cells, note, tone] : lines_) {
     std::string line(indent);
     for (size_t column = 0; column < cells.size(); ++column) {
       if (widths[column] == 0) continue;

@@ -6,6 +6,9 @@
 
 namespace cplab {
 
+/// How HTML colours a row, a fact or a section. The other formats have only its words.
+enum class Tone { plain, good, mild, bad };
+
 /// A table of text, which the terminal, Markdown and HTML each lay out. Cells are made printable.
 class Table {
  public:
@@ -14,11 +17,12 @@ class Table {
   Table() : Table(std::vector<std::string>()) {}
 
   /// Adds a row. Its `note` is shown after the cells, and does not widen any column.
-  void add(std::vector<std::string> cells, std::string_view note = "");
+  void add(std::vector<std::string> cells, std::string_view note = "", Tone tone = Tone::plain);
 
   struct Line {
     std::vector<std::string> cells;
     std::string note;
+    Tone tone = Tone::plain;
   };
 
   /// Returns the headings, followed by the rows.

@@ -14,11 +14,10 @@ class Events {
     const std::string timing = text_of(row, "timing");
     const char* caveat =
         row.contains("solo_rank") ? " (run alone, with simulated messages)" : " (ranks take turns)";
-    add("M", "process_name", 0,
-        {{"args",
-          {{"name", text_of(row, "name") + (timing == "compute"    ? caveat
-                                            : timing == "modelled" ? " (modelled)"
-                                                                   : "")}}}});
+    std::string name = text_of(row, "name");
+    if (timing != "wall") name += timing == "compute" ? caveat : " (modelled)";
+    if (is_disturbed(row)) name += " (disturbed)";
+    add("M", "process_name", 0, {{"args", {{"name", name}}}});
     for (const Json& timeline : row.at("timelines")) add_rank(timeline);
   }
 

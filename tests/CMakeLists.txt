@@ -30,6 +30,7 @@ add_executable(cplab_tests
   kernels/layout_test.cpp
   kernels/simd_test.cpp
   main.cpp
+  reports/pool_test.cpp
   repro/case_test.cpp
   repro/faults_test.cpp
   repro/places_test.cpp

@@ -23,6 +23,7 @@ void record(const Comparisons& comparisons, const Gate& gate, Report& report) {
                 {"ratio", or_null(one.ratio)},
                 {"verdict", name_of(one.verdict)}};
     if (!one.note.empty()) result["note"] = one.note;
+    if (!one.disturbed.empty()) result["disturbed"] = one.disturbed;
     report.add(result,
                one.verdict == Verdict::worse || (one.verdict == Verdict::missing && gate.fails_on_missing));
   }

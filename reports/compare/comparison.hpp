@@ -24,6 +24,7 @@ struct Comparison {
   std::optional<double> ratio;  ///< New / old. It is absent for text, and if the old value was 0.
   Verdict verdict = Verdict::same;
   std::string note;
+  std::string disturbed;  ///< For a time, the side that was disturbed: "old", "new", "both" or none.
 };
 
 using Comparisons = std::vector<Comparison>;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reports/pool.hpp"
 #include "reports/results.hpp"
 #include "support/error.hpp"
 
@@ -99,25 +100,28 @@ Comparisons Judge::conditions() const {
     if (in_machine)
       one.note = "the hardware or set-up differs, so stored times and errors cannot fail the comparison";
     if (kind == Difference::Kind::seed) one.note = "the inputs differ, so errors cannot fail the comparison";
+    if (kind == Difference::Kind::cache) {
+      one.note = fmt::format(
+          "times are not compared; measure with bench --cache {}, or take a new baseline, to compare like "
+          "with like",
+          before);
+    }
   }
   return found;
 }
 
-std::optional<std::string> Judge::timing_skip_reason(const Json& before, const Json& after) const {
-  if (differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup))
-    return "the hardware or set-up differs";
-  if (before.at("timing") == after.at("timing")) return std::nullopt;
-  return fmt::format("the new side has {} time, and the old side has {} time", text_of(after, "timing"),
-                     text_of(before, "timing"));
+bool Judge::machines_differ() const {
+  return differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup);
 }
 
 void Judge::add_numbers(Comparisons& found, const std::string& name, const Json& before,
                         const Json& after) const {
   const auto both_have = [&](const char* key) { return number_of(before, key) && number_of(after, key); };
-  // A stock kernel picks its method by a trial, which can go either way in one build.
+  // Some kernels pick their method by a trial, which can go either way in one build.
   const std::string method = text_of(after, "method");
-  const bool other_method = method != text_of(before, "method") || method.find(' ') != std::string::npos;
-  constexpr const char* kOtherMethod = "the stock kernel chose another method";
+  const bool other_method =
+      method != text_of(before, "method") || method.find(kMethodSeparator) != std::string::npos;
+  constexpr const char* kOtherMethod = "the kernel's trial chose another method";
 
   if (both_have("peak_bytes")) {
     found.push_back(amounts(name, "memory", before.at("peak_bytes"), after.at("peak_bytes"), gate_.memory));
@@ -128,8 +132,7 @@ void Judge::add_numbers(Comparisons& found, const std::string& name, const Json&
   if (!both_have("max_error")) return;
   found.push_back(errors(name, before, after, gate_.error));
   if (other_method) doubt(found.back(), kOtherMethod);
-  if (differs_in(Difference::Kind::hardware) || differs_in(Difference::Kind::setup))
-    doubt(found.back(), "the hardware or set-up differs");
+  if (machines_differ()) doubt(found.back(), "the hardware or set-up differs");
   if (differs_in(Difference::Kind::seed)) doubt(found.back(), "the seeds differ");
 }
 

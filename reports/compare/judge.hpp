@@ -17,11 +17,12 @@ class Judge {
   /// Compares two rows, cases or trials that have the same name.
   Comparisons results(const Json& before, const Json& after) const;
 
-  /// Returns the reason why two rows' times cannot be compared, or nothing if they can.
-  std::optional<std::string> timing_skip_reason(const Json& before, const Json& after) const;
+  bool differs_in(Difference::Kind kind) const;
+
+  /// Returns true if the hardware or the way in which the ranks were run differs.
+  bool machines_differ() const;
 
  private:
-  bool differs_in(Difference::Kind kind) const;
   void add_numbers(Comparisons& found, const std::string& name, const Json& before, const Json& after) const;
 
   Gate gate_;

@@ -55,11 +55,22 @@ class Side {
   std::map<std::string, size_t> places_;
 };
 
-std::map<std::string, Side> sides_of(const std::vector<SavedReport>& reports) {
+bool has_rows_timed(const SavedReport& report, std::string_view cache) {
+  return cache_of(report.json.at("environment")) == cache && !results_of(report.json, "bench").empty();
+}
+
+bool mixes_caches(const std::vector<SavedReport>& reports) {
+  return std::ranges::any_of(reports, [](const SavedReport& one) { return has_rows_timed(one, "cold"); }) &&
+         std::ranges::any_of(reports, [](const SavedReport& one) { return has_rows_timed(one, "warm"); });
+}
+
+/// With `by_cache`, rows that were timed cold make a setup of their own, and are not pooled with warm ones.
+std::map<std::string, Side> sides_of(const std::vector<SavedReport>& reports, bool by_cache) {
   std::map<std::string, Side> sides;
-  for (const auto& [path, report] : reports) {
-    if (std::ranges::any_of(report.at("results"), Side::is_compared))
-      sides[setup_of(report.at("environment"))].add(report);
+  for (const SavedReport& report : reports) {
+    if (std::ranges::none_of(report.json.at("results"), Side::is_compared)) continue;
+    const char* cache = by_cache && has_rows_timed(report, "cold") ? ", cold" : "";
+    sides[setup_of(report.json.at("environment")) + cache].add(report.json);
   }
   return sides;
 }
@@ -104,8 +115,9 @@ void compare_stored(const std::string& old_path, const std::string& new_path, co
 
   bool overlaps = false;
   using_saved(old_path + " or " + new_path, [&] {
-    std::map<std::string, Side> before = sides_of(old_reports);
-    std::map<std::string, Side> after = sides_of(new_reports);
+    const bool by_cache = mixes_caches(old_reports) || mixes_caches(new_reports);
+    std::map<std::string, Side> before = sides_of(old_reports, by_cache);
+    std::map<std::string, Side> after = sides_of(new_reports, by_cache);
     if (before.size() == 1 && after.size() == 1) before = {{after.begin()->first, before.begin()->second}};
     for (const auto& entry : before) after[entry.first];
     for (const auto& [setup, side] : after) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "reports/html/html.hpp"
 #include "support/text.hpp"
@@ -8,7 +9,10 @@ namespace cplab::html {
 Markup table(const Table& table) {
   const std::vector<size_t> columns = table.used_columns();
   Markup rows;
-  for (const auto& [cells, note] : table.lines()) {
+  std::vector<Table::Line> lines = table.lines();
+  std::stable_partition(lines.begin() + 1, lines.end(),
+                        [](const Table::Line& line) { return line.tone == Tone::bad; });
+  for (const auto& [cells, note, tone] : lines) {
     const char* tag = rows.empty() ? "th" : "td";
     Markup row;
     size_t filled = 0;
@@ -23,7 +27,7 @@ Markup table(const Table& table) {
     }
     if (!note.empty())
       row += markup(R"(<td class="remark" colspan="{}">{}</td>)", columns.size() - filled + 1, note);
-    rows += markup("<tr>{}</tr>\n", row);
+    rows += markup("<tr class=\"{}\">{}</tr>\n", class_of(tone), row);
   }
   return markup("<div class=\"scroll\" tabindex=\"0\"><table>\n{}</table></div>\n", rows);
 }
@@ -34,34 +38,45 @@ Markup notes(const std::vector<std::string>& notes) {
   return all;
 }
 
-Markup sections(const Sections& sections, std::string_view heading) {
+Markup sections(Sections sections, std::string_view heading) {
+  // What comes before the first failure or warning says what was read, so it stays in front.
+  const auto is_plain = [](const Section& section) { return section.tone == Tone::plain; };
+  std::stable_partition(std::ranges::find_if_not(sections, is_plain), sections.end(),
+                        [](const Section& section) { return section.tone == Tone::bad; });
   Markup all;
   for (const Section& section : sections) {
-    if (section.shows_title() && section.title != heading) all += markup("<h3>{}</h3>\n", section.title);
-    if (!section.facts.empty()) all += facts(section.facts);
-    if (section.table.has_rows()) all += table(section.table);
-    all += notes(section.notes);
+    Markup own;
+    if (section.shows_title() && section.title != heading) own += markup("<h3>{}</h3>\n", section.title);
+    if (!section.facts.empty()) own += facts(section.facts);
+    if (section.table.has_rows()) own += table(section.table);
+    own += notes(section.notes);
+    all += is_plain(section) ? own
+                             : markup("<div class=\"flagged {}\">\n{}</div>\n", class_of(section.tone), own);
   }
   return all;
 }
 
 Markup facts(const std::vector<Fact>& facts, const Markup& more) {
   Markup all;
-  for (const auto& [label, text, is_command] : facts)
-    all += markup("<dt>{}</dt><dd>{}</dd>\n", label,
+  for (const auto& [label, text, is_command, tone] : facts)
+    all += markup("<dt>{}</dt><dd class=\"{}\">{}</dd>\n", label, class_of(tone),
                   is_command ? markup("<code>{}</code>", text) : markup("{}", text));
   return markup("<dl>\n{}{}</dl>\n", all, more);
 }
 
-const char* tone_of(const std::string& state) {
-  if (state == "pass" || state == "ok" || state == "reproduced") return "good";
-  return state == "skipped" || state == "over_budget" || state == "listed" ? "mild" : "bad";
+const char* class_of(Tone tone) {
+  return std::array{"", "good", "mild", "bad"}.at(static_cast<size_t>(tone));
 }
 
-Markup badge(const std::string& state) {
-  std::string words = state;
+bool has_failed(const Json* result) {
+  return tone_of(*result) == Tone::bad;
+}
+
+Markup badge(const Json& result) {
+  std::string words = state_of(result);
   std::ranges::replace(words, '_', ' ');
-  return markup(R"(<span class="badge {}">{}</span>)", tone_of(state), words);
+  return markup(R"(<span class="badge {}">{}</span>)", class_of(tone_of(result)),
+                words.empty() ? "listed" : words);
 }
 
 }  // namespace cplab::html

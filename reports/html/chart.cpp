@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
 
 namespace cplab::html {
 namespace {
 
-constexpr double kWidth = 300;
-constexpr double kHeight = 190;
+constexpr double kWidth = 240;
+constexpr double kHeight = 180;
 constexpr double kLeft = 58;
-constexpr double kRight = 286;
+constexpr double kRight = 232;
 constexpr double kTop = 10;
-constexpr double kBottom = 154;
+constexpr double kBottom = 144;
 constexpr size_t kColours = 10;
 constexpr size_t kMostTicks = 6;
 
@@ -78,19 +79,66 @@ Markup x_ticks(const Axis& axis, const std::set<double>& values, const Ruler& pl
                          kBottom + 31, axis.title);
 }
 
+Markup marks_of(const Point& point, const std::string& title, const Ruler& across, const Ruler& up) {
+  const double x = across(point.x);
+  const double y = up(point.y);
+  Markup marks;
+  if (point.interval) {
+    marks = markup(R"(<path class="whisker" d="M{0:.1f} {1:.1f}h6m-3 0V{2:.1f}m-3 0h6"/>)", x - 3,
+                   up(point.interval->low), up(point.interval->high));
+  }
+  if (point.is_disturbed) {
+    return marks += markup(
+               R"(<path class="cross" d="M{:.1f} {:.1f}l8 8m0 -8l-8 8"><title>{}, disturbed</title></path>)",
+               x - 4, y - 4, title);
+  }
+  return marks += markup(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" class="{}"><title>{}</title></circle>)", x,
+                         y, point.is_hollow ? "hollow" : "", title);
+}
+
+Markup lines_and_marks(const Series& series, const Axis& x, const Axis& y, const Ruler& across,
+                       const Ruler& up) {
+  std::map<std::string, std::string> lines;
+  Markup marks;
+  for (const Point& point : series.points) {
+    if (!point.is_disturbed)
+      lines[point.basis] += fmt::format("{:.1f},{:.1f} ", across(point.x), up(point.y));
+    std::string title =
+        fmt::format("{}; {} {}: {}", series.label, x.title, x.format(point.x), y.format(point.y));
+    if (point.interval)
+      title += fmt::format(" ({} to {})", y.format(point.interval->low), y.format(point.interval->high));
+    marks += marks_of(point, title, across, up);
+  }
+  Markup all;
+  for (const auto& [basis, line] : lines) all += markup(R"(<polyline points="{}"/>)", line);
+  return all += marks;
+}
+
+/// No real measurement lies outside this range, and no ticks could be found for a value that did.
+bool is_plottable(double value) {
+  return value == 0 || (value >= 1e-60 && value <= 1e60);
+}
+
 }  // namespace
+
+Point timed_point(double x, double y, const Json& timed) {
+  const std::string timing = text_of(timed, "timing");
+  return {x, y, timing == "compute" || timing == "modelled", timing_conditions_of(timed),
+          is_disturbed(timed)};
+}
 
 Markup chart(const Axis& x, Axis y, std::vector<Series> series) {
   std::set<double> xs;
   std::set<double> ys;
   for (Series& one : series) {
-    // No real measurement lies outside this range, and no ticks could be found for a value that did.
-    std::erase_if(one.points,
-                  [](const Point& point) { return point.y != 0 && (point.y < 1e-60 || point.y > 1e60); });
+    std::erase_if(one.points, [](const Point& point) { return !is_plottable(point.y); });
     std::ranges::sort(one.points, {}, &Point::x);
-    for (const Point& point : one.points) {
+    for (Point& point : one.points) {
       xs.insert(point.x);
       ys.insert(point.y);
+      if (point.interval && !(is_plottable(point.interval->low) && is_plottable(point.interval->high)))
+        point.interval.reset();
+      if (point.interval) ys.insert({point.interval->low, point.interval->high});
     }
   }
   if (xs.empty()) return {};
@@ -104,18 +152,8 @@ Markup chart(const Axis& x, Axis y, std::vector<Series> series) {
     inside += markup(R"(<path class="grid" d="M{} {:.1f}H{}"/><text x="{}" y="{:.1f}" class="end">{}</text>)",
                      kLeft, up(tick), kRight, kLeft - 5, up(tick) + 3.5, y.format(tick));
   }
-  for (size_t i = 0; i < series.size(); ++i) {
-    std::string line;
-    Markup dots;
-    for (const Point& point : series[i].points) {
-      line += fmt::format("{:.1f},{:.1f} ", across(point.x), up(point.y));
-      dots +=
-          markup(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" class="{}"><title>{}; {} {}: {}</title></circle>)",
-                 across(point.x), up(point.y), point.is_hollow ? "hollow" : "", series[i].label, x.title,
-                 x.format(point.x), y.format(point.y));
-    }
-    inside += markup(R"(<g class="{}"><polyline points="{}"/>{}</g>)", style_of(i), line, dots);
-  }
+  for (size_t i = 0; i < series.size(); ++i)
+    inside += markup(R"(<g class="{}">{}</g>)", style_of(i), lines_and_marks(series[i], x, y, across, up));
   return markup(
       "<figure><figcaption>{0}</figcaption><svg viewBox=\"0 0 {1} {2}\" role=\"img\" aria-label=\"{0} "
       "against {3}\">{4}</svg></figure>\n",
@@ -126,6 +164,12 @@ Markup legend(const std::vector<Series>& series) {
   Markup items;
   for (size_t i = 0; i < series.size(); ++i)
     items += markup(R"(<li><i class="{}"></i>{}</li>)", style_of(i), series[i].label);
+  for (const auto& key :
+       {std::pair(&Point::is_hollow, "○ compute or modelled time"), {&Point::is_disturbed, "✕ disturbed"}}) {
+    if (std::ranges::any_of(series,
+                            [&](const Series& one) { return std::ranges::any_of(one.points, key.first); }))
+      items += markup(R"(<li class="key">{}</li>)", key.second);
+  }
   return markup("<ul class=\"legend\">{}</ul>\n", items);
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "reports/markup.hpp"
+#include "reports/results.hpp"
 
 namespace cplab::html {
 
@@ -12,7 +14,15 @@ struct Point {
   double x;
   double y;
   bool is_hollow = false;
+
+  /// A line joins only the points of a series that have the same `basis`, such as the clock that timed them.
+  std::string basis;
+  bool is_disturbed = false;         ///< Such a point is drawn as a cross, and no line joins it.
+  std::optional<Interval> interval;  ///< It is drawn as a whisker.
 };
+
+/// Returns the point for a figure that comes from the time of a benchmark row, or of a point of its trend.
+Point timed_point(double x, double y, const Json& timed);
 
 struct Series {
   std::string label;
@@ -33,6 +43,7 @@ struct Axis {
 /// any value is 0.
 Markup chart(const Axis& x, Axis y, std::vector<Series> series);
 
+/// Names the series, and explains the hollow and the disturbed points if there are any.
 Markup legend(const std::vector<Series>& series);
 
 /// Draws a chart the size of a word, scaled from 0 to the largest value.

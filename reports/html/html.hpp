@@ -6,20 +6,25 @@
 /// These functions make the parts of the HTML page. Each returns nothing if the report has nothing for it.
 namespace cplab::html {
 
+/// Lays out a table, with its failed rows first.
 Markup table(const Table& table);
 Markup notes(const std::vector<std::string>& notes);
 
-/// Lays out sections. A title that repeats the `heading` above them is left out.
-Markup sections(const Sections& sections, std::string_view heading = "");
+/// Lays out sections, with failures before warnings. A title that repeats the `heading` above them is left
+/// out.
+Markup sections(Sections sections, std::string_view heading = "");
 
 /// Makes a definition list of the facts, followed by the <dt> and <dd> elements in `more`.
 Markup facts(const std::vector<Fact>& facts, const Markup& more = {});
 
-/// Makes a coloured label for a verdict or a status.
-Markup badge(const std::string& state);
+/// Makes a coloured label for the verdict or the status of a report or a case.
+Markup badge(const Json& result);
 
-/// Returns the CSS class that colours a verdict or a status: "good", "bad" or "mild".
-const char* tone_of(const std::string& state);
+/// Returns the CSS class that gives a tone its colour.
+const char* class_of(Tone tone);
+
+/// Returns true if a case, a benchmark row or a trend's point has failed.
+bool has_failed(const Json* result);
 
 Markup cases(const Json& report);
 Markup benchmarks(const Json& report);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "reports/formats.hpp"
 #include "reports/html/html.hpp"
 #include "reports/result_types.hpp"
@@ -9,11 +11,18 @@ Markup summary_of(const Json& report) {
   Markup tiles;
   for (const Headline& line : headlines(report))
     tiles +=
-        markup("<li class=\"{}\"><b>{}</b> {}</li>\n", line.is_well ? "good" : "bad", line.figure, line.what);
+        markup("<li class=\"{}\"><b>{}</b> {}</li>\n", html::class_of(line.tone), line.figure, line.what);
   Markup all = tiles.empty() ? Markup() : markup("<ul class=\"tiles\">\n{}</ul>\n", tiles);
   if (report.contains("error"))
     all += markup("<p class=\"failure\">The run failed: {}</p>\n", text_of(report, "error"));
   return all;
+}
+
+/// Returns true if one of the type's headline figures is a failure.
+bool shows_failure(const ResultType& type, const Json& report) {
+  const Results results = results_of(report, type.name);
+  return type.headlines != nullptr && !results.empty() &&
+         std::ranges::count(type.headlines(results), Tone::bad, &Headline::tone) > 0;
 }
 
 Markup sources_of(const Json& report) {
@@ -37,7 +46,9 @@ std::string to_html(const Json& report) {
     body += markup("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, heading, inside);
   };
   const Json& environment = report.at("environment");
-  for (const ResultType* type : result_types_in(&Places::html)) {
+  std::vector<const ResultType*> types = result_types_in(&Places::html);
+  std::ranges::stable_partition(types, [&](const ResultType* type) { return shows_failure(*type, report); });
+  for (const ResultType* type : types) {
     add(type->anchor, type->heading,
         type->html != nullptr ? type->html(report) : html::sections(type->sections(report), type->heading));
   }
@@ -66,7 +77,7 @@ std::string to_html(const Json& report) {
 </body>
 </html>
 )",
-                             title, html::badge(text_of(report, "status")), text_of(environment, "started"),
+                             title, html::badge(report), text_of(environment, "started"),
                              describe_hardware(environment.at("hardware")), summary_of(report), links, body);
   return fmt::format("{}<style>\n{}</style>\n{}", head.str(), html::stylesheet(), page.str());
 }

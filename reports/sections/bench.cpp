@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "reports/sections/row_cells.hpp"
 #include "reports/sections/sections.hpp"
 #include "support/text.hpp"
 
@@ -38,74 +39,42 @@ std::string waiting_share(const Json& row) {
 }
 
 std::string count_of(const Results& rows) {
-  return fmt::format("{}: {}.", counted(std::ssize(rows), "row"), tally(rows, "status"));
+  const auto disturbed = std::ranges::count_if(rows, [](const Json* row) { return is_disturbed(*row); });
+  return fmt::format("{}: {}.{}", counted(std::ssize(rows), "row"), tally(rows, "status"),
+                     disturbed == 0 ? ""
+                                    : fmt::format(" {} {} disturbed.", with_commas(disturbed),
+                                                  disturbed == 1 ? "was" : "were"));
+}
+
+/// Writes a link's bandwidth in powers of 1,000, as networks are rated and as --link is usually given.
+std::string format_bandwidth(double bytes_per_second) {
+  return format_rate(bytes_per_second) + "B/s";
 }
 
 /// Defines each of the ratios that some row has.
 std::string ratio_formulas(const Results& rows) {
   std::vector<std::string_view> formulas;
-  for (const auto& ratio : {std::pair("efficiency", "efficiency = time at CP 1 / (CP x time)"),
-                            {"speedup", "vs stock = the stock kernel's time / time"},
-                            {"share_of_copy", "of copy = the time to copy as many bytes / time"}}) {
+  bool has_intervals = false;
+  for (const auto& ratio :
+       {std::pair("share_of_copy", "% copy = the time to copy as many bytes / time"),
+        {"share_of_matmul", "% matmul = one rank's FLOP/s / those of a plain matrix product"},
+        {"efficiency", "efficiency = time at CP 1 / (CP x time)"},
+        {"speedup", "vs stock = the stock kernel's time / time"}}) {
     if (std::ranges::any_of(rows, [&](const Json* row) { return number_of(*row, ratio.first).has_value(); }))
       formulas.emplace_back(ratio.second);
   }
-  return formulas.empty() ? "" : fmt::format("In each row, {}.", fmt::join(formulas, "; "));
+  for (const Json* row : rows)
+    has_intervals = has_intervals || interval_of(*row, "efficiency") || interval_of(*row, "speedup");
+  if (formulas.empty()) return "";
+  return fmt::format("In each row, {}.{}", fmt::join(formulas, "; "),
+                     has_intervals
+                         ? " A ratio is the median over rounds, with one clock on both sides. Its "
+                           "interval is in brackets: 95% from 6 rounds on, and the range with fewer."
+                         : "");
 }
 
-Table plan_table(const Results& rows) {
-  Table table({"strategy", "kernel", ">tokens", ">CP", ">padding", ">imbalance", ">peak", ">on this host"});
-  const Balance balance(rows);
-  for (const Json* row : rows) {
-    std::vector<std::string> cells = first_cells(*row);
-    if (row->at("status") != "skipped") {
-      balance.append(cells, *row);
-      cells.push_back(formatted(*row, "estimated_peak_bytes", format_bytes));
-      cells.push_back(formatted(*row, "estimated_host_bytes", format_bytes));
-    }
-    const std::string status = row->at("status") == "planned" ? "" : text_of(*row, "status");
-    table.add(cells, row->at("status") == "skipped" ? status + ": " + text_of(*row, "reason") : status);
-  }
-  return table;
-}
-
-}  // namespace
-
-std::string marked_seconds(const Json& row) {
-  const std::string timing = text_of(row, "timing");
-  const char* mark = timing == "compute" ? "*" : "~";
-  return formatted(row, "seconds", format_seconds) + (timing == "wall" ? " " : mark);
-}
-
-Table bench_table(const Results& rows) {
-  Table table({"strategy", "kernel", ">tokens", ">CP", ">time ", ">waiting", ">tokens/s", ">efficiency",
-               ">vs stock", ">of copy", ">FLOP/s", ">peak", ">sent", ">padding", ">imbalance", ">error"});
-  const Balance balance(rows);
-  for (const Json* one : rows) {
-    const Json& row = *one;
-    std::vector<std::string> cells = first_cells(row);
-    if (row.at("status") != "ok") {
-      table.add(cells, fmt::format("{}: {}", text_of(row, "status"), text_of(row, "reason")));
-      continue;
-    }
-    cells.insert(
-        cells.end(),
-        {marked_seconds(row), waiting_share(row), formatted(row, "tokens_per_second", format_rate),
-         formatted(row, "efficiency", [](double value) { return fmt::format("{:.2f}", value); }),
-         formatted(row, "speedup", [](double value) { return fmt::format("{:.1f}x", value); }),
-         formatted(row, "share_of_copy", [](double value) { return fmt::format("{:.0f}%", 100 * value); }),
-         formatted(row, "flops_per_second", format_rate), formatted(row, "peak_bytes", format_bytes),
-         formatted(row, "sent_bytes", format_bytes)});
-    balance.append(cells, row);
-    cells.push_back(formatted(row, "max_error", format_error));
-    table.add(cells);
-  }
-  return table;
-}
-
-std::vector<std::string> bench_notes(const Json& report) {
-  const Results rows = results_of(report, "bench");
-  const Json& environment = report.at("environment");
+/// Explains the marks beside the times.
+std::vector<std::string> mark_notes(const Results& rows, const Json& environment) {
   const auto any = [&](const char* timing, bool solo) {
     return std::ranges::any_of(rows, [&](const Json* row) {
       return row->at("timing") == timing && row->contains("solo_rank") == solo;
@@ -128,15 +97,83 @@ std::vector<std::string> bench_notes(const Json& report) {
     notes.push_back(fmt::format(
         "A time marked ~ is modelled. The busiest rank ran alone and was not checked against the reference. "
         "Its measured compute time is added to the time that it would wait on a link{}.",
-        link.is_null()
-            ? ""
-            : fmt::format(" of {}/s with a latency of {}", formatted(link, "bytes_per_second", format_bytes),
-                          formatted(link, "latency_seconds", format_seconds))));
+        link.is_null() ? ""
+                       : fmt::format(" of {} with a latency of {}",
+                                     formatted(link, "bytes_per_second", format_bandwidth),
+                                     formatted(link, "latency_seconds", format_seconds))));
   }
+  if (std::ranges::any_of(rows, [](const Json* row) { return is_disturbed(*row); }))
+    notes.emplace_back(kDisturbedNote);
+  return notes;
+}
+
+Table plan_table(const Results& rows) {
+  Table table({"strategy", "kernel", ">tokens", ">CP", ">padding", ">imbalance", ">peak", ">on this host"});
+  const Balance balance(rows);
+  for (const Json* row : rows) {
+    std::vector<std::string> cells = first_cells(*row);
+    if (row->at("status") != "skipped") {
+      balance.append(cells, *row);
+      cells.push_back(formatted(*row, "estimated_peak_bytes", format_bytes));
+      cells.push_back(formatted(*row, "estimated_host_bytes", format_bytes));
+    }
+    const std::string status = row->at("status") == "planned" ? "" : text_of(*row, "status");
+    table.add(cells, row->at("status") == "skipped" ? status + ": " + text_of(*row, "reason") : status);
+  }
+  return table;
+}
+
+}  // namespace
+
+Table bench_table(const Results& rows) {
+  Table table({"strategy", "kernel", ">tokens", ">CP", ">time ", ">waiting", ">tokens/s", ">of limit",
+               ">efficiency", ">vs stock", ">FLOP/s", ">peak", ">sent", ">padding", ">imbalance", ">error",
+               "method"});
+  const Balance balance(rows);
+  for (const Json* one : rows) {
+    const Json& row = *one;
+    std::vector<std::string> cells = first_cells(row);
+    if (row.at("status") != "ok") {
+      table.add(cells, fmt::format("{}: {}", text_of(row, "status"), text_of(row, "reason")),
+                row.at("status") == "failed" ? Tone::bad : Tone::plain);
+      continue;
+    }
+    cells.insert(cells.end(),
+                 {marked_seconds(row), waiting_share(row), formatted(row, "tokens_per_second", format_rate),
+                  limit_cell(row), efficiency_cell(row), speedup_cell(row),
+                  formatted(row, "flops_per_second", format_rate), formatted(row, "peak_bytes", format_bytes),
+                  formatted(row, "sent_bytes", format_bytes)});
+    balance.append(cells, row);
+    cells.push_back(formatted(row, "max_error", format_error));
+    cells.push_back(text_of(row, "method"));
+    table.add(cells, is_disturbed(row) ? "disturbed" : "", is_disturbed(row) ? Tone::mild : Tone::plain);
+  }
+  return table;
+}
+
+std::string bench_figures(const Json& row) {
+  const Table table = bench_table({&row});
+  std::vector<std::string> figures;
+  for (const size_t column : table.used_columns()) {
+    figures.push_back(fmt::format("{} {}", trim(table.lines().front().cells[column]),
+                                  trim(table.lines().back().cells[column])));
+  }
+  return fmt::format("{}", fmt::join(figures, ", "));
+}
+
+std::vector<std::string> bench_notes(const Json& report) {
+  const Results rows = results_of(report, "bench");
+  const Json& environment = report.at("environment");
+  std::vector<std::string> notes = mark_notes(rows, environment);
   if (std::ranges::any_of(rows, [](const Json* row) { return is_foreign(*row); })) {
     notes.emplace_back(
         "The subject's rows ran in the subject's own processes, after cplab's rows. Their memory and traffic "
         "were not measured.");
+  }
+  if (environment.contains("cache")) {
+    notes.emplace_back(cache_of(environment) == "cold"
+                           ? "The caches were flushed before each timed step."
+                           : "The caches were warm, which favours a shard that fits in them.");
   }
   if (const std::string formulas = ratio_formulas(rows); !formulas.empty()) notes.push_back(formulas);
   notes.emplace_back(
@@ -148,12 +185,13 @@ std::vector<std::string> bench_notes(const Json& report) {
   }
   if (environment.contains("link_bytes_per_second")) {
     notes.push_back(fmt::format(
-        "The job had {} on {}. When each sends to the next in a ring, the slowest sends {}/s, with a latency "
+        "The job had {} on {}. When each sends to the next in a ring, the slowest sends {}, with a latency "
         "of {}.",
         counted(environment.at("processes"), "process"), counted(std::ssize(environment.at("hosts")), "host"),
-        formatted(environment, "link_bytes_per_second", format_bytes),
+        formatted(environment, "link_bytes_per_second", format_bandwidth),
         formatted(environment, "link_latency_seconds", format_seconds)));
   }
+  if (const std::string hint = advice_hint(report); !hint.empty()) notes.push_back(hint);
   notes.push_back(count_of(rows));
   return notes;
 }

@@ -66,12 +66,13 @@ Section section_of(const Results& findings) {
       .title = fmt::format("{}: {}", first.at("checked") == true ? text_of(first, "severity") : "not checked",
                            text_of(first, "rule")),
       .table = Table({">record", "name", ">length", ">pad to"}),
-      .facts = without_empty(
-          {{"Problem", text_of(first, "message")},
-           {"Remedy", text_of(first, "remedy")},
-           {"Affected", text_of(first, "affected")},
-           {"Fixed in", text_of(first, "fixed_in")},
-           {"Example", first.contains("case") ? "cplab repro " + text_of(first, "case") : ""}})};
+      .facts =
+          without_empty({{"Problem", text_of(first, "message")},
+                         {"Remedy", text_of(first, "remedy")},
+                         {"Affected", text_of(first, "affected")},
+                         {"Fixed in", text_of(first, "fixed_in")},
+                         {"Example", first.contains("case") ? "cplab repro " + text_of(first, "case") : ""}}),
+      .tone = first.at("severity") == "error" ? Tone::bad : Tone::mild};
   for (size_t i = 0; findings.size() > 1 && i < std::min(findings.size(), kRecordsShown); ++i) {
     const Json& one = *findings[i];
     const bool has_name = one.at("record") != plain(one.at("record_number"));

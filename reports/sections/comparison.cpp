@@ -13,7 +13,8 @@ std::string value_of(const Json& comparison, const char* side) {
   const Json& value = comparison.at(side);
   if (!value.is_number()) return value.is_null() ? "" : plain(value);
   const std::string metric = text_of(comparison, "metric");
-  if (metric == "time") return format_seconds(value);
+  const std::string disturbed = text_of(comparison, "disturbed");
+  if (metric == "time") return (disturbed == side || disturbed == "both" ? "! " : "") + format_seconds(value);
   return metric == "error" ? format_error(value) : format_bytes(value);
 }
 
@@ -40,6 +41,22 @@ std::string method_of(const Json& report) {
                      fmt::join(limits, ", "));
 }
 
+/// Counts the disturbed rows of each side. Most are `same`, and so appear in no table.
+std::vector<std::string> disturbance_notes(const Results& comparisons) {
+  std::vector<std::string> notes;
+  for (const auto& entry :
+       {std::pair("old", "which can hide a regression. Take the baseline again on an idle machine"),
+        {"new", "so a slowdown there does not fail the comparison. Measure again on an idle machine"}}) {
+    const auto count = std::ranges::count_if(comparisons, [&](const Json* one) {
+      return text_of(*one, "disturbed") == entry.first || text_of(*one, "disturbed") == "both";
+    });
+    if (count == 0) continue;
+    notes.push_back(fmt::format("The {} side has {} (marked !), {}.", entry.first,
+                                counted(count, "disturbed row"), entry.second));
+  }
+  return notes;
+}
+
 }  // namespace
 
 std::string describe_change(const Json& comparison) {
@@ -59,7 +76,7 @@ Sections comparison_sections(const Json& report) {
   const Results all = results_of(report, "comparison");
   if (all.empty()) return {};
   Sections sections;
-  const auto add = [&](const char* title, const std::function<bool(const Json&)>& belongs) {
+  const auto add = [&](const char* title, const std::function<bool(const Json&)>& belongs, Tone tone) {
     Table table({"metric", ">old", ">new", ">ratio", "name"});
     for (const Json* one : all) {
       if (!belongs(*one)) continue;
@@ -67,7 +84,7 @@ Sections comparison_sections(const Json& report) {
                  text_of(*one, "name")},
                 text_of(*one, "note"));
     }
-    if (table.has_rows()) sections.push_back({title, table});
+    if (table.has_rows()) sections.push_back({.title = title, .table = table, .tone = tone});
   };
   const auto is_condition = [](const Json& one) {
     return one.at("metric") == "hardware" || one.at("metric") == "environment";
@@ -75,12 +92,12 @@ Sections comparison_sections(const Json& report) {
   const auto has = [&](const char* verdict) {
     return [=](const Json& one) { return one.at("verdict") == verdict && !is_condition(one); };
   };
-  add("Worse", has("worse"));
-  add("Missing from the new side", has("missing"));
-  add("Differences in hardware and environment", is_condition);
-  add("Noisy changes, which do not fail the comparison", has("noisy"));
-  add("Better", has("better"));
-  add("New", has("new"));
+  add("Worse", has("worse"), Tone::bad);
+  add("Missing from the new side", has("missing"), Tone::mild);
+  add("Differences in hardware and environment", is_condition, Tone::mild);
+  add("Noisy changes, which do not fail the comparison", has("noisy"), Tone::plain);
+  add("Better", has("better"), Tone::plain);
+  add("New", has("new"), Tone::plain);
 
   std::vector<std::string> notes;
   if (const std::string method = method_of(report); !method.empty()) notes.push_back(method);
@@ -88,6 +105,7 @@ Sections comparison_sections(const Json& report) {
     if (is_all_rows(*one))
       notes.push_back(fmt::format("Time of {}: {}.", text_of(*one, "name"), describe_change(*one)));
   }
+  std::ranges::move(disturbance_notes(all), std::back_inserter(notes));
   notes.push_back(fmt::format("{}: {}.", counted(std::ssize(all), "comparison"), tally(all, "verdict")));
   sections.push_back({.notes = notes});
   return sections;

@@ -42,6 +42,11 @@ std::string diagnosis_of(const Json& difference) {
   return may_be_rounding(&difference) ? "rounding?" : text_of(difference, "diagnosis");
 }
 
+Tone mismatch_tone(const Json& difference) {
+  if (difference.at("verdict") == "match") return Tone::plain;
+  return may_be_rounding(&difference) ? Tone::mild : Tone::bad;
+}
+
 Table summary_table(const Results& all) {
   Table table({"tensor", "shape", "compared", "rounded to", "verdict", "diagnosis", ">max error", ">in norm",
                ">of tolerance"});
@@ -54,11 +59,12 @@ Table summary_table(const Results& all) {
     const auto error = [](double value) {
       return std::isfinite(value) ? format_error(value) : std::string();
     };
-    table.add({text_of(*one, "tensor"), plain(one->at("shape")),
-               axis.is_null() ? "whole" : "along " + plain(axis),
-               one->at("precision") == "exact" ? "" : text_of(*one, "precision"), text_of(*one, "verdict"),
-               diagnosis_of(*one), formatted(*one, "max_error", error),
-               formatted(*one, "relative_norm", error), formatted(*one, "share_of_tolerance", share)});
+    table.add(
+        {text_of(*one, "tensor"), plain(one->at("shape")), axis.is_null() ? "whole" : "along " + plain(axis),
+         one->at("precision") == "exact" ? "" : text_of(*one, "precision"), text_of(*one, "verdict"),
+         diagnosis_of(*one), formatted(*one, "max_error", error), formatted(*one, "relative_norm", error),
+         formatted(*one, "share_of_tolerance", share)},
+        "", mismatch_tone(*one));
   }
   return table;
 }
@@ -81,7 +87,8 @@ Section mismatch_section(const Json& difference) {
     first += fmt::format("; {} of {} wrong", with_commas(difference.at("wrong_tokens")),
                          counted(difference.at("profile").at("tokens"), "token"));
   return {.title = fmt::format("{}: {}", text_of(difference, "tensor"), diagnosis_of(difference)),
-          .facts = without_empty({{"Pattern", text_of(difference, "message")}, {"First", first}})};
+          .facts = without_empty({{"Pattern", text_of(difference, "message")}, {"First", first}}),
+          .tone = mismatch_tone(difference)};
 }
 
 Sections difference_summary(const Json& report) {

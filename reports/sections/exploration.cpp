@@ -79,6 +79,7 @@ Sections exploration_sections(const Json& report) {
       section.notes.push_back(hiding_note(*exploration, counts));
     }
     if (exploration->at("faults").empty()) {
+      if (counts.failed > 0) section.tone = Tone::bad;
       if (const std::string note = closest_note(draws); !note.empty()) section.notes.push_back(note);
     } else if (counts.failed == 0) {
       section.notes.emplace_back(

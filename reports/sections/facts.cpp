@@ -26,6 +26,13 @@ std::vector<Fact> without_empty(std::vector<Fact> facts) {
   return facts;
 }
 
+Tone tone_of(const Json& result) {
+  const std::string state = state_of(result);
+  if (state.empty() || state == "skipped" || state == "over_budget") return Tone::mild;
+  if (state != "pass" && state != "ok" && state != "reproduced") return Tone::bad;
+  return is_disturbed(result) ? Tone::mild : Tone::good;
+}
+
 std::string describe_expectation(const Json& expect) {
   std::vector<std::string> place;
   const Json where = expect.value("where", Json::object());
@@ -48,20 +55,24 @@ std::vector<Fact> case_facts(const Json& item) {
   const Json& remedy = item.at("remedy");
   const std::string status = text_of(cause, "status");
   const bool unexpected = text_of(item, "verdict") == "not_reproduced" || !item.contains("broken");
-  return without_empty({{"Skipped", text_of(item, "reason")},
-                        {"Expected", unexpected ? describe_expectation(item.at("expect")) : ""},
-                        {"Scenario", shrunk_scenario(item)},
-                        {"Broken", outcome_of(item.value("broken", Json()))},
-                        {"Where", place_of(item, "broken")},
-                        {"Reported", text_of(item.at("expect"), "reported")},
-                        {"Fixed", outcome_of(item.value("fixed", Json()))},
-                        {"Where, once fixed", place_of(item, "fixed")},
-                        {"Cause", text_of(cause, "text") + (status.empty() ? "" : " (" + status + ")")},
-                        {"Remedy", text_of(remedy, "text")},
-                        {"Affected", text_of(remedy, "affected")},
-                        {"Fixed in", text_of(remedy, "fixed_in")},
-                        {"Next failure", text_of(remedy, "next_failure")},
-                        {"Shrunk", text_of(item, "shrunk")}});
+  const Json fixed = item.value("fixed", Json());
+  return without_empty(
+      {{"Skipped", text_of(item, "reason")},
+       {"Expected", unexpected ? describe_expectation(item.at("expect")) : ""},
+       {"Scenario", shrunk_scenario(item)},
+       {.label = "Broken", .text = outcome_of(item.value("broken", Json())), .tone = Tone::bad},
+       {"Where", place_of(item, "broken")},
+       {"Reported", text_of(item.at("expect"), "reported")},
+       {.label = "Fixed",
+        .text = outcome_of(fixed),
+        .tone = text_of(fixed, "outcome") == "pass" ? Tone::good : Tone::bad},
+       {"Where, once fixed", place_of(item, "fixed")},
+       {"Cause", text_of(cause, "text") + (status.empty() ? "" : " (" + status + ")")},
+       {"Remedy", text_of(remedy, "text")},
+       {"Affected", text_of(remedy, "affected")},
+       {"Fixed in", text_of(remedy, "fixed_in")},
+       {"Next failure", text_of(remedy, "next_failure")},
+       {"Shrunk", text_of(item, "shrunk")}});
 }
 
 std::string describe_hardware(const Json& hardware) {
@@ -86,6 +97,7 @@ std::vector<Fact> environment_facts(const Json& report) {
        {"Command", shell_line(words)},
        {"Hardware", describe_hardware(environment.at("hardware"))},
        {"Ranks", transport.empty() ? "" : transport + " on " + text_of(environment, "device")},
+       {"Caches", text_of(environment, "cache")},
        {"Versions", fmt::format("{}", fmt::join(versions, ", "))},
        {"Compiler", text_of(environment, "compiler")}});
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "reports/results.hpp"
+#include "reports/table.hpp"
 
 namespace cplab {
 
@@ -11,7 +12,7 @@ namespace cplab {
 struct Headline {
   std::string figure;  ///< For example, "9 of 9".
   std::string what;    ///< For example, "cases reproduced".
-  bool is_well;        ///< False if the figure shows a problem.
+  Tone tone;
 };
 
 using Headlines = std::vector<Headline>;

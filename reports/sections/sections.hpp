@@ -12,6 +12,10 @@ namespace cplab {
 inline constexpr const char* kAdviceHeading = "Choosing a CP size";
 inline constexpr const char* kPresetCaveat =
     "Presets count one layer's activations and no weights, so a real job needs more memory than this.";
+inline constexpr const char* kDisturbedNote =
+    "A row marked ! was disturbed: its ranks, or those of the row that its ratios are taken against, did not "
+    "have their cores in more than a quarter of the samples. Its time and its ratios may be far off. Measure "
+    "it again when the machine is idle, or give the job cores of its own.";
 inline constexpr const char* kCaseCaveat =
     "Cases run on cplab's own kernels, so they do not show whether your installed framework has the bug.";
 
@@ -20,9 +24,13 @@ struct Fact {
   std::string label;
   std::string text;
   bool is_command = false;  ///< A command is never wrapped, so that it can be pasted.
+  Tone tone = Tone::plain;
 };
 
 std::vector<Fact> without_empty(std::vector<Fact> facts);
+
+/// Returns the tone of a report, a case, a benchmark row or a trend's point, by its verdict or status.
+Tone tone_of(const Json& result);
 
 /// One block of a report. It is shown as its title, facts, table and notes, in that order.
 struct Section {
@@ -30,6 +38,7 @@ struct Section {
   Table table;
   std::vector<std::string> notes;
   std::vector<Fact> facts;
+  Tone tone = Tone::plain;
 
   bool shows_title() const { return table.has_rows() || !facts.empty(); }
 };
@@ -69,9 +78,11 @@ DrawCounts count_draws(const Json& exploration);
 Table bench_table(const Results& rows);
 std::vector<std::string> bench_notes(const Json& report);
 
-/// Returns a row's time, followed by * if it is compute time only, by ~ if it is modelled, or else by a
-/// space.
-std::string marked_seconds(const Json& row);
+/// Returns a timed row's figures on one line, with the headings of `bench_table`.
+std::string bench_figures(const Json& row);
+
+/// Says which flags would let the rows settle a choice, or returns "" if they already do or offer none.
+std::string advice_hint(const Json& report);
 
 /// Describes a comparison, as in "worse, 1.25x, 10.0 ms to 12.5 ms", followed by any note.
 std::string describe_change(const Json& comparison);

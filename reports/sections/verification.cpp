@@ -65,7 +65,8 @@ Section failure_section(const Results& alike) {
   facts.push_back({"Also", some_shapes(those(alike, [&](const Json& trial) { return &trial != &example; }))});
   return {.title = fmt::format("{}: {}, in {}", offer_of(example), text_of(example, "verdict"),
                                counted(std::ssize(alike), "trial")),
-          .facts = without_empty(std::move(facts))};
+          .facts = without_empty(std::move(facts)),
+          .tone = Tone::bad};
 }
 
 Table offer_table(const Results& trials) {
@@ -81,7 +82,8 @@ Table offer_table(const Results& trials) {
           std::ranges::count_if(own, [&](const Json* trial) { return trial->at("verdict") == verdict; });
       cells.push_back(count == 0 ? "" : with_commas(count));
     }
-    table.add(cells);
+    const bool fails = std::ranges::any_of(own, [](const Json* trial) { return is_new_failure(*trial); });
+    table.add(cells, "", fails ? Tone::bad : Tone::plain);
   }
   return table;
 }

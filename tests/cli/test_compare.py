@@ -12,6 +12,7 @@ def with_times(report, factors=1.0, processes=5):
         seconds = 0.01 * factor
         row |= {"seconds": seconds, "samples": [seconds, seconds, 3 * seconds] * processes, "timing": "wall"}
         row["process_seconds"] = [seconds] * processes
+        row["disturbed"] = False
     return report
 
 
@@ -99,6 +100,77 @@ def test_other_hardware_is_noticed_and_only_excuses_time(cplab, night):
     ]
     first_row(new)["peak_bytes"] *= 2
     assert ("memory", "worse", first_row(new)["name"]) in compare(cplab, with_times(night()), new, status=1)
+
+
+def test_times_from_other_caches_are_not_compared_and_the_rest_is(cplab, night):
+    old, new = with_times(night()), with_times(night(), [9] + [3] * 5)
+    old["environment"].pop("cache", None)
+    new["environment"]["cache"] = "cold"
+    assert compare(cplab, old, new) == [("environment", "noisy", "--cache")]
+    assert "bench --cache warm, or take a new baseline" in cplab("compare", "old.json", "new.json").stdout
+    assert "time" not in {one["metric"] for one in cplab.results("compare", "old.json", "new.json")}
+    new["results"][-1]["max_error"] *= 3
+    assert ("error", "worse", new["results"][-1]["name"]) in compare(cplab, old, new, status=1)
+    new["environment"]["cache"] = "warm"
+    assert ("time", "worse", "all rows") in compare(cplab, old, new, status=1)
+
+
+def test_a_folder_does_not_pool_cold_rows_with_warm_ones(cplab, night):
+    for side, warm_factor in [("old", 1), ("new", 3)]:
+        (cplab.folder / side).mkdir()
+        for cache, factor in [("cold", 1), ("warm", warm_factor)]:
+            report = with_times(night(), factor)
+            report["environment"]["cache"] = cache
+            cplab.write(f"{side}/{cache}.json", json.dumps(report))
+    results = cplab.results("compare", "old", "new", status=1)
+    drifts = {"cold" in one["name"]: one["ratio"] for one in results if one["name"].startswith("all rows")}
+    assert drifts == {True: pytest.approx(1), False: pytest.approx(3)}
+
+
+def test_times_from_different_clocks_get_no_ratio_and_do_not_move_the_drift(cplab, night):
+    new = with_times(night(), [0.2] * 4 + [1] * 2)
+    for row in new["results"][1:5]:
+        row["timing"] = "compute"
+    assert {verdict for _, verdict, _ in compare(cplab, with_times(night()), new)} == {"noisy"}
+    times = [one for one in cplab.results("compare", "old.json", "new.json") if one["metric"] == "time"]
+    assert [one["ratio"] for one in times] == [None] * 4 + [1] * 3
+
+
+@pytest.mark.parametrize(("side", "verdict", "status"), [("new", "noisy", 0), ("old", "worse", 1)])
+def test_disturbance_excuses_a_slowdown_only_on_the_slow_side(cplab, night, side, verdict, status):
+    sides = {"old": with_times(night()), "new": with_times(night(), [3] + [1] * 5)}
+    row = first_row(sides[side])
+    row["disturbed"] = True
+    assert compare(cplab, *sides.values(), status=status) == [("time", verdict, row["name"])]
+    said = cplab("compare", "old.json", "new.json", status=status).stdout
+    assert f"The {side} side has 1 disturbed row" in said
+
+
+@pytest.mark.parametrize("count", [4, 6])
+def test_disturbed_rows_do_not_fail_the_median_row(cplab, night, count):
+    new = with_times(night(), [3] * count + [1] * (6 - count))
+    for row in new["results"][1 : 1 + count]:
+        row["disturbed"] = True
+    assert {verdict for _, verdict, _ in compare(cplab, with_times(night()), new)} == {"noisy"}
+
+
+@pytest.mark.parametrize(("disturbed", "status"), [(1, 1), (2, 0)])
+def test_a_pooled_row_is_disturbed_if_over_a_quarter_of_its_processes_were(cplab, night, disturbed, status):
+    cplab.write("old.json", json.dumps(with_times(night())))
+    (cplab.folder / "new").mkdir()
+    for launch in range(5):
+        report = with_times(night(), [3] + [1] * 5, processes=1)
+        first_row(report)["disturbed"] = launch < disturbed
+        cplab.write(f"new/{launch}.json", json.dumps(report))
+    cplab("compare", "old.json", "new", status=status)
+
+
+@pytest.mark.parametrize(("method", "status"), [("chunks of 128", 1), ("fft and shifted", 0)])
+def test_memory_is_excused_only_if_processes_chose_different_methods(cplab, night, method, status):
+    old, new = night(), night()
+    first_row(old)["method"] = first_row(new)["method"] = method
+    first_row(new)["peak_bytes"] *= 2
+    assert [metric for metric, _, _ in compare(cplab, old, new, status=status)] == ["memory"]
 
 
 def test_a_run_that_was_cut_short_does_not_pass(cplab, night):

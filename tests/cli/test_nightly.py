@@ -65,6 +65,30 @@ def test_a_regression_fails_until_it_is_accepted(cplab, nightly):
     assert baseline(cplab) != second
 
 
+def edit_rows(path, row=None, environment=None):
+    report = json.loads(path.read_text())
+    report["results"][0] |= row or {}
+    report["environment"] |= environment or {}
+    path.write_text(json.dumps(report, indent=2))
+
+
+def test_a_baseline_that_cannot_show_a_slowdown_is_pointed_out(cplab, nightly):
+    nightly()
+    path = cplab.folder / "my store/baseline/bench.json"
+    cache = json.loads(path.read_text())["environment"].get("cache", "warm")
+    other = "warm" if cache == "cold" else "cold"
+    edit_rows(path, row={"samples": [1e-12]}, environment={"cache": other})
+    assert f'add "-- --cache {other}" to the job' in nightly()
+    assert "> **No times were compared" in published(cplab, "summary.md")
+
+    edit_rows(path, row={"samples": [1.0], "disturbed": True}, environment={"cache": cache})
+    assert "The baseline has disturbed rows" in nightly()
+    assert "The baseline has disturbed rows" in published(cplab, "summary.md")
+
+    edit_rows(max(cplab.folder.glob("my store/runs/*/bench.json")), row={"disturbed": True})
+    assert "The new baseline has disturbed rows" in nightly("--accept-last")
+
+
 @pytest.mark.parametrize("loss", ["the link", "its run", "the store"])
 def test_a_lost_baseline_is_told_from_a_first_night(cplab, nightly, loss):
     store = cplab.folder / "my store"

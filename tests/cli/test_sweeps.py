@@ -178,7 +178,7 @@ def test_a_row_splits_into_compute_and_waiting(cplab):
     assert row["compute_seconds"] + row["wait_seconds"] == pytest.approx(row["seconds"])
 
 
-def test_the_summary_names_the_smallest_cp_that_fits_and_the_fastest_strategy(cplab):
+def test_the_summary_names_the_smallest_cp_that_fits(cplab):
     sweep = ("--preset", "evo2-7b", "--tp", 32, "--op", "hyena-short", "--strategy", "all")
     sizes = ("--cp", "1..8", "--seq-len", "2k,4k,64k", "--memory-limit", "3m")
     text = cplab("bench", *sweep, *sizes, *TINY, "--json", "out.json").stdout
@@ -186,8 +186,8 @@ def test_the_summary_names_the_smallest_cp_that_fits_and_the_fastest_strategy(cp
     short, middle, long = report["summary"]
     assert (short["smallest_fit"]["cp"], middle["smallest_fit"]["cp"]) == (2, 4)
     assert (long["smallest_fit"], long["fastest"]) == (None, None)
-    fitting = [row for row in report["results"] if row["seq_len"] == 2048 and row["status"] == "ok"]
-    assert short["fastest"]["name"] == min(fitting, key=lambda row: row["seconds"])["name"]
+    assert short["smallest_fit"]["strategy"] == "halo"
+    assert "Passed over: hyena-short by all-to-all" in text
     assert "one layer's activations" in text
     assert "no weights" in text
 

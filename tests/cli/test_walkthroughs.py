@@ -68,7 +68,7 @@ def test_tuning_cp(cplab, walk):
         "Tune CP",
         (0, "6.3% 0-2047", "43.7% 6144-8191"),
         (0, "ring tuned 8,192 8 9.00 MiB", "all-gather tuned 8,192 8 14.0 MiB"),
-        (0, "all-gather tuned 8,192 8 over_budget", "llama3-8b attention 8,192 CP 8 by ring"),
+        (0, "all-gather tuned 8,192 8 over_budget", "llama3-8b attention 8,192 8 ring", "smallest that fits"),
     )
     assert "<svg" in (cplab.folder / "tuning.html").read_text()
 
