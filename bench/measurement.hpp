@@ -49,7 +49,8 @@ struct Measurement {
   std::vector<double> samples;                    ///< The slowest rank's seconds for one step.
   std::vector<std::vector<double>> rank_samples;  ///< Each rank's own seconds for one step.
   std::vector<double> compute_samples;            ///< The busiest rank's seconds outside its waits.
-  std::vector<double> copy_samples;  ///< The seconds of a plain copy, taken right after each sample.
+  std::vector<double> copy_samples;     ///< The seconds of a plain copy, taken right after each sample.
+  std::vector<bool> disturbed_samples;  ///< For each sample, whether a rank did not have its cores.
 
   std::vector<Timeline> timelines;  ///< Recorded in one extra step, if --trace or --link needs them.
   bool reports_timelines = false;

@@ -13,7 +13,7 @@
 namespace cplab::bench {
 
 /// The kinds of function that a subject (another framework's code) can offer to be timed.
-enum class SubjectFunction { attention, convolution };
+enum class SubjectFunction { attention, convolution, gated_convolution, modal_filter, mamba2 };
 
 /// Something that `bench --op` can measure. An operator owns every fact about itself, so the rest of bench/
 /// asks it and never tests which operator a row has.

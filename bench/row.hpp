@@ -68,6 +68,7 @@ struct Row {
   DType dtype = DType::float32;
   Shape shape;
   std::string subject;  ///< If it is not empty, the row times this function of a subject instead of `kernel`.
+  bool omits_gates = false;  ///< Whether that function is a plain convolution, in the row of a gated one.
 
   std::string kernel_name() const { return subject.empty() ? name_of(kernel) : subject; }
 

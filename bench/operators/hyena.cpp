@@ -54,10 +54,8 @@ Operator::Traits hyena_traits(std::string_view name, HyenaKind kind) {
                           .runs_by_default = true,
                           .has_stock_kernel = true,
                           .unit_name = "filter group"};
-  if (!is_long) {
-    traits.subject_function = SubjectFunction::convolution;
-    traits.taps = taps_of(kind);
-  }
+  traits.subject_function = is_long ? SubjectFunction::modal_filter : SubjectFunction::gated_convolution;
+  if (!is_long) traits.taps = taps_of(kind);
   return traits;
 }
 
@@ -69,7 +67,7 @@ class HyenaOperator final : public KernelOperator {
 
   Json shape_json(const Row& row) const override {
     Json json{{"channels", row.shape.channels}, {"groups", units(row)}};
-    if (!row.subject.empty()) json["gated"] = false;  // A subject offers the convolution without the gates.
+    if (row.omits_gates) json["gated"] = false;
     json["layout"] = name_of(row.shape.layout);
     return json;
   }

@@ -34,9 +34,10 @@ RankKernel mamba_kernel(const KernelContext& context) {
 class MambaOperator final : public KernelOperator {
  public:
   MambaOperator()
-      : KernelOperator(
-            {.name = "mamba2", .strategies = {Strategy::state, Strategy::all_to_all}, .unit_name = "group"}) {
-  }
+      : KernelOperator({.name = "mamba2",
+                        .strategies = {Strategy::state, Strategy::all_to_all},
+                        .unit_name = "group",
+                        .subject_function = SubjectFunction::mamba2}) {}
 
   Json shape_json(const Row& row) const override {
     return {{"heads", row.shape.heads},

@@ -168,13 +168,6 @@ void resume(Output& output, const std::vector<Row>& rows, const bench::BenchOpti
   });
 }
 
-/// Returns the names of the operators under which a subject's `function` is timed.
-std::string operators_timing(bench::SubjectFunction function) {
-  const bench::Operators ops = bench::operators_where(
-      [&](const bench::Operator& op) { return op.traits().subject_function == function; });
-  return fmt::format("{}", fmt::join(bench::operator_names(ops), " and "));
-}
-
 /// Starts the subject and returns those of its functions that the sweep can time. This comes before the
 /// sweep, so that a mistake in the subject's flags shows at once.
 std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>& subject,
@@ -188,15 +181,18 @@ std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>
   own.threads_per_rank = spawn_options.threads_per_rank;
   own.device = spawn_options.device->is_cpu() ? "cpu" : "cuda";
   if (!subjects::introduce(subject.emplace(own), report)) return {};
-  std::vector<bench::ForeignKernel> kernels = kernels_of(*subject, flags.subject.offers, options.seed);
+  std::vector<bench::ForeignKernel> kernels = kernels_of(*subject, flags.subject.offers, options);
+  const bench::Operators offered = bench::operators_where([&](const bench::Operator& op) {
+    return std::ranges::any_of(kernels, [&](const bench::ForeignKernel& kernel) { return kernel.takes(op); });
+  });
   std::erase_if(kernels, [&](const bench::ForeignKernel& kernel) {
-    return std::ranges::none_of(rows, [&](const Row& row) { return kernel.takes(row); });
+    return std::ranges::none_of(rows, [&](const Row& row) { return kernel.takes(*row.op); });
   });
   if (!kernels.empty()) return kernels;
   throw InputError("the subject offers none of the sweep's operations.",
-                   fmt::format("Its attention is timed under --op {}, and its convolution under {}.",
-                               operators_timing(bench::SubjectFunction::attention),
-                               operators_timing(bench::SubjectFunction::convolution)));
+                   offered.empty()
+                       ? "A subject's sharding is not timed. Test it with cplab verify."
+                       : fmt::format("Use --op {}.", fmt::join(bench::operator_names(offered), ",")));
 }
 
 void run(const BenchFlags& flags, const CLI::App& app, Common& common, Ranks& ranks, Report& report) {

@@ -34,6 +34,7 @@ class SubjectFlags {
 /// Returns the subject's operators among the `named` offers, as kernels that bench can time. `subject` must
 /// outlive them.
 std::vector<bench::ForeignKernel> kernels_of(subjects::Subject& subject,
-                                             const std::vector<std::string>& named, int64_t seed);
+                                             const std::vector<std::string>& named,
+                                             const bench::BenchOptions& options);
 
 }  // namespace cplab::cli

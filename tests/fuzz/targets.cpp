@@ -111,7 +111,7 @@ void fuzz_subject(std::string_view bytes) {
   const std::string name = spec.text(offer.operation);
   if (parse_trial(name, offer.operation).text(offer.operation) != name) std::abort();
   shrink_trial(spec, offer, [&](const TrialSpec& variant) {
-    return variant.is_awkward(offer) && !variant.lacking_feature(offer);
+    return variant.is_awkward(offer) && !variant.unsupported_reason(offer);
   });
   Known::parse(bytes.substr(lines[3].data() - bytes.data())).accepts(name, Verdict::crash);
 }

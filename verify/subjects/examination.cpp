@@ -70,7 +70,7 @@ TrialOutcome Examination::run(const TrialSpec& spec, double timeout_seconds) {
 
 TrialOutcome Examination::first_run(const TrialSpec& spec) {
   const double timeout = subject_->options().timeout_seconds;
-  if (spec.lacking_feature(*offer_)) return run(spec, timeout);  // Which asks the subject nothing.
+  if (spec.unsupported_reason(*offer_)) return run(spec, timeout);  // Which asks the subject nothing.
   if (losses_ >= (has_answered_ ? kMostLosses : kMostLossesFromTheStart)) {
     has_skipped_ = true;
     return {Verdict::skipped,

@@ -26,7 +26,7 @@ std::string kind_of(const Offer& offer, const TrialSpec& spec, const TrialOutcom
   if (kinds.contains(outcome.flaw)) return kinds.at(outcome.flaw);
   if (outcome.flaw != Flaw::forward) return "";
   if (text_of(outcome.numbers, "diagnosis") == "order") return "token_order_layout";
-  if (offer.operation == Operation::convolution) return "conv_halo_ssm_state";
+  if (offer.operation != Operation::attention) return "conv_halo_ssm_state";
   return offer.strategy == "all-to-all" && spec.heads != spec.kv_heads ? "all_to_all_heads"
                                                                        : "attention_semantics_dropped";
 }

@@ -33,6 +33,11 @@ std::string text_in(const Field& object, const char* key) {
   return field ? field->text().substr(0, kLongestText) : "";
 }
 
+Names strategies_of(Operation operation) {
+  if (operation == Operation::attention) return {"ring", "all-gather", "all-to-all", "hierarchical"};
+  return {has_taps(operation) ? "halo" : "state", "all-to-all"};
+}
+
 Offer parse_offer(const Field& field) {
   Offer offer{name_in(field.at("name")),
               field.at("op").choice<Operation>(),
@@ -41,10 +46,11 @@ Offer parse_offer(const Field& field) {
   if (const auto features = field.find("features")) {
     for (const Field& feature : features->list()) offer.features.push_back(feature.choice<Feature>());
   }
-  if (const auto strategy = field.find("strategy"); strategy && offer.operation != Operation::shard) {
-    const Names strategies = offer.operation == Operation::attention
-                                 ? Names{"ring", "all-gather", "all-to-all", "hierarchical"}
-                                 : Names{"halo", "all-to-all"};
+  if (offer.operation == Operation::shard) return offer;
+  if (const auto single = field.find("single_rank")) offer.is_single_rank = single->boolean();
+  if (const auto forward = field.find("forward_only")) offer.is_forward_only = forward->boolean();
+  if (const auto strategy = field.find("strategy")) {
+    const Names strategies = strategies_of(offer.operation);
     offer.strategy = strategies[parse_choice(strategy->path(), strategy->text(), strategies)];
   }
   return offer;
@@ -61,6 +67,7 @@ Greeting parse_greeting(const Json& message) {
       greeting.versions[item.key()] = text_in(*versions, item.key().c_str());
   }
   if (const auto restarts = field.find("restarts")) greeting.restarts = restarts->boolean();
+  if (const auto copies = field.find("copies")) greeting.makes_copies = copies->boolean();
   const std::vector<Field> offers = field.at("offers").list();
   check_range("the number of offers", std::ssize(offers), 1, kMostOffers);
   for (const Field& one : offers) {
@@ -84,6 +91,9 @@ Answer parse_answer(std::string_view line, int64_t id) {
       if (answer.seconds.emplace_back(one.number()) <= 0)
         throw InputError(one.path() + " is not above 0.", "Time each step.");
     }
+  }
+  if (const auto queued = field.find("queued_seconds")) {
+    for (const Field& one : queued->list()) answer.queued_seconds.push_back(one.number());
   }
   return answer;
 }

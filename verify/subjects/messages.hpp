@@ -18,6 +18,8 @@ struct Greeting {
   std::vector<Offer> offers;
   /// Whether the subject can reset its own state, which is quicker than starting it again.
   bool restarts = false;
+  /// Whether the subject can widen an operator's inputs by repeating them (see Trial::copies).
+  bool makes_copies = false;
 };
 
 Greeting parse_greeting(const Json& message);
@@ -32,6 +34,7 @@ struct Answer {
   std::string message;
   std::string source;
   std::vector<double> seconds;
+  std::vector<double> queued_seconds;  ///< For each timed step, how long the rank waited for a core.
 };
 
 /// Parses an answer, and throws an InputError unless it is the answer to request `id`.

@@ -25,9 +25,9 @@ struct OperatorProblem {
   /// Throws an InputError if it would not fit in memory.
   OperatorProblem(Operation chosen, TrialSpec trial, int64_t seed);
 
-  /// Runs the reference. Returns the output and then, if the trial has a backward pass, each input's
-  /// gradient.
-  std::vector<Result> results() const;
+  /// Runs the reference on `device`. Returns the output and then, if the trial has a backward pass, each
+  /// input's gradient.
+  std::vector<Result> results(const at::Device& device) const;
 
   Operation operation;
   TrialSpec spec;

@@ -19,11 +19,33 @@ using dumps::TensorMap;
 /// Padding is filled with this rather than with zeros, so that any of it that leaks shows.
 constexpr int kPaddingValue = 3;
 
+std::string input_name(int rank) {
+  return fmt::format("input-{}.safetensors", rank);
+}
+
+/// Has every rank run the operator on its input file. `timing` holds the members that ask for a timed step,
+/// which doubles the time allowed.
+std::vector<Answer> ask_for_step(const Trial& trial, const Json& timing) {
+  const TrialSpec& spec = trial.spec;
+  const bool attends = trial.offer.operation == Operation::attention;
+  std::vector<Json> requests;
+  for (int rank = 0; rank < spec.cp; ++rank) {
+    Json& request = requests.emplace_back(trial.request(rank, input_name(rank)));
+    request["packed"] = spec.packed;
+    if (attends) request["mask"] = name_of(spec.mask.kind);
+    if (attends && spec.mask.kind == MaskKind::window) request["window"] = spec.mask.window;
+    if (trial.copies > 1) request["copies"] = trial.copies;
+    request.update(timing);
+  }
+  return trial.subject.ask(fmt::format("{} at CP {}", trial.offer.name, spec.cp), requests,
+                           trial.timeout_seconds * (timing.empty() ? 1 : 2));
+}
+
 class OperatorRun {
  public:
   explicit OperatorRun(const Trial& trial)
       : trial_(&trial),
-        problem_(trial.offer.operation, trial.spec, trial.seed),
+        problem_(trial.offer.operation, trial.spec.one_of(trial.copies, trial.offer.operation), trial.seed),
         packing_(trial.spec.packing(trial.offer)),
         documents_(diff::documents_of(packing_)),
         placement_(diff::place(trial.spec.scheme(trial.offer), trial.spec.cp, documents_)) {
@@ -31,25 +53,18 @@ class OperatorRun {
       dumps::write_safetensors(trial.subject.workspace().file(input_name(rank)), inputs_of(rank));
   }
 
-  std::vector<Answer> ask(int64_t timed_steps) const {
-    const TrialSpec& spec = trial_->spec;
-    std::vector<Json> requests;
-    for (int rank = 0; rank < spec.cp; ++rank) {
-      Json& request = requests.emplace_back(trial_->request(rank, input_name(rank)));
-      request["packed"] = spec.packed;
-      if (attends()) request["mask"] = name_of(spec.mask.kind);
-      if (attends() && spec.mask.kind == MaskKind::window) request["window"] = spec.mask.window;
-      if (timed_steps > 0) request["repeat"] = timed_steps;
-    }
-    return trial_->subject.ask(fmt::format("{} at CP {}", trial_->offer.name, spec.cp), requests,
-                               trial_->timeout_seconds * static_cast<double>(1 + timed_steps));
-  }
-
   TrialOutcome judge() const {
     std::vector<TensorMap> ranks;
     for (int rank = 0; rank < trial_->spec.cp; ++rank) ranks.push_back(trial_->output_of(rank));
     std::vector<TrialOutcome> outcomes;
-    for (const OperatorProblem::Result& result : problem_.results()) outcomes.push_back(judge(result, ranks));
+    for (const OperatorProblem::Result& result : problem_.results(trial_->reference_device)) {
+      TrialOutcome& outcome = outcomes.emplace_back(judge(result, returned(result, result.name, ranks)));
+      if (trial_->copies == 1 || outcome.verdict != Verdict::pass) continue;
+      // Every copy of a value is within the tolerance if the largest and the smallest are.
+      const TrialOutcome least = judge(result, returned(result, "least." + result.name, ranks));
+      if (least.verdict != Verdict::pass || least.numbers.at("max_error") > outcome.numbers.at("max_error"))
+        outcome = least;
+    }
 
     if (const auto first = std::ranges::find(outcomes, Verdict::wrong, &TrialOutcome::verdict);
         first != outcomes.end()) {
@@ -74,19 +89,17 @@ class OperatorRun {
   }
 
  private:
-  static std::string input_name(int rank) { return fmt::format("input-{}.safetensors", rank); }
-
-  bool attends() const { return trial_->offer.operation == Operation::attention; }
+  bool has_tokens_first() const { return has_heads(trial_->offer.operation); }
   int64_t rows() const { return trial_->spec.packed ? 1 : packing_.documents(); }
 
-  /// Returns the rank's shard of `whole`, [tokens, ...], with `fill` at padding. It is [rows, slots, heads,
-  /// dim] for attention, and [rows, channels, slots] for a convolution.
+  /// Returns the rank's shard of `whole`, [tokens, ...], with `fill` at padding. It is [rows, slots, ...]
+  /// for an operator with heads, and [rows, channels, slots] for the others.
   at::Tensor shard_of(const at::Tensor& whole, int rank, int fill) const {
     const at::Tensor tokens = index_tensor(placement_.tokens[rank]);
     const at::Tensor own = whole.index_select(0, tokens.clamp_min(0))
                                .index_put_({tokens < 0}, at::scalar_tensor(fill, whole.options()));
     const at::Tensor batch = own.unflatten(0, {rows(), -1});
-    return attends() ? batch : batch.transpose(1, 2);
+    return has_tokens_first() ? batch : batch.transpose(1, 2);
   }
 
   TensorMap inputs_of(int rank) const {
@@ -97,17 +110,19 @@ class OperatorRun {
     return tensors;
   }
 
-  /// Returns each rank's part of a result, in float64 and as [slots, features] unless it belongs to a weight.
-  /// Throws Failed if a rank left it out or gave it the wrong shape.
-  Tensors returned(const OperatorProblem::Result& result, const std::vector<TensorMap>& ranks) const {
+  /// Returns each rank's part of a result, which it wrote under `key`. A part is a float64 matrix, which is
+  /// [slots, features] unless it belongs to a weight. Throws Failed if a rank left it out or gave it the
+  /// wrong shape.
+  Tensors returned(const OperatorProblem::Result& result, const std::string& key,
+                   const std::vector<TensorMap>& ranks) const {
     const at::Tensor& like = result.expected.reference;
     const std::vector<int64_t> shape = (result.is_weight ? like : shard_of(like, 0, 0)).sizes().vec();
     Tensors parts;
     for (int rank = 0; rank < std::ssize(ranks); ++rank) {
-      const auto found = ranks[rank].find(result.name);
+      const auto found = ranks[rank].find(key);
       if (found == ranks[rank].end() || found->second.sizes() != at::IntArrayRef(shape)) {
         const std::string problem = found == ranks[rank].end()
-                                        ? "has no " + result.name
+                                        ? "has no " + key
                                         : fmt::format("has {} as {}, and should have it as {}", result.name,
                                                       found->second.sizes().vec(), shape);
         throw Failed({.verdict = Verdict::wrong,
@@ -117,15 +132,15 @@ class OperatorRun {
                       .tensor = result.name});
       }
       const at::Tensor part = found->second.to(at::kDouble);
-      parts.push_back(result.is_weight ? part
-                                       : (attends() ? part.flatten(2) : part.transpose(1, 2)).flatten(0, 1));
+      parts.push_back(result.is_weight
+                          ? diff::as_rows(part, 0)
+                          : (has_tokens_first() ? part.flatten(2) : part.transpose(1, 2)).flatten(0, 1));
     }
     return parts;
   }
 
-  TrialOutcome judge(const OperatorProblem::Result& result, const std::vector<TensorMap>& ranks) const {
+  TrialOutcome judge(const OperatorProblem::Result& result, const Tensors& parts) const {
     const auto& [reference, tolerance] = result.expected;
-    const Tensors parts = returned(result, ranks);
     const at::Tensor rows = diff::as_rows(reference, 0);
     diff::Pairing pairing{.reference = rows,
                           .tolerance = at::scalar_tensor(tolerance, at::kDouble).expand_as(rows),
@@ -179,17 +194,21 @@ class OperatorRun {
 
 TrialOutcome run_operator(const Trial& trial) {
   const OperatorRun run(trial);
-  run.ask(0);
-  TrialOutcome outcome = run.judge();
-  if (trial.timed_steps == 0) return outcome;
-  for (Answer& answer : run.ask(trial.timed_steps)) {
+  ask_for_step(trial, Json::object());
+  return run.judge();
+}
+
+TrialOutcome time_operator(const Trial& trial) {
+  const Json timing{
+      {"repeat", 1}, {"again", true}, {"cache", trial.subject.options().flushes_cache ? "cold" : "warm"}};
+  TrialOutcome outcome;
+  for (const Answer& answer : ask_for_step(trial, timing)) {
     if (answer.seconds.empty()) throw Failed({Verdict::unsupported, "it does not time its steps"});
-    if (std::ssize(answer.seconds) != trial.timed_steps) {
-      throw Failed(
-          {Verdict::garbled, fmt::format("it gave {} for {}", counted(std::ssize(answer.seconds), "time"),
-                                         counted(trial.timed_steps, "step"))});
-    }
-    outcome.seconds.push_back(std::move(answer.seconds));
+    if (answer.seconds.size() > 1)
+      throw Failed({Verdict::garbled, fmt::format("it gave {} times for 1 step", answer.seconds.size())});
+    outcome.seconds.push_back(answer.seconds.front());
+    for (const double queued : answer.queued_seconds)
+      outcome.queued_seconds = std::max(outcome.queued_seconds, queued);
   }
   return outcome;
 }

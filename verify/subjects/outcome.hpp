@@ -36,8 +36,11 @@ struct TrialOutcome {
   /// Whether the subject gave no answer at all, which makes this outcome slow to obtain again.
   bool is_lost = false;
 
-  /// For each rank, the duration of each step that it was asked to time.
-  std::vector<std::vector<double>> seconds;
+  /// After a timed step, how long each rank took.
+  std::vector<double> seconds;
+
+  /// After a timed step, the longest that any rank says it waited for a core.
+  double queued_seconds = 0;
 };
 
 /// Correct code may refuse an awkward trial with a clear error, so a refusal is a failure only for an

@@ -11,6 +11,11 @@ namespace {
 constexpr int64_t kMostOperatorTokens = 2048;  // So that each float64 reference takes a moment.
 constexpr int64_t kMambaTaps = 4;
 
+/// A modal filter's bias has one gradient for each channel. With very few channels, all those sums may nearly
+/// cancel by chance, which leaves their tolerance with no scale. Its trials therefore have this many times
+/// the channels. The factor is prime, so that a count that CP does not divide mostly stays that way.
+constexpr int64_t kModalWidening = 11;
+
 /// What any CP code should take, and then one thing more at a time.
 std::vector<TrialSpec> plain_trials(const Offer& offer, int cp) {
   const int64_t chunks = 2 * int64_t{cp};
@@ -54,8 +59,9 @@ std::vector<TrialSpec> trials_of(const Scenario& scenario, Operation operation) 
   std::vector<TrialSpec> all;
   for (const LayerKind layer : shape.layers) {
     if (operation == Operation::attention && layer == LayerKind::attention) all.push_back(spec);
-    if (operation == Operation::convolution && taps.contains(layer))
-      all.emplace_back(spec).taps = taps.at(layer);
+    if (operation == Operation::modal_filter && layer == LayerKind::hyena_long) all.push_back(spec);
+    if (operation == Operation::mamba2 && layer == LayerKind::mamba) all.push_back(spec);
+    if (has_taps(operation) && taps.contains(layer)) all.emplace_back(spec).taps = taps.at(layer);
   }
   return all;
 }
@@ -87,7 +93,8 @@ TrialSpec drawn_trial(const Offer& offer, const std::vector<int>& cps, int64_t s
 std::vector<PlannedTrial> plan_trials(const Offer& offer, const std::vector<Case>& cases,
                                       const ShapeChoice& choice) {
   const bool shards = offer.operation == Operation::shard;
-  const std::vector<int> cps = choice.cps.empty() ? std::vector{2, 3, 4} : choice.cps;
+  const std::vector<int> usual_cps = offer.is_single_rank ? std::vector{1} : std::vector{2, 3, 4};
+  const std::vector<int> cps = choice.cps.empty() ? usual_cps : choice.cps;
   std::vector<PlannedTrial> plan;
   std::map<std::string, size_t> places;
   const auto add_one = [&](const TrialSpec& spec, const std::string& id) {
@@ -98,6 +105,8 @@ std::vector<PlannedTrial> plan_trials(const Offer& offer, const std::vector<Case
   };
   // A batch that does not divide is sent as it is, and again as a careful collator would leave it.
   const auto add = [&](TrialSpec spec, const std::string& id = "") {
+    spec.backward = !offer.is_forward_only;
+    if (offer.operation == Operation::modal_filter) spec.channels *= kModalWidening;
     add_one(spec, id);
     spec.padded = shards && !spec.divides(offer);
     add_one(spec, id);

@@ -18,6 +18,7 @@ struct SubjectOptions {
   std::optional<double> start_seconds;  ///< By default twice the timeout, and at least 30.
   std::string device = "cpu";
   int threads_per_rank = 1;
+  bool flushes_cache = true;  ///< Whether the subject is asked to flush its caches before each timed step.
   bool shows_output = false;  ///< Whether the subject's stderr is passed on to ours.
 };
 

@@ -13,6 +13,15 @@ std::filesystem::path output_path(const Subject& subject, int rank) {
   return subject.workspace().file(fmt::format("output-{}.safetensors", rank));
 }
 
+TrialOutcome catching_failure(const Trial& trial, TrialOutcome (*run)(const Trial&)) {
+  try {
+    return run(trial);
+  } catch (const Failed& failed) {
+    if (failed.outcome.verdict != Verdict::unsupported) trial.subject.restart_before_next_use();
+    return failed.outcome;
+  }
+}
+
 }  // namespace
 
 Json Trial::request(int rank, const std::string& input) const {
@@ -41,16 +50,14 @@ dumps::TensorMap boundaries_of(const Packing& packing) {
 }
 
 TrialOutcome run_trial(const Trial& trial) {
-  if (const std::optional<Feature> feature = trial.spec.lacking_feature(trial.offer))
-    return {Verdict::unsupported,
-            fmt::format("it does not declare the feature {}", quote(name_of(*feature)))};
+  if (const std::optional<std::string> reason = trial.spec.unsupported_reason(trial.offer))
+    return {Verdict::unsupported, *reason};
   const auto threads = ThreadCount::for_sequences_of(trial.spec.tokens());
-  try {
-    return trial.offer.operation == Operation::shard ? run_sharding(trial) : run_operator(trial);
-  } catch (const Failed& failed) {
-    if (failed.outcome.verdict != Verdict::unsupported) trial.subject.restart_before_next_use();
-    return failed.outcome;
-  }
+  return catching_failure(trial, trial.offer.operation == Operation::shard ? run_sharding : run_operator);
+}
+
+TrialOutcome time_trial(const Trial& trial) {
+  return catching_failure(trial, time_operator);
 }
 
 }  // namespace cplab::subjects

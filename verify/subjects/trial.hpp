@@ -11,7 +11,13 @@ struct Trial {
   const TrialSpec& spec;
   int64_t seed;
   double timeout_seconds;
-  int64_t timed_steps = 0;  ///< How many steps of an operator to time, once it has passed.
+
+  /// Above 1, cplab draws, sends and judges only `spec.one_of(copies)`. The subject repeats those inputs
+  /// along the heads or channels, runs at the full width, and returns the largest and the smallest of the
+  /// copies of each value. That keeps the files and the reference of a real model's layer small.
+  int64_t copies = 1;
+
+  at::Device reference_device = at::kCPU;
 
   /// Returns the fields that every request of this trial has. `input` names a file in the workspace.
   Json request(int rank, const std::string& input) const;
@@ -23,9 +29,13 @@ struct Trial {
 /// Runs one trial, and leaves the subject ready for the next.
 TrialOutcome run_trial(const Trial& trial);
 
-/// These run the two kinds of trial for `run_trial`. They may throw `Failed`.
+/// Times one more step of the operator's trial that the subject has just passed.
+TrialOutcome time_trial(const Trial& trial);
+
+/// These do the work of the two functions above. They may throw `Failed`.
 TrialOutcome run_sharding(const Trial& trial);
 TrialOutcome run_operator(const Trial& trial);
+TrialOutcome time_operator(const Trial& trial);
 
 /// Returns the pack's cu_seqlens and cu_seqlens_padded as tensors.
 dumps::TensorMap boundaries_of(const Packing& packing);

@@ -13,6 +13,13 @@
 namespace cplab::subjects {
 namespace {
 
+/// The tokens before its own that Mamba-2's convolution reads.
+constexpr int64_t kMambaHalo = 3;
+
+const char* key_of_kv_heads(Operation operation) {
+  return operation == Operation::mamba2 ? "groups" : "kv_heads";
+}
+
 Packing packing_of(const TrialSpec& spec, const Offer& offer, int64_t multiple) {
   if (!spec.packed) return Packing::of_rows(spec.lengths, multiple);
   if (!offer.scheme.cuts_whole_pack) return Packing::of_documents(spec.lengths, multiple);
@@ -23,7 +30,10 @@ Packing packing_of(const TrialSpec& spec, const Offer& offer, int64_t multiple) 
 
 Names keys_of(Operation operation) {
   if (operation == Operation::shard) return {"cp", "rows", "pack", "padded", "attention_mask"};
-  if (operation == Operation::convolution) return {"cp", "rows", "pack", "channels", "taps", "dtype", "pass"};
+  if (has_taps(operation)) return {"cp", "rows", "pack", "channels", "taps", "dtype", "pass"};
+  if (operation == Operation::modal_filter) return {"cp", "rows", "pack", "channels", "dtype", "pass"};
+  if (operation == Operation::mamba2)
+    return {"cp", "rows", "pack", "heads", "groups", "head_dim", "state_size", "dtype", "pass"};
   return {"cp", "rows", "pack", "heads", "kv_heads", "head_dim", "mask", "window", "dtype", "pass"};
 }
 
@@ -40,7 +50,8 @@ void set_key(TrialSpec& spec, std::string_view key, std::string_view value) {
   if (key == "dtype") spec.dtype = parse_name<DType>(key, value);
   if (key == "pass") spec.backward = parse_choice(key, value, {"fwd", "fwd+bwd"}) == 1;
   if (key == "heads") spec.heads = number(limits::kWidth);
-  if (key == "kv_heads") spec.kv_heads = number(limits::kWidth);
+  if (key == "state_size") spec.state_size = number(limits::kWidth);
+  if (key == "kv_heads" || key == "groups") spec.kv_heads = number(limits::kWidth);
   if (key == "head_dim") spec.head_dim = number(limits::kWidth);
   if (key == "mask") spec.mask.kind = static_cast<MaskKind>(parse_choice(key, value, {"causal", "full"}));
   if (key == "window") spec.mask = {MaskKind::window, number(limits::kSequenceTokens)};
@@ -56,12 +67,17 @@ std::string TrialSpec::text(Operation operation) const {
     if (padded) all += "/padded";
     return mask_field == MaskField::none ? all : all + "/attention_mask:" + name_of(mask_field);
   }
-  if (operation == Operation::convolution) {
-    all += fmt::format("/channels:{}/taps:{}", channels, taps);
-  } else {
+  if (has_heads(operation)) {
     all += fmt::format("/heads:{}", heads);
-    if (kv_heads != heads) all += fmt::format("/kv_heads:{}", kv_heads);
+    if (kv_heads != heads) all += fmt::format("/{}:{}", key_of_kv_heads(operation), kv_heads);
     if (head_dim != TrialSpec().head_dim) all += fmt::format("/head_dim:{}", head_dim);
+  } else {
+    all += fmt::format("/channels:{}", channels);
+  }
+  if (has_taps(operation)) all += fmt::format("/taps:{}", taps);
+  if (operation == Operation::mamba2 && state_size != TrialSpec().state_size)
+    all += fmt::format("/state_size:{}", state_size);
+  if (operation == Operation::attention) {
     if (mask.kind == MaskKind::full) all += "/mask:full";
     if (mask.kind == MaskKind::window) all += fmt::format("/window:{}", mask.window);
   }
@@ -82,7 +98,9 @@ bool TrialSpec::divides(const Offer& offer) const {
   return packing_of(*this, offer, 1) == packing_of(*this, offer, chunks_per_document(offer.scheme.kind, cp));
 }
 
-std::optional<Feature> TrialSpec::lacking_feature(const Offer& offer) const {
+std::optional<std::string> TrialSpec::unsupported_reason(const Offer& offer) const {
+  if (offer.is_single_rank && cp > 1) return "it runs only at CP 1";
+  if (offer.is_forward_only && backward) return "it has no backward pass, so it takes only the pass fwd";
   std::vector<Feature> needed;
   if (packed) needed.push_back(Feature::packs);
   if (!packed && lengths.size() > 1) needed.push_back(Feature::rows);
@@ -96,9 +114,21 @@ std::optional<Feature> TrialSpec::lacking_feature(const Offer& offer) const {
     if (mask.kind == MaskKind::full && packing(offer).slots() > tokens()) needed.push_back(Feature::padding);
   }
   for (const Feature feature : needed) {
-    if (std::ranges::count(offer.features, feature) == 0) return feature;
+    if (std::ranges::count(offer.features, feature) == 0)
+      return fmt::format("it does not declare the feature {}", quote(name_of(feature)));
   }
   return std::nullopt;
+}
+
+TrialSpec TrialSpec::one_of(int64_t copies, Operation operation) const {
+  TrialSpec one = *this;
+  if (has_heads(operation)) {
+    one.heads /= copies;
+    one.kv_heads /= copies;
+  } else {
+    one.channels /= copies;
+  }
+  return one;
 }
 
 bool TrialSpec::is_awkward(const Offer& offer) const {
@@ -108,11 +138,13 @@ bool TrialSpec::is_awkward(const Offer& offer) const {
     return mask_field == MaskField::placeholder ||
            packing(offer) != packing_of(*this, offer, 2 * int64_t{cp});
   const bool may_trade =
-      offer.strategy != "ring" && offer.strategy != "all-gather" && offer.strategy != "halo";
-  if (offer.operation == Operation::attention) return may_trade && kv_heads % cp != 0;
+      !offer.strategy || offer.strategy == "all-to-all" || offer.strategy == "hierarchical";
+  if (may_trade && units(offer.operation) % cp != 0) return true;
+  const int64_t halo = has_taps(offer.operation)              ? taps - 1
+                       : offer.operation == Operation::mamba2 ? kMambaHalo
+                                                              : 0;
   const int64_t shortest = packed ? std::ranges::min(lengths) : std::ranges::max(lengths);
-  return (may_trade && channels % cp != 0) ||
-         shortest / chunks_per_document(offer.scheme.kind, cp) < taps - 1;
+  return shortest / chunks_per_document(offer.scheme.kind, cp) < halo;
 }
 
 TrialSpec parse_trial(std::string_view text, Operation operation) {
@@ -129,8 +161,8 @@ TrialSpec parse_trial(std::string_view text, Operation operation) {
   }
   if (spec.lengths.empty())
     throw InputError("it has no lengths.", "Add some, as in cp:2/rows:1003 or cp:2/pack:5,9.");
-  if (!seen.contains("kv_heads")) spec.kv_heads = spec.heads;
-  require_multiple("heads", spec.heads, "kv_heads", spec.kv_heads);
+  if (!seen.contains(key_of_kv_heads(operation))) spec.kv_heads = spec.heads;
+  require_multiple("heads", spec.heads, key_of_kv_heads(operation), spec.kv_heads);
   validate_lengths(spec.packed ? "pack" : "rows", spec.lengths, spec.packed);
   const int64_t width = spec.packed ? spec.tokens() : std::ranges::max(spec.lengths);
   check_range("the slots of all rows", width * (spec.packed ? 1 : std::ssize(spec.lengths)), 1,

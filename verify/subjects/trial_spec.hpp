@@ -12,9 +12,20 @@
 /// no tensors.
 namespace cplab::subjects {
 
-enum class Operation { shard, attention, convolution };
+enum class Operation { shard, attention, convolution, gated_convolution, modal_filter, mamba2 };
 inline Names names_of(Operation /*tag*/) {
-  return {"shard", "attention", "convolution"};
+  return {"shard", "attention", "convolution", "gated-convolution", "modal-filter", "mamba2"};
+}
+
+/// Whether the operator's activations are [rows, slots, heads, ...]. The other operators' are [rows,
+/// channels, slots].
+inline bool has_heads(Operation operation) {
+  return operation == Operation::attention || operation == Operation::mamba2;
+}
+
+/// Whether the operator's filter has a number of taps that the trial chooses.
+inline bool has_taps(Operation operation) {
+  return operation == Operation::convolution || operation == Operation::gated_convolution;
 }
 
 /// A trial that needs one of these features is sent only to an offer that declares it.
@@ -30,6 +41,8 @@ struct Offer {
   diff::Scheme scheme;
   std::vector<Feature> features;
   std::optional<std::string> strategy;  ///< Its CP strategy, by the name that `bench` uses.
+  bool is_single_rank = false;          ///< Whether it runs only at CP 1.
+  bool is_forward_only = false;
 };
 
 /// A batch's attention_mask: a placeholder of shape [rows], or [rows, 1, tokens, tokens].
@@ -54,11 +67,12 @@ struct TrialSpec {
   DType dtype = DType::float32;
   bool backward = true;
   int64_t heads = 1;
-  int64_t kv_heads = 1;
+  int64_t kv_heads = 1;  ///< For Mamba-2, the groups of heads that share B and C.
   int64_t head_dim = 16;
   Mask mask;
   int64_t channels = 1;
   int64_t taps = 7;
+  int64_t state_size = 16;
 
   /// Returns the settings that the operation reads, such as "cp:2/rows:301,150/padded". This text follows the
   /// offer's name in the trial's name.
@@ -77,8 +91,17 @@ struct TrialSpec {
   /// Whether the offer's layout can shard the batch without padding.
   bool divides(const Offer& offer) const;
 
-  /// Returns the first feature that the trial needs and the offer does not declare.
-  std::optional<Feature> lacking_feature(const Offer& offer) const;
+  /// Returns why the trial is not sent to the offer, if it needs something that the offer does not declare.
+  std::optional<std::string> unsupported_reason(const Offer& offer) const;
+
+  /// Returns the number of KV heads, groups or channels that do not affect each other.
+  int64_t units(Operation operation) const { return has_heads(operation) ? kv_heads : channels; }
+
+  /// Returns the number of values in one token of the operator's output.
+  int64_t width(Operation operation) const { return has_heads(operation) ? heads * head_dim : channels; }
+
+  /// Returns the trial of which this one is `copies` copies side by side. `copies` must divide the units.
+  TrialSpec one_of(int64_t copies, Operation operation) const;
 
   /// Whether correct code might refuse the trial because of its lengths, its heads or its mask.
   bool is_awkward(const Offer& offer) const;

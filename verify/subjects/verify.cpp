@@ -50,6 +50,8 @@ bool introduce(Subject& subject, Report& report) {
                         {"op", name_of(offer.operation)},
                         {"layout", name_of(offer.scheme.kind)},
                         {"whole_pack", offer.scheme.cuts_whole_pack}});
+      if (offer.is_single_rank) offers.back()["single_rank"] = true;
+      if (offer.is_forward_only) offers.back()["forward_only"] = true;
     }
     report.describe(
         {{"subject", {{"name", greeting.name}, {"versions", greeting.versions}, {"offers", offers}}}});

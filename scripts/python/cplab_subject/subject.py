@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
 import torch
+from torch import Tensor
 
 from . import calls, serving
 from .calls import Batch, Call
+from .operators import Operators
 from .wire import PROTOCOL, Message
 
 Layout = Literal["zigzag", "contiguous", "striped"]
 Feature = Literal["packs", "attention-mask", "full", "window", "grouped-heads", "padding"]
 
 Sharding = TypeVar("Sharding", bound=Callable[[Batch, Call], Batch | None])
-Attention = TypeVar(
-    "Attention", bound=Callable[[torch.Tensor, torch.Tensor, torch.Tensor, Call], torch.Tensor]
-)
-Convolution = TypeVar("Convolution", bound=Callable[[torch.Tensor, torch.Tensor, Call], torch.Tensor])
+Attention = TypeVar("Attention", bound=Callable[[Tensor, Tensor, Tensor, Call], Tensor])
+Convolution = TypeVar("Convolution", bound=Callable[[Tensor, Tensor, Call], Tensor])
+GatedConvolution = TypeVar("GatedConvolution", bound=Callable[[Tensor, Tensor, Tensor, Tensor, Call], Tensor])
+Scan = TypeVar("Scan", bound=Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Call], Tensor])
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -25,6 +27,7 @@ class Subject:
 
     `layout` says how tokens are divided among the ranks. It applies to each packed document or, with
     `whole_pack`, to the pack as one sequence. A trial is unsupported if it needs more than `features`.
+    An operator must be differentiable unless it is `forward_only`. A `single_rank` one is run only at CP 1.
     """
 
     def __init__(self, name: str, versions: Mapping[str, str] | None = None) -> None:
@@ -32,6 +35,7 @@ class Subject:
         self._versions = {**(versions or {}), "torch": str(torch.__version__)}
         self._offers: list[Message] = []
         self._functions: dict[str, Callable[..., Any]] = {}
+        self._operators = Operators()
 
     def sharding(
         self, *, layout: Layout, whole_pack: bool = False, features: Iterable[Feature] = ()
@@ -49,12 +53,14 @@ class Subject:
         strategy: Literal["ring", "all-gather", "all-to-all", "hierarchical"] | None = None,
         whole_pack: bool = False,
         features: Iterable[Feature] = (),
+        single_rank: bool = False,
+        forward_only: bool = False,
     ) -> Callable[[Attention], Attention]:
         """Offers `function(q, k, v, call)`, which returns this rank's attention output.
 
-        It must be differentiable. The inputs and the output are [rows, tokens, heads, dim].
+        The inputs and the output are [rows, tokens, heads, dim].
         """
-        return self._offer("attention", layout, whole_pack, features, strategy)
+        return self._offer("attention", layout, whole_pack, features, strategy, single_rank, forward_only)
 
     def convolution(
         self,
@@ -63,13 +69,66 @@ class Subject:
         strategy: Literal["halo", "all-to-all"] | None = None,
         whole_pack: bool = False,
         features: Iterable[Feature] = (),
+        single_rank: bool = False,
+        forward_only: bool = False,
     ) -> Callable[[Convolution], Convolution]:
         """Offers `function(x, filter, call)`, which returns this rank's causal depthwise convolution.
 
-        It must be differentiable. `x` is [rows, channels, tokens] and `filter` is [channels, taps].
-        The last tap multiplies the current token.
+        `x` is [rows, channels, tokens] and `filter` is [channels, taps]. The last tap multiplies the current
+        token.
         """
-        return self._offer("convolution", layout, whole_pack, features, strategy)
+        return self._offer("convolution", layout, whole_pack, features, strategy, single_rank, forward_only)
+
+    def gated_convolution(
+        self,
+        *,
+        layout: Layout,
+        strategy: Literal["halo", "all-to-all"] | None = None,
+        whole_pack: bool = False,
+        features: Iterable[Feature] = (),
+        single_rank: bool = False,
+        forward_only: bool = False,
+    ) -> Callable[[GatedConvolution], GatedConvolution]:
+        """Offers `function(x1, x2, v, filter, call)`, which returns x1 * convolution(x2 * v).
+
+        This is Hyena's short or medium operator. The shapes and the order of taps are as in `convolution`.
+        """
+        return self._offer(
+            "gated-convolution", layout, whole_pack, features, strategy, single_rank, forward_only
+        )
+
+    def modal_filter(
+        self,
+        *,
+        layout: Layout,
+        strategy: Literal["state", "all-to-all"] | None = None,
+        whole_pack: bool = False,
+        features: Iterable[Feature] = (),
+        single_rank: bool = False,
+        forward_only: bool = False,
+    ) -> Callable[[Scan], Scan]:
+        """Offers `function(x1, x2, v, rate, residue, bias, call)`, which returns x1 * convolution(x2 * v).
+
+        This is Hyena's long operator. Its filter at lag t is the sum over modes of residue * exp(-rate * t),
+        plus the bias if t = 0. `rate` and `residue` are [channels, modes], and `bias` is [channels].
+        """
+        return self._offer("modal-filter", layout, whole_pack, features, strategy, single_rank, forward_only)
+
+    def mamba2(
+        self,
+        *,
+        layout: Layout,
+        strategy: Literal["state", "all-to-all"] | None = None,
+        whole_pack: bool = False,
+        features: Iterable[Feature] = (),
+        single_rank: bool = False,
+        forward_only: bool = False,
+    ) -> Callable[[Scan], Scan]:
+        """Offers `function(x, bc, dt, x_conv, bc_conv, heads, call)`: Mamba-2's convolution, SiLU and scan.
+
+        `x` and the output are [rows, tokens, heads, dim]. docs/protocol.md describes the other tensors.
+        """
+        return self._offer("mamba2", layout, whole_pack, features, strategy, single_rank, forward_only)
 
     def serve(self) -> None:
         """Answers cplab's requests until it has finished. Call this last, after offering every function."""
@@ -78,15 +137,24 @@ class Subject:
             "name": self._name,
             "versions": self._versions,
             "offers": self._offers,
+            "copies": True,
         }
         serving.serve(greeting, self._handle)
 
     def _offer(
-        self, op: str, layout: Layout, whole_pack: bool, features: Iterable[Feature], strategy: str | None
+        self,
+        op: str,
+        layout: Layout,
+        whole_pack: bool,
+        features: Iterable[Feature],
+        strategy: str | None,
+        single_rank: bool = False,
+        forward_only: bool = False,
     ) -> Callable[[Function], Function]:
         def register(function: Function) -> Function:
             name = function.__name__.replace("_", "-")
             offer = {"name": name, "op": op, "layout": layout, "whole_pack": whole_pack, "strategy": strategy}
+            offer |= {"single_rank": single_rank, "forward_only": forward_only}
             self._offers.append(offer | {"features": ["rows", *features]})
             self._functions[name] = function
             return function
@@ -94,5 +162,8 @@ class Subject:
         return register
 
     def _handle(self, request: Message) -> Message:
-        carry_out = calls.shard if request["op"] == "shard" else calls.operate
-        return carry_out(self._functions[request["offer"]], request)
+        function = self._functions[request["offer"]]
+        if request["op"] == "shard":
+            return calls.shard(function, request)
+        offer = next(offer for offer in self._offers if offer["name"] == request["offer"])
+        return self._operators.run(function, request, single_rank=offer["single_rank"])
