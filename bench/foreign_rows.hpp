@@ -45,8 +45,7 @@ struct ForeignKernel {
 /// Adds a result for each of `rows` that the kernel takes, using the kernel's own layout and strategy, and CP
 /// 1 if it runs on a single rank. The rows of one problem take turns, a step at a time, so that their ratios
 /// come from paired samples. All are measured `options.processes` times over, and each row's samples are
-/// pooled as
-/// `--processes` pools them.
+/// pooled as `--processes` pools them.
 void add_foreign_rows(const std::vector<Row>& rows, const ForeignKernel& kernel, const BenchOptions& options,
                       Report& report);
 
