@@ -52,8 +52,7 @@ struct Measurement {
   std::vector<double> working_samples;            ///< The busiest rank's seconds outside its waits.
   std::vector<double> compute_samples;  ///< The slowest rank's compute time, whatever the row's `timing`.
   std::vector<double> copy_samples;     ///< The seconds of a plain copy, taken right after each sample.
-  std::vector<double>
-      matmul_samples;  ///< The seconds for a rank's FLOPs, at a plain product's rate just then.
+  std::vector<double> matmul_samples;   ///< The seconds that a plain product then takes for a rank's FLOPs.
   std::vector<bool> disturbed_samples;  ///< Whether a rank went without its core for much of each sample.
 
   std::vector<Timeline> timelines;  ///< Recorded in one extra step, if --trace or --link needs them.

@@ -45,7 +45,8 @@ class MambaOperator final : public KernelOperator {
                         .strategies = {Strategy::state, Strategy::all_to_all},
                         .has_stock_kernel = true,
                         .unit_name = "group",
-                        .lane_name = "head"}) {}
+                        .lane_name = "head",
+                        .subject_function = SubjectFunction::mamba2}) {}
 
   Json shape_json(const Row& row) const override {
     return {{"heads", row.shape.heads},
