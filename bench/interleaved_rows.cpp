@@ -71,7 +71,10 @@ bool InterleavedRows::prepare(size_t index) {
     measurement.timing = timing_for(row.cp, options);
     measurement.link = options_->link;
     measurement.reports_timelines = options_->keeps_timelines;
-    if (options.cluster != nullptr) measurement.groups = cp_groups(options.cluster->size(), row.tp, row.cp);
+    if (options.cluster != nullptr) {
+      measurement.groups = cp_groups(options.cluster->size(), row.tp, row.cp);
+      measurement.lacks_cores = !options.device->is_cpu() && options.cluster->gpu_ranks_lack_cores();
+    }
     measurement.record(workload->run_checked_step(options));
   }
   if (measurement.status == Status::ok) return true;

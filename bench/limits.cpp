@@ -2,10 +2,13 @@
 
 #include <ATen/ATen.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 
 #include "bench/operators/method_choice.hpp"
+#include "kernels/simd/dispatch.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/processes/cluster.hpp"
 #include "support/error.hpp"
@@ -15,6 +18,7 @@ namespace cplab::bench {
 namespace {
 
 constexpr size_t kRounds = 5;
+constexpr int64_t kMostCopies = 8;
 
 /// Runs `body`, which returns two times, for several rounds. Returns the median of the slowest rank's value
 /// for each of the two.
@@ -45,16 +49,31 @@ bool measures_limits(const Rank& rank, const Stepping& stepping) {
 }  // namespace
 
 double time_copies(const Rank& rank, Stepping stepping, int64_t bytes) {
+  const double steps = real(stepping.iterations);
+  stepping.iterations = std::min(stepping.iterations, kMostCopies);
+  const double scale = steps / real(stepping.iterations);
   if (!measures_limits(rank, stepping)) stepping.iterations = bytes = 0;
-  const at::Tensor source = at::ones({bytes / 2}, at::device(rank.device->torch()).dtype(at::kByte));
+  const at::Tensor source = at::ones({bytes / 2}, at::device(rank.device->torch()).dtype(at::kChar));
   const at::Tensor target = at::zeros_like(source);
-  const auto copy = [&, from = source.data_ptr<uint8_t>(), to = target.data_ptr<uint8_t>()] {
-    if (!source.is_cpu()) return static_cast<void>(target.copy_(source));
-    parallel_for(source.numel(), int64_t{1} << 18,
-                 [&](Range share) { std::memcpy(to + share.begin, from + share.begin, share.count); });
+  const auto time = [&](const std::function<void()>& copy) {
+    if (!stepping.is_cold || !source.is_cpu()) copy();
+    return scale * time_steps(rank, stepping, {source, target}, copy).seconds;
   };
-  copy();
-  return time_steps(rank, stepping, {source, target}, copy).seconds;
+  if (!source.is_cpu()) return time([&] { target.copy_(source); });
+  const auto time_on_cpu = [&, from = source.data_ptr<int8_t>(), to = target.data_ptr<int8_t>()](auto copy) {
+    return time([&] {
+      parallel_for(source.numel(), int64_t{1} << 18, [&](Range share) {
+        copy(reinterpret_cast<char*>(to + share.begin), reinterpret_cast<char*>(from + share.begin),
+             share.count);
+        std::atomic_thread_fence(std::memory_order_seq_cst);
+      });
+    });
+  };
+  // Whether it is faster to bypass the caches depends on the processor, and the C library does not always
+  // know.
+  const double through_caches =
+      time_on_cpu([](char* to, const char* from, int64_t count) { std::memcpy(to, from, count); });
+  return std::min(through_caches, time_on_cpu(simd::active().stream_bytes));
 }
 
 double seconds_per_flop(const Rank& rank, Stepping stepping, at::ScalarType dtype, int64_t side) {

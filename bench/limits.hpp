@@ -7,8 +7,8 @@
 /// all the processes of a cluster, must call each function together.
 namespace cplab::bench {
 
-/// Returns this rank's seconds for as many plain copies as there are steps. Each reads and writes `bytes` in
-/// all. Of ranks that take turns, only the first copies, and the others return 0.
+/// Returns this rank's seconds for as many plain copies as there are steps, by timing a few. Each reads and
+/// writes `bytes` in all. Of ranks that take turns, only the first copies, and the others return 0.
 double time_copies(const Rank& rank, Stepping stepping, int64_t bytes);
 
 /// Times one product of two square matrices, and returns the seconds for each floating-point operation. Of

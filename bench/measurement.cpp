@@ -36,7 +36,7 @@ std::vector<double> by_same_clock(const Measurement* peer, const Measurement& me
 
 /// Returns whether any of these rows was disturbed in more than a quarter of the rounds. A median withstands
 /// fewer than that. A null row is left out.
-bool is_disturbed(const std::vector<const Measurement*>& rows) {
+bool any_is_disturbed(const std::vector<const Measurement*>& rows) {
   const size_t rounds = rows.front()->samples.size();
   size_t disturbed = 0;
   for (size_t round = 0; round < rounds; ++round) {
@@ -64,7 +64,7 @@ void add_ratios(Json& json, const Measurement& measurement, const std::vector<co
   // The limits were measured, so they are set against the measured time and never against a modelled one.
   add("share_of_copy", measurement.copy_samples, measurement.samples);
   add("share_of_matmul", measurement.matmul_samples, measurement.samples);
-  json["disturbed"] = is_disturbed({&measurement, single, stock});
+  json["disturbed"] = any_is_disturbed({&measurement, single, stock});
 }
 
 void add_speed(Json& json, const Measurement& measurement) {
@@ -125,7 +125,8 @@ void Measurement::add_sample(double seconds) {
   samples.push_back(each(readings.slowest(Batch::whole)));
   working_samples.push_back(each(readings.slowest(Batch::working)));
   compute_samples.push_back(each(readings.slowest(Batch::compute)));
-  disturbed_samples.push_back(readings.slowest(Batch::lost) > kMostLost * readings.slowest(Batch::whole));
+  disturbed_samples.push_back(lacks_cores ||
+                              readings.slowest(Batch::lost) > kMostLost * readings.slowest(Batch::whole));
   if (const double copy = readings.slowest(Batch::copy); copy > 0) copy_samples.push_back(each(copy));
   if (const double matmul = readings.slowest(Batch::matmul); matmul > 0)
     matmul_samples.push_back(each(matmul));

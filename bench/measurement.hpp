@@ -23,7 +23,8 @@ struct Measurement {
   Status status = Status::ok;
   std::string reason;  ///< Why the status is not `ok`.
   Timing timing = Timing::wall;
-  size_t row_set = 0;  ///< Numbers the row's InterleavedRows. Only rows of one set take turns together.
+  bool lacks_cores = false;  ///< Whether the launcher gave some GPU rank too few cores to keep its GPU busy.
+  size_t row_set = 0;        ///< Numbers the row's InterleavedRows. Only rows of one set take turns together.
 
   std::vector<std::vector<int>> groups;  ///< In a cluster, the processes of each CP group that runs the row.
 

@@ -53,19 +53,6 @@ void add_processes(const std::vector<Row>& rows, const std::vector<std::string>&
       progress.stage(fmt::format("row {} of {}", ++done, names.size()));
     }
   }
-
-  // Efficiency is a ratio of two rows' times, and pooling has changed both, so it is computed again.
-  for (const Row& row : rows) {
-    Row single = row;
-    single.cp = 1;
-    if (!places.contains(row.name()) || !places.contains(single.name())) continue;
-    Json result = report.result(places[row.name()]);
-    const Json alone = report.result(places[single.name()]).at("seconds");
-    if (result.at("seconds").is_null()) continue;
-    result["efficiency"] =
-        alone.is_null() ? Json() : Json(alone.get<double>() / (row.cp * result["seconds"].get<double>()));
-    report.replace(places[row.name()], result);
-  }
 }
 
 }  // namespace cplab::bench

@@ -14,8 +14,10 @@ target_compile_options(cplab_fuzz_targets PRIVATE -O0)
 
 add_executable(cplab_tests
   bench/balance_test.cpp
+  bench/check_test.cpp
   bench/estimate_test.cpp
   bench/link_test.cpp
+  bench/measurement_test.cpp
   bench/operators_test.cpp
   bench/sweep_test.cpp
   diagnose/preflight_test.cpp
@@ -24,6 +26,7 @@ add_executable(cplab_tests
   gpu/emulated_gpu.cpp
   gpu/gpu_test.cpp
   gpu/grid_test.cpp
+  gpu/launches_test.cpp
   kernels/attention_test.cpp
   kernels/hyena_test.cpp
   kernels/installed_test.cpp

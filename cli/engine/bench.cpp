@@ -184,6 +184,7 @@ std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>
   subjects::SubjectOptions own = flags.subject.complete();
   own.timeout_seconds = spawn_options.timeout_seconds;
   own.threads_per_rank = spawn_options.threads_per_rank;
+  own.flushes_cache = options.cache == bench::Cache::cold;
   own.device = spawn_options.device->is_cpu() ? "cpu" : "cuda";
   if (!subjects::introduce(subject.emplace(own), report)) return {};
   std::vector<bench::ForeignKernel> kernels = kernels_of(*subject, flags.subject.offers, options);

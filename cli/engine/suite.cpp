@@ -27,6 +27,7 @@ Action suite_command(CLI::App& app, Common& common, Ranks& ranks) {
     const bench::BenchOptions options = bench_options(common, ranks);
     bench::require_memory(rows, options);
     ranks.describe(report);
+    report.describe(options.describe());
     run_cases(cases, {ranks.spawn_options, common.ranks.fail_on_skip, common.output.quiet}, report);
     bench::run_benchmarks(rows, options, report);
   };

@@ -45,7 +45,10 @@ class ModalSums {
       const int64_t count = std::min(kTokens, round_up(chunk.tokens - tile * kTokens, simd::kBlock));
       const int64_t first = from_last_ ? chunk.tokens - tile * kTokens - count : tile * kTokens;
       load_gated(input_.data(), *gate_, *values_, chunk, {first, count});
-      const int64_t next = chunk.offset + (tile == 0 ? 0 : from_last_ ? first + count : first - kTokens);
+      // After a chunk's last tile comes the first of the next chunk or channel, which is usually just as
+      // long.
+      const int64_t earlier = tile > 0 ? first - kTokens : 2 * chunk.slots - kTokens;
+      const int64_t next = chunk.offset + (from_last_ ? first + count : earlier);
       simd_->decay_and_sum_outer(sums.data(), by_tile_.data(),
                                  powers_.data() + (from_last_ ? kTokens - count : 0), input_.data(), count,
                                  {(*gate_ ? gate_ : values_)->at(next), values_->at(next)});

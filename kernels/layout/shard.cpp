@@ -2,9 +2,11 @@
 
 #include <ATen/ATen.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "kernels/gpu/gpu.hpp"
+#include "kernels/simd/dispatch.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/trace.hpp"
 
@@ -13,7 +15,11 @@ namespace {
 
 constexpr int64_t kBytesPerThread = int64_t{1} << 18;
 
-enum class Direction { take, put };
+/// A shard of this size would not stay in a core's own cache, so it is written straight to memory.
+constexpr size_t kShardBytesBeyondCache = size_t{1} << 18;
+
+/// `stream` takes, as `take` does, but bypasses the caches.
+enum class Direction { take, stream, put };
 
 at::Tensor empty_with_slots(const at::Tensor& like, int64_t dim, int64_t slots) {
   std::vector<int64_t> shape = like.sizes().vec();
@@ -39,13 +45,16 @@ void copy_contiguous(const at::Tensor& whole, const at::Tensor& part, int64_t di
       const int64_t slots = run.stride == 1 ? std::min(run.count - slot, share.end() - at) : 1;
       char* const in_whole = whole_data + row * whole_row_bytes + slot * run.stride * slot_bytes;
       char* const in_part = part_data + row * part_row_bytes + slot * slot_bytes;
-      if (direction == Direction::take) {
+      if (direction == Direction::stream) {
+        simd::active().stream_bytes(in_part, in_whole, slots * slot_bytes);
+      } else if (direction == Direction::take) {
         std::memcpy(in_part, in_whole, slots * slot_bytes);
       } else {
         std::memcpy(in_whole, in_part, slots * slot_bytes);
       }
       at += slots;
     }
+    if (direction == Direction::stream) std::atomic_thread_fence(std::memory_order_seq_cst);
   });
 }
 
@@ -53,7 +62,7 @@ void copy_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, con
                Direction direction) {
   if (part.numel() == 0) return;
   const Untracked untracked;
-  const Trace trace(direction == Direction::take ? "shard" : "unshard");
+  const Trace trace(direction != Direction::put ? "shard" : "unshard");
   for (const Run& run : runs) {
     TORCH_CHECK(run.count == 0 || (run.whole + (run.count - 1) * run.stride < whole.size(dim) &&
                                    run.part + run.count <= part.size(dim)),
@@ -61,7 +70,7 @@ void copy_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, con
   }
   const bool flat = whole.device() == part.device() && whole.dtype() == part.dtype() &&
                     whole.is_contiguous() && part.is_contiguous();
-  if (flat && !whole.is_cpu()) return gpu::copy_runs(whole, part, dim, runs, direction == Direction::take);
+  if (flat && !whole.is_cpu()) return gpu::copy_runs(whole, part, dim, runs, direction != Direction::put);
 
   const bool wide_slots = c10::multiply_integers(whole.sizes().slice(dim + 1)) >= 16;
   for (const Run& run : runs) {
@@ -72,7 +81,7 @@ void copy_runs(const at::Tensor& whole, const at::Tensor& part, int64_t dim, con
     }
     const at::Tensor in_whole = whole.slice(dim, run.whole, run.whole + run.count * run.stride, run.stride);
     const at::Tensor in_part = part.narrow(dim, run.part, run.count);
-    if (direction == Direction::take) {
+    if (direction != Direction::put) {
       in_part.copy_(in_whole);
     } else {
       in_whole.copy_(in_part);
@@ -114,12 +123,14 @@ at::Tensor shard(const at::Tensor& whole, int64_t dim, const Layout& layout, int
   const int64_t slots = layout.packing().slots();
   require_slots(whole, dim, slots);
   const std::vector<Run> runs = layout.runs(rank);
-  return attach_pullback(take_runs(whole, dim, runs, layout.local_slots()), {whole},
-                         [=](const at::Tensor& grad) {
-                           const at::Tensor spread = empty_with_slots(grad, dim, slots).zero_();
-                           put_runs(spread, grad, dim, runs);
-                           return Tensors{spread};
-                         });
+  const at::Tensor part = empty_with_slots(whole, dim, layout.local_slots());
+  copy_runs(whole, part, dim, runs,
+            part.nbytes() >= kShardBytesBeyondCache ? Direction::stream : Direction::take);
+  return attach_pullback(part, {whole}, [=](const at::Tensor& grad) {
+    const at::Tensor spread = empty_with_slots(grad, dim, slots).zero_();
+    put_runs(spread, grad, dim, runs);
+    return Tensors{spread};
+  });
 }
 
 at::Tensor unshard(const Tensors& shards, int64_t dim, const Layout& layout) {

@@ -21,22 +21,31 @@ struct Window {
     for (int64_t tap = 0; tap <= kMambaTaps; ++tap) weights[tap] = tile.weights + tap * tile.channels;
   }
 
-  template <class Place>
-  [[gnu::always_inline]] Vector convolved(const Place& place) const {
-    read_ahead(rows[kLags], place.first);
-    Vector sum = place.of(weights[kMambaTaps]);
-    for (int64_t tap = 0; tap < kMambaTaps; ++tap) sum += place.of(weights[tap]) * place.of(rows[tap]);
-    return sum;
+  /// Calls `use(place, u, 1 + exp(-u))` for each vector u of the token's convolution. SiLU is the ratio of
+  /// those two.
+  template <class Use>
+  [[gnu::always_inline]] void for_each_sum(int64_t channels, const Use& use) const {
+    for_several_vectors(channels, [&]<class Place, int64_t Count>(const Place(&places)[Count]) {
+      Vector sums[Count];
+      Vector powers[Count];
+      for (int64_t i = 0; i < Count; i += kLine / kLanes) read_ahead(rows[kLags], places[i].first);
+      for (int64_t i = 0; i < Count; ++i) sums[i] = places[i].of(weights[kMambaTaps]);
+      for (int64_t tap = 0; tap < kMambaTaps; ++tap) {
+        for (int64_t i = 0; i < Count; ++i) sums[i] += places[i].of(weights[tap]) * places[i].of(rows[tap]);
+      }
+      for (int64_t i = 0; i < Count; ++i) powers[i] = -sums[i];
+      exponentiate(powers);
+      for (int64_t i = 0; i < Count; ++i) use(places[i], sums[i], 1 + powers[i]);
+    });
   }
 };
 
 /// Writes the gradient of one token's convolution, before SiLU, to `sum_grad`. With s the sigmoid of the sum
 /// u, the derivative of SiLU is s (1 + u (1 - s)).
-void pull_back_silu(const Window& window, const float* out_grad, float* sum_grad, int64_t channels) {
-  for_each_vector(channels, [=](const auto& place) {
+void pull_back_silu(Window window, const float* out_grad, float* sum_grad, int64_t channels) {
+  window.for_each_sum(channels, [=](const auto& place, Vector sum, Vector denominator) {
     read_ahead(out_grad, place.first);
-    const Vector sum = window.convolved(place);
-    const Vector sigmoid = 1 / (1 + exponential(-sum));
+    const Vector sigmoid = 1 / denominator;
     place.put(sum_grad, place.of(out_grad) * sigmoid * (1 + sum * (1 - sigmoid)));
   });
 }
@@ -55,11 +64,11 @@ void add_weight_terms(const Window& window, const float* sum_grad, float* weight
 
 void convolve_tokens(const TokenTile& tile, float* out, Destination to) {
   for (int64_t token = 0; token < tile.tokens; ++token) {
-    for_each_vector(tile.channels,
-                    [window = Window(tile, token), row = out + token * tile.channels, to](const auto& place) {
-                      const Vector sum = window.convolved(place);
-                      place.put(row, sum / (1 + exponential(-sum)), to);
-                    });
+    Window(tile, token)
+        .for_each_sum(tile.channels, [row = out + token * tile.channels, to](const auto& place, Vector sum,
+                                                                             Vector denominator) {
+          place.put(row, sum / denominator, to);
+        });
   }
 }
 

@@ -19,9 +19,11 @@ namespace {
 constexpr float kOne = 1;
 
 /// Returns exp(log), or 0 for a decay so strong that its products would be float32 denormals, which are slow.
-Vector decay_of(Vector log) {
+[[gnu::always_inline]] inline Vector decay_of(Vector log) {
   constexpr float kNegligible = -50;
-  return log < kNegligible ? Vector{} : exponential(log);
+  Vector decay[] = {log};
+  exponentiate(decay);
+  return log < kNegligible ? Vector{} : decay[0];
 }
 
 /// One head's decays within a block.
@@ -30,10 +32,10 @@ struct Decays {
   float high[kScanTokens] = {};
   float low[kScanTokens] = {};
   float dt[kScanTokens] = {};
-  float from_start[kScanTokens];  ///< exp(A)
-  float to_end[kScanTokens];      ///< exp(A[last] - A)
-  float weight[kScanTokens];      ///< to_end x dt
-  const float* across;            ///< exp(A[last])
+  float from_start[kScanTokens] = {};  ///< exp(A)
+  float to_end[kScanTokens] = {};      ///< exp(A[last] - A)
+  float weight[kScanTokens] = {};      ///< to_end x dt
+  const float* across;                 ///< exp(A[last])
 
   Decays(const ScanBlock& block, int64_t head) : across(from_start + block.tokens - 1) {
     double sum = 0;
@@ -43,7 +45,7 @@ struct Decays {
       low[i] = static_cast<float>(sum - high[i]);
       dt[i] = block.dt[i * block.all_heads + head];
     }
-    for (int64_t j = 0; j < kScanTokens; j += kLanes) {
+    for (int64_t j = 0; j < block.tokens; j += kLanes) {
       store(from_start + j, decay_of(load(high + j)));
       store(to_end + j, between(block.tokens - 1, j));
       store(weight + j, load(to_end + j) * load(dt + j));
@@ -51,7 +53,7 @@ struct Decays {
   }
 
   /// Returns exp(A[i] - A[j]) for a vector of tokens j. It means nothing where j > i.
-  Vector between(int64_t i, int64_t j) const {
+  [[gnu::always_inline]] Vector between(int64_t i, int64_t j) const {
     return decay_of((high[i] - load(high + j)) + (low[i] - load(low + j)));
   }
 };
@@ -70,6 +72,7 @@ class BlockWork {
   explicit BlockWork(const ScanBlock& block) : block_(block), free_(block.scratch) {}
 
   void forward() {
+    fetcher_.add(block_.bc + tokens_ * block_.bc_stride, block_.bc_stride, tokens_, 2 * size_);
     transpose(b_t_, block_.bc, block_.bc_stride, tokens_, size_);
     if (block_.y != nullptr) {
       load_c();
@@ -78,23 +81,25 @@ class BlockWork {
     for (int64_t head = 0; head < block_.heads; ++head) {
       const Decays decays(block_, head);
       const Matrix state = state_of(head);
+      fetch_after(head, block_.x, tokens_);
       copy_rows(x_, block_.x + head * dim_, x_stride_, tokens_, dim_);
       if (block_.saved != nullptr)
         copy_rows(saved_of(head), state.data, state.stride, size_, padded_, block_.to);
       if (block_.y != nullptr) {
-        Product{result_, c_t_.transposed(), state, tokens_, padded_, size_}.run();
+        Product{result_, c_t_.transposed(), state, tokens_, padded_, size_}.run(fetcher_);
         fill_m(decays, head, [](int64_t /*i*/, int64_t /*j*/, Vector /*decay*/) {});
         Product{result_, m_.plain(), x_, tokens_, padded_, tokens_, decays.from_start, 1, Skip::upper_factor}
-            .run();
+            .run(fetcher_);
         copy_rows({block_.y + head * dim_, x_stride_}, result_.data, result_.stride, tokens_, dim_,
                   block_.to);
       }
       scale_rows(x_, x_, decays.weight, tokens_, padded_);
-      Product{state, b_t_.plain(), x_, size_, padded_, tokens_, decays.across}.run();
+      Product{state, b_t_.plain(), x_, size_, padded_, tokens_, decays.across}.run(fetcher_);
     }
   }
 
   void backward(const ScanBlockGrads* grads) {
+    fetcher_.add(block_.bc - kScanTokens * block_.bc_stride, block_.bc_stride, kScanTokens, 2 * size_);
     load_c();
     if (grads != nullptr) {
       transpose(b_t_, block_.bc, block_.bc_stride, tokens_, size_);
@@ -105,16 +110,22 @@ class BlockWork {
     }
     for (int64_t head = 0; head < block_.heads; ++head) {
       const Decays decays(block_, head);
+      fetch_after(head, block_.y, -kScanTokens);
+      if (grads != nullptr) {
+        fetch_after(head, block_.x, -kScanTokens);
+        fetcher_.add(saved_of(head).data, padded_, size_, padded_);
+      }
       copy_rows(y_grad_, block_.y + head * dim_, x_stride_, tokens_, dim_);
       scale_rows(decayed_y_grad_, y_grad_, decays.from_start, tokens_, padded_);
       if (grads != nullptr) differentiate(decays, head, *grads);
-      Product{state_of(head), c_t_.plain(), decayed_y_grad_, size_, padded_, tokens_, decays.across}.run();
+      Product{state_of(head), c_t_.plain(), decayed_y_grad_, size_, padded_, tokens_, decays.across}.run(
+          fetcher_);
     }
     if (grads == nullptr) return;
     // With G the gradient of C B^T, B gets G^T C and C gets G B.
-    Product{b_grad_t_, c_t_.plain(), cb_grad_, size_, columns_, tokens_, &kOne}.run();
+    Product{b_grad_t_, c_t_.plain(), cb_grad_, size_, columns_, tokens_, &kOne}.run(fetcher_);
     transpose(m_grad_, cb_grad_.data, cb_grad_.stride, tokens_, tokens_);
-    Product{c_grad_t_, b_t_.plain(), m_grad_, size_, columns_, tokens_, &kOne}.run();
+    Product{c_grad_t_, b_t_.plain(), m_grad_, size_, columns_, tokens_, &kOne}.run(fetcher_);
     transpose({grads->bc, block_.bc_stride}, b_grad_t_.data, b_grad_t_.stride, size_, tokens_);
     transpose({grads->bc + size_, block_.bc_stride}, c_grad_t_.data, c_grad_t_.stride, size_, tokens_);
   }
@@ -143,10 +154,18 @@ class BlockWork {
   }
   Matrix saved_of(int64_t head) const { return {block_.saved + head * size_ * padded_, padded_}; }
 
+  /// Fetches the part of x or y that comes after `head`: the next head's, or the first head's in the block
+  /// that is `step` tokens away.
+  void fetch_after(int64_t head, const float* rows, int64_t step) {
+    fetcher_.add(rows + (head + 1 < block_.heads ? (head + 1) * dim_ : step * x_stride_), x_stride_, tokens_,
+                 dim_);
+  }
+
   void load_c() const { transpose(c_t_, block_.bc + size_, block_.bc_stride, tokens_, size_); }
 
-  void multiply_c_by_b() const {
-    Product{cb_, c_t_.transposed(), b_t_, tokens_, columns_, size_, nullptr, 0, Skip::upper_result}.run();
+  void multiply_c_by_b() {
+    Product{cb_, c_t_.transposed(), b_t_, tokens_, columns_, size_, nullptr, 0, Skip::upper_result}.run(
+        fetcher_);
   }
 
   /// Computes M, with as many zeros after its diagonal as a tile of a product reads. It calls `visit(i, j,
@@ -167,28 +186,29 @@ class BlockWork {
 
   /// Writes one head's gradients of x, dt and the log decays, and adds its terms to those of B and C. The
   /// head's state is the gradient of S'.
-  void differentiate(const Decays& decays, int64_t head, const ScanBlockGrads& grads) const {
+  void differentiate(const Decays& decays, int64_t head, const ScanBlockGrads& grads) {
     const Matrix state_grad = state_of(head);
     TokenSums sums;
     copy_rows(x_, block_.x + head * dim_, x_stride_, tokens_, dim_);
     transpose(x_t_, x_.data, x_.stride, tokens_, dim_);
-    Product{m_grad_, y_grad_.plain(), x_t_, tokens_, columns_, dim_, nullptr, 0, Skip::upper_result}.run();
+    Product{m_grad_, y_grad_.plain(), x_t_, tokens_, columns_, dim_, nullptr, 0, Skip::upper_result}.run(
+        fetcher_);
     pull_back_m(decays, head, sums);
 
     // x reaches S' with its token's weight, and y through M.
-    Product{result_, b_t_.transposed(), state_grad, tokens_, padded_, size_}.run();
+    Product{result_, b_t_.transposed(), state_grad, tokens_, padded_, size_}.run(fetcher_);
     for (int64_t j = 0; j < tokens_; ++j)
       sums.through_state[j] = total(products_of(result_[j], x_[j], padded_));
     Product{result_, m_.transposed(), y_grad_, tokens_,           padded_,
             tokens_, decays.weight,   1,       Skip::lower_factor}
-        .run();
+        .run(fetcher_);
     copy_rows({grads.x + head * dim_, x_stride_}, result_.data, result_.stride, tokens_, dim_, block_.to);
 
     for (int64_t row = 0; row < dim_; ++row) {
       for (int64_t j = 0; j < columns_; j += kLanes)
         store(x_t_[row] + j, load(x_t_[row] + j) * load(decays.weight + j));
     }
-    Product{b_grad_t_, state_grad.plain(), x_t_, size_, columns_, dim_, &kOne}.run();
+    Product{b_grad_t_, state_grad.plain(), x_t_, size_, columns_, dim_, &kOne}.run(fetcher_);
     pull_back_c(head, sums);
     store_token_grads(decays, head, sums, grads);
   }
@@ -208,9 +228,9 @@ class BlockWork {
   }
 
   /// Passes the gradient of diag(exp(A)) C S on to C and A.
-  void pull_back_c(int64_t head, TokenSums& sums) const {
+  void pull_back_c(int64_t head, TokenSums& sums) {
     transpose(x_t_, decayed_y_grad_.data, decayed_y_grad_.stride, tokens_, dim_);
-    Product{own_c_grad_t_, saved_of(head).plain(), x_t_, size_, columns_, dim_}.run();
+    Product{own_c_grad_t_, saved_of(head).plain(), x_t_, size_, columns_, dim_}.run(fetcher_);
     for (int64_t row = 0; row < size_; ++row) {
       for (int64_t i = 0; i < columns_; i += kLanes) {
         const Vector term = load(own_c_grad_t_[row] + i);
@@ -247,6 +267,7 @@ class BlockWork {
 
   const ScanBlock block_;
   float* free_;
+  Fetcher fetcher_;
   int64_t tokens_ = block_.tokens;
   int64_t columns_ = (tokens_ + kScanColumns - 1) / kScanColumns * kScanColumns;
   int64_t dim_ = block_.dim;
@@ -273,8 +294,22 @@ class BlockWork {
 
 }  // namespace
 
+/// The work within a block grows with the square of its tokens, so the forward pass takes it in two halves.
+/// The backward pass does not, since it would need twice as many saved states.
 void scan_block(const ScanBlock& block) {
-  BlockWork(block).forward();
+  constexpr int64_t kHalf = kScanTokens / 2;
+  ScanBlock half = block;
+  half.tokens = least(block.tokens, kHalf);
+  BlockWork(half).forward();
+  if (block.tokens <= kHalf) return;
+  half.tokens = block.tokens - kHalf;
+  half.x += kHalf * block.all_heads * block.dim;
+  if (block.y != nullptr) half.y += kHalf * block.all_heads * block.dim;
+  half.bc += kHalf * block.bc_stride;
+  half.dt += kHalf * block.all_heads;
+  half.log_decay += kHalf * block.all_heads;
+  half.saved = nullptr;
+  BlockWork(half).forward();
 }
 
 void scan_block_backward(const ScanBlock& block, const ScanBlockGrads* grads) {

@@ -25,6 +25,40 @@ struct Matrix {
   Factor transposed() const { return {data, 1, stride}; }
 };
 
+/// Fetches rows that will be needed soon, a few cache lines at a time, so that the memory works beneath the
+/// products. A burst of prefetches would stall the core as long as the loads themselves.
+class Fetcher {
+ public:
+  /// The rows are fetched before any that were added earlier. They need not be valid addresses.
+  void add(const float* first, int64_t stride, int64_t rows, int64_t columns) {
+    if (count_ < kMost) pending_[count_++] = {first, stride, rows, columns, 0};
+  }
+
+  void fetch_some() {
+    if (count_ == 0) return;
+    Rows& rows = pending_[count_ - 1];
+    for (int64_t line = 0; line < kLines; ++line)
+      __builtin_prefetch(rows.row + rows.column + line * kLine, /*write=*/0, /*locality=*/2);
+    if ((rows.column += kLines * kLine) < rows.columns) return;
+    rows = {rows.row + rows.stride, rows.stride, rows.count - 1, rows.columns, 0};
+    if (rows.count == 0) --count_;
+  }
+
+ private:
+  static constexpr int64_t kLines = 4;
+  static constexpr int64_t kMost = 4;
+  struct Rows {
+    const float* row;
+    int64_t stride;
+    int64_t count;
+    int64_t columns;
+    int64_t column;
+  };
+
+  Rows pending_[kMost] = {};
+  int64_t count_ = 0;
+};
+
 /// What a product may leave out.
 enum class Skip {
   nothing,
@@ -49,9 +83,10 @@ struct Product {
   int64_t keep_step = 0;        ///< 1 for a factor for each row, and 0 for a single factor.
   Skip skip = Skip::nothing;
 
-  void run() const {
+  [[gnu::noinline]] void run(Fetcher& fetcher) const {
     for (int64_t column = 0; column < columns; column += 2 * kLanes) {
       for (int64_t row = skip == Skip::upper_result ? column : 0; row < rows;) {
+        fetcher.fetch_some();
         // Fewer than four rows cannot keep the multipliers busy, so 8 rows are taken as 4 + 4.
         const int64_t left_over = rows - row;
         if (left_over >= kTileRows && left_over != 8) {
@@ -66,7 +101,7 @@ struct Product {
   }
 
   template <int64_t Rows>
-  int64_t tile(int64_t row, int64_t column) const {
+  [[gnu::always_inline]] int64_t tile(int64_t row, int64_t column) const {
     const int64_t first = skip == Skip::lower_factor ? row : 0;
     const int64_t end = skip == Skip::upper_factor ? least(row + Rows, depth) : depth;
     const int64_t row_step = left.row_step;

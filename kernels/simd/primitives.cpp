@@ -14,6 +14,11 @@ constexpr int64_t kFactors = kLanes == 16 ? 8 : 4;
 constexpr int64_t kRowVectors = kSide / kLanes;
 constexpr int64_t kRowsAtOnce = kSums / kRowVectors;
 
+/// Half a vector of floats, and the same number of doubles.
+constexpr int64_t kWideLanes = kLanes / 2;
+using Narrow = float __attribute__((vector_size(kWideLanes * sizeof(float))));
+using Wide = double __attribute__((vector_size(kWideLanes * sizeof(double))));
+
 Vector gated(const float* gate, int64_t t, Vector value) {
   return gate != nullptr ? load(gate + t) * value : value;
 }
@@ -30,6 +35,21 @@ Vector gated(const float* gate, int64_t t, Vector value) {
       if (at - f >= 0 && at - f < kSums) sums[at - f] += factors[f] * value;
     }
   }
+}
+
+void stream_bytes(char* out, const char* in, int64_t count) {
+  constexpr int64_t kLineBytes = kLine * sizeof(float);
+  // Only whole cache lines bypass the caches. A part of one would have to be merged in memory.
+  int64_t done = least(static_cast<int64_t>(-reinterpret_cast<uintptr_t>(out) % kLineBytes), count);
+  if (done > 0) __builtin_memcpy(out, in, done);
+  for (; done + kLineBytes <= count; done += kLineBytes) {
+    for (int64_t t = 0; t < kLine; t += kLanes) {
+      Vector value;
+      __builtin_memcpy(&value, in + done + t * sizeof(float), sizeof value);
+      store(reinterpret_cast<float*>(out + done) + t, value, Destination::memory);
+    }
+  }
+  if (done < count) __builtin_memcpy(out + done, in + done, count - done);
 }
 
 void multiply(float* out, const float* a, const float* b, int64_t n, Destination to) {
@@ -219,9 +239,13 @@ void decay_and_sum_outer(double* sums, const double* decay, const float* a, cons
     for (int64_t s = 0; s < kSums; ++s)
       store(products + row * kSide + s * kLanes, partial[s / kRowVectors][s % kRowVectors]);
   }
-  for (int64_t row = 0; row < kSide; ++row) {
-    const double keep = decay[row];
-    for (int64_t i = row * kSide; i < (row + 1) * kSide; ++i) sums[i] = keep * sums[i] + products[i];
+  for (int64_t i = 0; i < kSide * kSide; i += kWideLanes) {
+    Wide sum;
+    Narrow term;
+    __builtin_memcpy(&sum, sums + i, sizeof sum);
+    __builtin_memcpy(&term, products + i, sizeof term);
+    sum = decay[i / kSide] * sum + __builtin_convertvector(term, Wide);
+    __builtin_memcpy(sums + i, &sum, sizeof sum);
   }
 }
 
@@ -234,11 +258,7 @@ void sum_products(double* sums, const float* a, const float* b, int64_t n) {
 }
 
 void scan(float* rows, int64_t count, int64_t step, double* state, const double* decay) {
-  constexpr int64_t kWideLanes = kLanes / 2;
   constexpr int64_t kParts = kSide / kWideLanes;
-  using Wide = double __attribute__((vector_size(kWideLanes * sizeof(double))));
-  using Narrow = float __attribute__((vector_size(kWideLanes * sizeof(float))));
-
   Wide current[kParts];
   Wide factor[kParts];
   __builtin_memcpy(current, state, sizeof current);
@@ -263,6 +283,7 @@ void scan(float* rows, int64_t count, int64_t step, double* state, const double*
 
 extern const Primitives kPrimitives;
 const Primitives kPrimitives{.name = CPLAB_NAME(CPLAB_ISA),
+                             .stream_bytes = stream_bytes,
                              .multiply = multiply,
                              .blend = blend,
                              .correlate = correlate,

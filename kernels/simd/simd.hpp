@@ -47,6 +47,9 @@ struct ScanBlockGrads;
 struct Primitives {
   const char* name;
 
+  /// Copies bytes to the destination `memory`.
+  void (*stream_bytes)(char* out, const char* in, int64_t count);
+
   /// out[t] = a[t] * b[t] for t < n.
   void (*multiply)(float* out, const float* a, const float* b, int64_t n, Destination to);
 

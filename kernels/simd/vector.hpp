@@ -58,7 +58,7 @@ struct Whole {
   }
 };
 
-/// The last `count` values of a row, which do not fill a vector.
+/// `count` values at the end of a row, which need not fill a vector.
 struct Rest {
   int64_t first;
   int64_t count;
@@ -81,6 +81,20 @@ template <class Body>
   if (first < n) body(Rest{first, n - first});
 }
 
+/// Calls `body` with arrays of places that together cover a row of n values. Most have four places.
+template <class Body>
+[[gnu::always_inline]] inline void for_several_vectors(int64_t n, const Body& body) {
+  int64_t first = 0;
+  for (; first + 4 * kLanes <= n; first += 4 * kLanes) {
+    const Whole places[] = {{first}, {first + kLanes}, {first + 2 * kLanes}, {first + 3 * kLanes}};
+    body(places);
+  }
+  for (; first < n; first += kLanes) {
+    const Rest places[] = {{first, least(kLanes, n - first)}};
+    body(places);
+  }
+}
+
 /// Starts fetching what comes some way after row[t]. Past the row's end that is harmless.
 inline void read_ahead(const float* row, int64_t t) {
   constexpr int64_t kDistance = 384;
@@ -98,22 +112,34 @@ inline float total(Vector value) {
   return (quads[0][0] + quads[0][2]) + (quads[0][1] + quads[0][3]);
 }
 
-/// Returns exp(x) to about two units in the last place, with x clamped to [-80, 80]. It writes x as n ln 2 +
-/// r with |r| <= ln 2 / 2, sums Taylor's series for exp(r), and puts n into the exponent's bits.
-[[gnu::always_inline]] inline Vector exponential(Vector x) {
+/// Replaces each vector x by exp(x), to about two units in the last place, with x clamped to [-80, 80]. It
+/// writes x as n ln 2 + r with |r| <= ln 2 / 2, sums Taylor's series for exp(r), and puts n into the
+/// exponent's bits.
+///
+/// Each step depends on the one before, so several vectors go through the steps side by side to keep the core
+/// busy.
+template <int64_t Count>
+[[gnu::always_inline]] inline void exponentiate(Vector (&x)[Count]) {
   constexpr float kWidest = 80;
-  constexpr float kRounder = 0x1.8p23F;     // Adding this leaves a number's nearest integer in the low bits.
+  constexpr float kRounder =
+      0x1.8p23F + 127;  // Adding this leaves n, with the exponent's bias, in the low bits.
   constexpr float kLn2High = 0x1.62e4p-1F;  // It has so few bits that its product with n is exact.
   constexpr float kLn2Low = 0x1.7f7d1cp-20F;
-  x = x < -kWidest ? broadcast(-kWidest) : x;
-  x = x > kWidest ? broadcast(kWidest) : x;
-  const Vector rounded = x * 0x1.715476p0F + kRounder;
-  const Vector n = rounded - kRounder;
-  const Vector r = x - n * kLn2High - n * kLn2Low;
-  const Vector series =
-      1 + r * (1 + r * (1.F / 2 + r * (1.F / 6 + r * (1.F / 24 + r * (1.F / 120 + r * (1.F / 720))))));
+  constexpr float kSeries[] = {1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1};
   using Bits = uint32_t __attribute__((vector_size(sizeof(Vector))));
-  return series * __builtin_bit_cast(Vector, (__builtin_bit_cast(Bits, rounded) + 127) << 23);
+  Vector rounded[Count];
+  Vector sums[Count];
+  for (Vector& value : x) value = value < -kWidest ? broadcast(-kWidest) : value;
+  for (Vector& value : x) value = value > kWidest ? broadcast(kWidest) : value;
+  for (int64_t i = 0; i < Count; ++i) rounded[i] = x[i] * 0x1.715476p0F + kRounder;
+  for (int64_t i = 0; i < Count; ++i) x[i] -= (rounded[i] - kRounder) * kLn2High;
+  for (int64_t i = 0; i < Count; ++i) x[i] -= (rounded[i] - kRounder) * kLn2Low;
+  for (Vector& sum : sums) sum = broadcast(1.F / 720);
+  for (const float coefficient : kSeries) {
+    for (int64_t i = 0; i < Count; ++i) sums[i] = sums[i] * x[i] + coefficient;
+  }
+  for (int64_t i = 0; i < Count; ++i)
+    x[i] = sums[i] * __builtin_bit_cast(Vector, __builtin_bit_cast(Bits, rounded[i]) << 23);
 }
 
 }  // namespace cplab::simd::CPLAB_ISA

@@ -19,7 +19,6 @@ constexpr int64_t kBytesPerMessage = int64_t{1} << 30;  // MPI counts in an int.
 struct Requests final : processes::Transfer {
   std::vector<MPI_Request> requests;
   std::vector<at::Tensor> tensors;
-  at::Tensor narrow_output;  ///< If the last of `tensors` stands in for it.
 
   MPI_Request* add() { return &requests.emplace_back(MPI_REQUEST_NULL); }
 
@@ -27,10 +26,6 @@ struct Requests final : processes::Transfer {
     int done = 0;
     check(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE));
     return done != 0;
-  }
-
-  void finish() override {
-    if (narrow_output.defined()) narrow_output.copy_(tensors.back());
   }
 };
 
@@ -46,6 +41,32 @@ MPI_Datatype datatype_of(const at::Tensor& tensor) {
   if (tensor.element_size() == 8) return MPI_INT64_T;
   if (tensor.element_size() == 4) return MPI_INT32_T;
   return tensor.element_size() == 2 ? MPI_INT16_T : MPI_UINT8_T;
+}
+
+/// MPI has no 16-bit floats. Reducing them here, and not as float32, keeps the bytes sent equal to NCCL's.
+template <class Half, bool kSums>
+MPI_Op half_reduction() {
+  static MPI_Op op = [] {
+    MPI_Op made = MPI_OP_NULL;
+    const auto reduce = [](void* given, void* kept, int* count, MPI_Datatype* /*type*/) {
+      const auto* const terms = static_cast<const Half*>(given);
+      auto* const results = static_cast<Half*>(kept);
+      std::transform(terms, terms + *count, results, results,
+                     [](float a, float b) { return Half(kSums ? a + b : std::max(a, b)); });
+    };
+    mpi::check(MPI_Op_create(reduce, /*commute=*/1, &made));
+    return made;
+  }();
+  return op;
+}
+
+MPI_Op reduction_of(Operation operation, const at::Tensor& values) {
+  const bool sums = operation != Operation::all_reduce_max;
+  if (values.scalar_type() == at::kBFloat16)
+    return sums ? half_reduction<c10::BFloat16, true>() : half_reduction<c10::BFloat16, false>();
+  if (values.scalar_type() == at::kHalf)
+    return sums ? half_reduction<c10::Half, true>() : half_reduction<c10::Half, false>();
+  return sums ? MPI_SUM : MPI_MAX;
 }
 
 class MpiWire final : public processes::Wire {
@@ -85,11 +106,6 @@ class MpiWire final : public processes::Wire {
       return transfer;
     }
     transfer->tensors = {input, output};
-    if (operation != Operation::all_gather && at::isReducedFloatingType(input.scalar_type())) {
-      const Unmetered unmetered;  // MPI cannot add 16-bit floats, so these are among its own buffers.
-      transfer->tensors = {input.to(at::kFloat), output.to(at::kFloat)};
-      transfer->narrow_output = output;
-    }
     void* from = transfer->tensors.front().data_ptr();
     void* to = transfer->tensors.back().data_ptr();
     MPI_Datatype type = datatype_of(transfer->tensors.front());
@@ -97,10 +113,10 @@ class MpiWire final : public processes::Wire {
     if (operation == Operation::all_gather) {
       mpi::check(MPI_Iallgather(from, count, type, to, count, type, group, transfer->add()));
     } else if (operation == Operation::reduce_scatter) {
-      mpi::check(MPI_Ireduce_scatter_block(from, to, count, type, MPI_SUM, group, transfer->add()));
+      mpi::check(MPI_Ireduce_scatter_block(from, to, count, type, reduction_of(operation, input), group,
+                                           transfer->add()));
     } else {
-      mpi::check(MPI_Iallreduce(MPI_IN_PLACE, to, count, type,
-                                operation == Operation::all_reduce ? MPI_SUM : MPI_MAX, group,
+      mpi::check(MPI_Iallreduce(MPI_IN_PLACE, to, count, type, reduction_of(operation, input), group,
                                 transfer->add()));
     }
     return transfer;

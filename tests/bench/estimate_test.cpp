@@ -20,14 +20,14 @@ void expect_near(const Sweep& sweep) {
 const std::vector kPasses{Pass::forward, Pass::forward_backward};
 
 TEST(Estimate, IsNearAnOperatorsPeak) {
-  expect_near(
-      {.ops = {operators::shard(), operators::merge(), operators::attention(), operators::hyena_short(),
-               operators::hyena_medium(), operators::hyena_long(), operators::mamba2()},
-       .all_strategies = true,
-       .cps = {1, 4},
-       .seq_lens = {1024},
-       .passes = kPasses,
-       .shape = {.heads = 16, .kv_heads = 4, .head_dim = 64, .channels = 256}});
+  expect_near({.ops = {operators::shard(), operators::merge(), operators::attention(),
+                       operators::hyena_projection(), operators::hyena_short(), operators::hyena_medium(),
+                       operators::hyena_long(), operators::mamba2()},
+               .all_strategies = true,
+               .cps = {1, 4},
+               .seq_lens = {1024},
+               .passes = kPasses,
+               .shape = {.heads = 16, .kv_heads = 4, .head_dim = 64, .channels = 256}});
 }
 
 TEST(Estimate, CountsTheRankWithMostHeads) {

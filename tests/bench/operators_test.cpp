@@ -14,6 +14,9 @@ RC_GTEST_PROP(Operators, MergeMatches, ()) {
 RC_GTEST_PROP(Operators, AttentionMatches, ()) {
   check_any(operators::attention(), 601);
 }
+RC_GTEST_PROP(Operators, HyenaProjectionMatches, ()) {
+  check_any(operators::hyena_projection(), 5001);
+}
 RC_GTEST_PROP(Operators, ShortHyenaMatches, ()) {
   check_any(operators::hyena_short(), 5001);
 }
@@ -95,6 +98,59 @@ TEST(Operators, HyenaNeedsLittleBeyondItsInputsAndOutputsInAnyDtype) {
       row.dtype = dtype;
       EXPECT_LT(run_checked_step(row).workspace_bytes.value(), 4096 * 256 / 8) << row.name();
     }
+  }
+}
+
+TEST(Operators, AttentionSendsWhatTransformerEngineSends) {
+  for (const Strategy strategy : {Strategy::ring, Strategy::all_gather}) {
+    Row row = row_of(operators::attention(), strategy, 4, {256});
+    row.dtype = DType::bfloat16;
+    constexpr int64_t kKeysAndValues = int64_t{2} * 64 * 2 * 8 * 2;
+    // K and V go to three other ranks in each pass, and their gradients come from three.
+    EXPECT_EQ(run_checked_step(row).ranks[1].log.sent_bytes(), 9 * kKeysAndValues) << row.name();
+  }
+}
+
+TEST(Operators, TheRingReceivesIntoTwoBuffersInTurn) {
+  Row row = row_of(operators::attention(), Strategy::ring, 8, {256});
+  const auto workload = row.op->workloads(0, /*solo=*/false)(row);
+  ASSERT_EQ(workload->run_checked_step({}).failure, std::nullopt);
+  spawn(8, {}, [&](Rank rank) {
+    Tensors received;  // Holding them keeps the allocator from handing a buffer out again.
+    rank.world = rank.world.intercepted([&](Call call, Transport& transport) {
+      received.push_back(call.receives.front().data);
+      return transport.start(std::move(call));
+    });
+    workload->step(rank);
+    std::set<void*> buffers;
+    for (const at::Tensor& tensor : received) buffers.insert(tensor.data_ptr());
+    EXPECT_EQ(received.size(), 3 * 7);
+    EXPECT_EQ(buffers.size(), 3 * 2);  // K in each pass, and dK.
+  });
+}
+
+TEST(Operators, MambaMatchesAtWidthsThatFillVectorsAndBypassTheCaches) {
+  for (const auto& [dim, length] : {std::pair(37, 333), {64, 4200}}) {
+    for (const int threads : {1, 3}) {
+      Row row = row_of(operators::mamba2(), Strategy::state, dim == 37 ? 3 : 1, {length, 70});
+      row.shape.heads = 8;
+      row.shape.head_dim = dim;
+      row.shape.groups = 1;
+      row.shape.state_size = dim == 37 ? 19 : 8;
+      EXPECT_EQ(run_checked_step(row, 0, {.threads_per_rank = threads}).failure, std::nullopt) << row.name();
+    }
+  }
+}
+
+TEST(Operators, StockAttentionAtCp1CanBeOneCall) {
+  for (const int64_t length : {64, 65}) {
+    Row row = row_of(operators::attention(), Strategy::ring, 1, Ints(8, length));
+    row.kernel = Kernel::stock;
+    row.shape.heads = 4;
+    row.shape.kv_heads = 2;
+    const CheckedStep checked = run_checked_step(row);
+    EXPECT_EQ(checked.failure, std::nullopt);
+    EXPECT_THAT(checked.method, testing::AnyOf("sdpa", ""));
   }
 }
 

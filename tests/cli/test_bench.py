@@ -14,7 +14,10 @@ def test_rows_carry_speed_memory_and_traffic(cplab):
     assert (single["timing"], split["timing"]) == ("wall", "compute")
     assert split["seconds"] == statistics.median(split["samples"])
     assert split["tokens_per_second"] == pytest.approx(100 / split["seconds"])
-    assert split["efficiency"] == pytest.approx(single["seconds"] / (2 * split["seconds"]))
+    low, high = split["efficiency_interval"]
+    assert 0 < low <= split["efficiency"] <= high
+    assert (single["efficiency"], report["environment"]["cache"]) == (1, "cold")
+    assert 0 < split["share_of_matmul"] < 1
     assert (single["sent_bytes"], split["sent_bytes"]) == (0, 2 * 50 * 2 * 8 * 4)
     assert split["peak_bytes"] > 4 * 50 * 2 * 8 * 4
     assert report["environment"]["copy_bytes_per_second"] > 0

@@ -196,7 +196,9 @@ def test_each_process_adds_its_samples(cplab):
     sweep = ("--op", "merge", "--cp", "1,2", "--seq-len", 64, "--benchmark_min_time=0.0001")
     single, split = cplab.results("bench", *sweep, "--rounds", 2, "--processes", 3)
     assert (len(split["process_seconds"]), len(split["samples"])) == (3, 6)
-    assert split["efficiency"] == pytest.approx(single["seconds"] / (2 * split["seconds"]))
+    low, high = split["efficiency_interval"]
+    assert single["efficiency"] == 1
+    assert low <= split["efficiency"] <= high
 
 
 RESUMED = ("bench", "--op", "merge", "--cp", 1, "--json", "out.json", "--resume", "--quiet")

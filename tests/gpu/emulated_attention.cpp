@@ -4,6 +4,7 @@
 #include <torch/library.h>
 
 #include "kernels/tensors.hpp"
+#include "tests/gpu/emulated_gpu.hpp"
 
 namespace cplab {
 namespace {
@@ -143,6 +144,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> emulated_flash_forward(
     int64_t max_q, int64_t max_k, double /*dropout*/, bool causal, bool /*debug*/,
     std::optional<double> scale, MaybeInt left, MaybeInt right, const Maybe& /*used*/,
     const Maybe& /*alibi*/) {
+  const OneLaunch launch("attention");
   const auto [out, lse] =
       for_flash(q, k, v, query_starts, key_starts, max_q, max_k, causal, scale, left, right).forward();
   return {out.view_as(q), (q.dim() == 3 ? lse : lse.unsqueeze(0)).to(q.device()), {}, {}, {}};
@@ -153,6 +155,7 @@ Three emulated_flash_backward(const Tensor& grad, const Tensor& q, const Tensor&
                               const Tensor& key_starts, int64_t max_q, int64_t max_k, double /*dropout*/,
                               bool causal, const Tensor& /*rng*/, const Tensor& /*unused*/,
                               std::optional<double> scale, MaybeInt left, MaybeInt right) {
+  const OneLaunch launch("attention");
   const Sequences all =
       for_flash(q, k, v, query_starts, key_starts, max_q, max_k, causal, scale, left, right);
   std::vector shape{all.q.size(1), all.q.size(0)};
@@ -187,6 +190,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt> efficient_f
     const Tensor& q, const Tensor& k, const Tensor& v, const Maybe& bias, const Maybe& query_starts,
     const Maybe& key_starts, MaybeInt max_q, MaybeInt max_k, double /*dropout*/, int64_t mask_type,
     bool wants_lse, std::optional<double> scale, const Maybe& /*used*/, MaybeInt window) {
+  const OneLaunch launch("attention");
   const Sequences all = for_efficient(q, k, v, bias, query_starts, key_starts, mask_type, window, scale);
   const int64_t longest = query_starts ? max_q.value() : q.size(1);
   all.require_longest(longest, max_k.value_or(k.size(1)));
@@ -204,6 +208,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> efficient_backward(
     const Tensor& lse, double /*dropout*/, const Tensor& /*seed*/, const Tensor& /*offset*/,
     int64_t mask_type, bool /*bias_grad*/, std::optional<double> scale, MaybeInt /*splits*/, MaybeInt window,
     bool /*shared*/) {
+  const OneLaunch launch("attention");
   const Sequences all = for_efficient(q, k, v, bias, query_starts, key_starts, mask_type, window, scale);
   all.require_longest(max_q, max_k);
   const Tensor padded = all.take_lse(lse, {std::ssize(all.ranges), q.size(2), round_up(max_q, 32)});
@@ -236,6 +241,7 @@ Sequences for_cudnn(const Tensor& q, const Tensor& k, const Tensor& v, bool caus
 std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Tensor, Tensor> cudnn_forward(
     const Tensor& q, const Tensor& k, const Tensor& v, const Maybe& /*bias*/, bool wants_lse,
     double /*dropout*/, bool causal, bool /*debug*/, std::optional<double> scale) {
+  const OneLaunch launch("attention");
   const auto [out, lse] = for_cudnn(q, k, v, causal, scale).forward();
   return {turned(out), wants_lse ? lse.view({1, q.size(1), q.size(2), 1}).to(q.device()) : Tensor(),
           {},          {},
@@ -248,6 +254,7 @@ Three cudnn_backward(const Tensor& grad, const Tensor& q, const Tensor& k, const
                      const Tensor& lse, const Tensor& seed, const Tensor& /*offset*/, const Tensor& /*bias*/,
                      const Tensor& /*query_starts*/, const Tensor& /*key_starts*/, int64_t max_q,
                      int64_t max_k, double /*dropout*/, bool causal, std::optional<double> scale) {
+  const OneLaunch launch("attention");
   TORCH_CHECK(seed.device() == q.device() && max_q == q.size(2) && max_k == k.size(2),
               "cuDNN's backward pass refuses this");
   const Sequences all = for_cudnn(q, k, v, causal, scale);

@@ -4,6 +4,7 @@
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/library.h>
 
 #include <cstdlib>
@@ -18,6 +19,8 @@ constexpr auto kType = c10::DeviceType::PrivateUse1;
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 constexpr size_t kFence = 256;
 constexpr uint8_t kRubbish = 0xff;
+
+thread_local std::vector<GpuLaunch>* recorded_launches = nullptr;
 
 /// A block is its size, a fence, the data and another fence.
 class Allocator final : public c10::Allocator {
@@ -85,6 +88,7 @@ at::Tensor host_view(const at::Tensor& tensor) {
 }
 
 at::Tensor copy_from(const at::Tensor& source, const at::Tensor& target, bool /*non_blocking*/) {
+  const OneLaunch launch("copy", {source, target});
   if (target.numel() > 0) host_view(target).copy_(host_view(source));
   return target;
 }
@@ -98,6 +102,7 @@ at::Tensor convolution(const at::Tensor& input, const at::Tensor& weight,
                        at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
                        at::IntArrayRef output_padding, int64_t groups) {
   TORCH_CHECK(input.device() == weight.device(), "a convolution mixes devices");
+  const OneLaunch launch("convolution", {input, input});
   return at::convolution(input.cpu(), weight.cpu(), {}, stride, padding, dilation, transposed, output_padding,
                          groups)
       .to(input.device());
@@ -107,22 +112,41 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(
     const at::Tensor& grad, const at::Tensor& input, const at::Tensor& weight, at::IntArrayRef stride,
     at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed, at::IntArrayRef output_padding,
     int64_t groups, std::array<bool, 3> /*wanted*/) {
+  const OneLaunch launch("convolution backward", {grad, input, input});
   const auto all =
       at::convolution_backward(grad.cpu(), input.cpu(), weight.cpu(), {}, stride, padding, dilation,
                                transposed, output_padding, groups, {true, true, false});
   return {std::get<0>(all).to(grad.device()), std::get<1>(all).to(grad.device()), {}};
 }
 
+/// The CPU has no product whose result is wider than its factors.
+at::Tensor wide_bmm(const at::Tensor& left, const at::Tensor& right, at::ScalarType dtype) {
+  TORCH_CHECK(left.device() == right.device() && left.dtype() == right.dtype() && dtype == at::kFloat,
+              "cuBLAS refuses this product");
+  const OneLaunch launch("aten::bmm", {left, right});
+  at::Tensor result = at::bmm(left.cpu().to(dtype), right.cpu().to(dtype)).to(left.device());
+  launch.touches(result);
+  return result;
+}
+
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  const auto check = [&](const at::Tensor& tensor) {
-    TORCH_CHECK(!tensor.defined() || !tensor.is_cpu() || tensor.dim() == 0, op.schema().name(),
+  const c10::FunctionSchema& schema = op.schema();
+  const OneLaunch launch(schema.name());
+  const auto take = [&](const at::Tensor& tensor) {
+    TORCH_CHECK(!tensor.defined() || !tensor.is_cpu() || tensor.dim() == 0, schema.name(),
                 " mixes the GPU's tensors with the CPU's");
+    launch.touches(tensor);
   };
-  for (const c10::IValue& argument : torch::jit::last(stack, op.schema().arguments().size())) {
-    if (argument.isTensor()) check(argument.toTensor());
-    if (argument.isTensorList()) std::ranges::for_each(argument.toTensorVector(), check);
+  const auto arguments = torch::jit::last(stack, schema.arguments().size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (schema.arguments()[i].is_out()) continue;  // It is counted as a result.
+    if (arguments[i].isTensor()) take(arguments[i].toTensor());
+    if (arguments[i].isTensorList()) std::ranges::for_each(arguments[i].toTensorVector(), take);
   }
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  for (const c10::IValue& result : torch::jit::last(stack, schema.returns().size())) {
+    if (result.isTensor()) launch.touches(result.toTensor());
+  }
 }
 
 /// One device with one stream, whose work is always done.
@@ -148,7 +172,10 @@ class EmulatedGpu final : public Device {
     static Hooks hooks;
     at::RegisterPrivateUse1HooksInterface(&hooks);
     c10::SetAllocator(kType, allocator());
-    gpu::enqueue_on_other_device = [](const gpu::AnyKernel& kernel) { walk_grid(kernel); };
+    gpu::enqueue_on_other_device = [](const gpu::AnyKernel& kernel, int64_t bytes) {
+      const OneLaunch launch("cplab", {}, bytes);
+      walk_grid(kernel);
+    };
   }
 
   c10::Device torch() const override { return {kType, 0}; }
@@ -161,6 +188,33 @@ const Device& emulated_gpu() {
   return device;
 }
 
+std::vector<GpuLaunch> launches_of(const std::function<void()>& body) {
+  std::vector<GpuLaunch> launches;
+  recorded_launches = &launches;
+  const auto stop = c10::make_scope_exit([] { recorded_launches = nullptr; });
+  body();
+  return launches;
+}
+
+OneLaunch::OneLaunch(std::string name, const std::vector<at::Tensor>& tensors, int64_t bytes)
+    : recording_(std::exchange(recorded_launches, nullptr)) {
+  if (recording_ != nullptr) recording_->push_back({std::move(name), bytes});
+  for (const at::Tensor& tensor : tensors) touches(tensor);
+}
+
+OneLaunch::~OneLaunch() {
+  recorded_launches = recording_;
+}
+
+void OneLaunch::touches(const at::Tensor& tensor) const {
+  if (recording_ == nullptr || !tensor.defined()) return;
+  int64_t bytes = tensor.element_size();
+  for (int64_t axis = 0; axis < tensor.dim(); ++axis)
+    bytes *= tensor.stride(axis) == 0 ? 1 : tensor.size(axis);
+  recording_->back().bytes += bytes;
+  if (tensor.dim() > 0) recording_->back().dtypes.push_back(tensor.scalar_type());
+}
+
 C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard)
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
@@ -171,6 +225,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_copy_from_and_resize", copy_from_and_resize);
   library.impl("convolution_overrideable", convolution);
   library.impl("convolution_backward_overrideable", convolution_backward);
+  library.impl("bmm.dtype", wide_bmm);
   library.impl("as_strided", at::native::as_strided_tensorimpl);
   library.impl("view", at::native::view);
   library.impl("_reshape_alias", at::native::_reshape_alias);

@@ -60,6 +60,9 @@ TEST_P(Gpu, MediumHyenaMatches) {
 TEST_P(Gpu, LongHyenaMatches) {
   check_operator(operators::hyena_long(), 9001);
 }
+TEST_P(Gpu, HyenaProjectionMatches) {
+  check_operator(operators::hyena_projection(), 9001);
+}
 TEST_P(Gpu, MambaMatches) {
   check_operator(operators::mamba2(), 301);
 }
@@ -146,6 +149,28 @@ TEST_P(Gpu, KernelsScanAcrossManyTilesAndChunks) {
     row.shape.channels = 2;
     EXPECT_EQ(run_checked_step(row, 0, options).failure, std::nullopt);
   }
+}
+
+TEST_P(Gpu, KernelsScanMambaInLongBlocksAndEveryDtype) {
+  for (const DType dtype : {DType::float32, DType::bfloat16, DType::float16}) {
+    for (const Ints& lengths : {Ints{1536}, Ints{4001, 1, 1300}}) {
+      Row row = row_of(operators::mamba2(), Strategy::state, 3, lengths);
+      row.dtype = dtype;
+      row.shape.heads = 4;
+      row.shape.head_dim = 40;
+      row.shape.groups = 2;
+      EXPECT_EQ(run_checked_step(row, 0, options).failure, std::nullopt) << row.name();
+    }
+  }
+}
+
+TEST_P(Gpu, AutoRecordsTheAttentionKernelThatItChose) {
+  Row row = row_of(operators::attention(), Strategy::ring, 2, {128});
+  EXPECT_EQ(run_checked_step(row, 0, options).method, "efficient");  // No other takes float32.
+  row.dtype = DType::bfloat16;
+  EXPECT_THAT(run_checked_step(row, 0, options).method, testing::AnyOf("flash", "cudnn", "efficient"));
+  row.shape.attention_kernel = AttentionKernel::flash;
+  EXPECT_EQ(run_checked_step(row, 0, options).method, "");
 }
 
 TEST_P(Gpu, KernelsKeepASlowModeExactOverAMillionTokens) {
@@ -248,8 +273,7 @@ TEST_P(Gpu, EachThreadRankGetsItsOwnTime) {
   const auto workload = row.op->workloads(0, /*solo=*/false)(row);
   ASSERT_EQ(workload->run_checked_step(options).failure, std::nullopt);
   const Readings readings = take_readings(4, options, [&](const Rank& rank) {
-    return std::vector{time_steps(rank, Timing::compute, 3, [&] { workload->step(rank); }).seconds,
-                       time_copies(rank, Timing::compute, 3, 1 << 20)};
+    return std::vector{time_steps(rank, {Timing::compute, 3}, {}, [&] { workload->step(rank); }).seconds};
   });
   EXPECT_EQ(readings.failure, std::nullopt);
   EXPECT_THAT(readings.by_rank, AllOf(testing::SizeIs(4), testing::Each(testing::Each(testing::Gt(0)))));
