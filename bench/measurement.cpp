@@ -62,8 +62,8 @@ void add_ratios(Json& json, const Measurement& measurement, const std::vector<co
   add("efficiency", by_same_clock(single, measurement), measurement.step_seconds(), 1.0 / row.cp);
   add("speedup", by_same_clock(stock, measurement), measurement.step_seconds());
   // The limits were measured, so they are set against the measured time and never against a modelled one.
-  add("share_of_copy", measurement.copy_samples, measurement.samples);
-  add("share_of_matmul", measurement.matmul_samples, measurement.samples);
+  add("share_of_copy", measurement.copy_samples, measurement.measured_seconds());
+  add("share_of_matmul", measurement.matmul_samples, measurement.measured_seconds());
   json["disturbed"] = any_is_disturbed({&measurement, single, stock});
 }
 
@@ -95,8 +95,14 @@ Json reported_timelines(const Measurement& measurement) {
 
 }  // namespace
 
+const std::vector<double>& Measurement::measured_seconds() const {
+  if (timing == Timing::wall || rank_samples.empty()) return samples;
+  return *std::ranges::max_element(rank_samples, {},
+                                   [](const std::vector<double>& own) { return median(own); });
+}
+
 std::vector<double> Measurement::step_seconds() const {
-  if (!link) return samples;
+  if (!link) return measured_seconds();
   std::vector<double> modelled;
   for (const double seconds : samples) modelled.push_back(over_link(timelines.at(0), seconds, *link).end);
   return modelled;

@@ -60,6 +60,11 @@ struct Measurement {
   bool reports_timelines = false;
   std::optional<Link> link;
 
+  /// Returns the measured samples that stand for the row. Under `compute` timing those are the samples of the
+  /// rank with the largest median. Such ranks are timed apart, so the largest time in each round would only
+  /// gather the host's noise, and the more so the more ranks there are.
+  const std::vector<double>& measured_seconds() const;
+
   /// Returns the samples as they are reported. If there is a `link`, they include its modelled exchanges.
   std::vector<double> step_seconds() const;
 

@@ -55,7 +55,9 @@ class Worker {
 
   void sample(int64_t steps) {
     if (!step(steps)) return reply_with_row();
-    reply({{"seconds", problem_[open_].step_seconds().back()}});
+    const Measurement& row = problem_[open_];
+    // Released builds answer with the slowest rank of each sample, and the two sides of a pair must agree.
+    reply({{"seconds", row.link ? row.step_seconds().back() : row.samples.back()}});
   }
 
  private:

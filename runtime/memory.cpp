@@ -22,6 +22,8 @@ namespace {
 
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kSmallestCached = int64_t{32} << 10;  // Below this, malloc's own cache is faster.
+constexpr int64_t kPageBytes = 4096;
+constexpr int64_t kHugePageBytes = int64_t{2} << 20;
 constexpr int64_t kRoomCheckBytes = int64_t{64} << 20;
 
 /// Sits just before a tensor's data, so that the data pointer is all that freeing needs.
@@ -29,9 +31,19 @@ struct alignas(kAlignment) Header {
   std::shared_ptr<MemoryMeter> meter;
   int64_t bytes;
   int64_t capacity;
+  int64_t stagger;  ///< How far into its block the header is.
 };
 
 thread_local std::shared_ptr<MemoryMeter> current_meter;
+
+/// Returns where the next large tensor starts within its block. If all started at the same place in a page,
+/// the operands of an elementwise loop would fall into the same set of the L1 cache at every step, and for
+/// some pairs of addresses that slows the loop by a third.
+int64_t next_stagger() {
+  constexpr int64_t kStep = 5 * kAlignment;
+  thread_local int64_t count = 0;
+  return count++ * kStep % kPageBytes;
+}
 
 /// Mapped blocks, kept by capacity once they are freed.
 class BlockCache {
@@ -93,8 +105,18 @@ class BlockCache {
     bool is_in_caches = true;
   };
 
+  /// A large block starts on a huge page. Otherwise both its ends would be in small pages, which would slow a
+  /// shard down more than a whole sequence.
   static void* map_block(int64_t capacity) {
-    return mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int64_t spare = capacity >= kHugePageBytes ? kHugePageBytes : 0;
+    void* const mapped =
+        mmap(nullptr, capacity + spare, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED || spare == 0) return mapped;
+    const auto before = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(mapped) % kHugePageBytes);
+    char* const block = static_cast<char*>(mapped) + before;
+    if (before > 0) munmap(mapped, before);
+    munmap(block + capacity, spare - before);
+    return block;
   }
 
   /// Linux grants more memory than it has, and later kills the process that uses it. So after every
@@ -131,12 +153,13 @@ void free_data(void* data) {
   if (data == nullptr) return;
   Header* header = static_cast<Header*>(data) - 1;
   const int64_t capacity = header->capacity;
+  void* const block = reinterpret_cast<char*>(header) - header->stagger;
   if (header->meter) header->meter->refund(header->bytes);
   std::destroy_at(header);
   if (capacity < kSmallestCached) {
-    std::free(header);
+    std::free(block);
   } else {
-    block_cache().give(header, capacity);
+    block_cache().give(block, capacity);
   }
 }
 
@@ -146,7 +169,8 @@ class MeteredAllocator final : public c10::Allocator {
     if (size == 0) return {nullptr, nullptr, free_data, c10::DeviceType::CPU};
     const auto bytes = static_cast<int64_t>(size);
     int64_t capacity = round_up(bytes, kAlignment) + kAlignment;
-    if (capacity >= kSmallestCached) capacity = BlockCache::capacity_for(capacity);
+    const int64_t stagger = capacity >= kSmallestCached ? next_stagger() : 0;
+    if (capacity >= kSmallestCached) capacity = BlockCache::capacity_for(capacity + kPageBytes);
 
     // The charge comes first: a tensor past both the budget and the machine's memory is over the budget.
     const std::shared_ptr<MemoryMeter> meter =
@@ -159,7 +183,7 @@ class MeteredAllocator final : public c10::Allocator {
         capacity < kSmallestCached ? std::aligned_alloc(kAlignment, capacity) : block_cache().take(capacity);
     if (block == nullptr) BlockCache::throw_out_of_memory(bytes);
     refund.release();
-    auto* header = new (block) Header{meter, bytes, capacity};
+    auto* header = new (static_cast<char*>(block) + stagger) Header{meter, bytes, capacity, stagger};
     return {header + 1, header + 1, free_data, c10::DeviceType::CPU};
   }
 

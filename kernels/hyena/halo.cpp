@@ -94,6 +94,7 @@ at::Tensor fetch_halo(const at::Tensor& tails, const HaloPlan& plan, const Group
   const Untracked untracked;
   const at::Tensor arrived =
       move_columns(tails, plan.sends, plan.receives, std::ssize(plan.received_columns), group);
+  if (std::ranges::is_sorted(plan.received_columns)) return arrived;
   return at::empty_like(arrived.t())
       .index_copy_(0, index_tensor(plan.received_columns, tails), arrived.t())
       .t();

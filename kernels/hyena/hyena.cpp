@@ -19,6 +19,25 @@ Gated select_slots(const Gated& inputs, const at::Tensor& slots) {
           .v = widened(inputs.v.index_select(1, slots))};
 }
 
+/// Returns x2 * v at `slots`, as float32 [channels, slots]. A short filter's whole step can take only a
+/// millisecond on the CPU, so there this is one loop, which also lays the values out as they are sent.
+at::Tensor gated_tails(const Gated& inputs, const std::vector<int64_t>& slots) {
+  if (!inputs.v.is_cpu() || inputs.v.scalar_type() != at::kFloat)
+    return select_slots(inputs, index_tensor(slots, inputs.v)).input();
+  const int64_t channels = inputs.v.size(0);
+  const at::Tensor tails = at::empty({std::ssize(slots), channels}, at::kFloat);
+  float* const out = tails.data_ptr<float>();
+  const auto v = inputs.v.accessor<float, 2>();
+  const bool is_gated = inputs.x2.defined();
+  const auto x2 = is_gated ? inputs.x2.accessor<float, 2>() : v;
+  for (int64_t i = 0; i < std::ssize(slots); ++i) {
+    TORCH_CHECK(slots[i] >= 0 && slots[i] < v.size(1), "a halo reaches past ", v.size(1), " slots");
+    for (int64_t channel = 0; channel < channels; ++channel)
+      out[i * channels + channel] = v[channel][slots[i]] * (is_gated ? x2[channel][slots[i]] : 1);
+  }
+  return tails.t();
+}
+
 /// `settle` may add to the gradients what other ranks found.
 at::Tensor fir(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                const Halo& halo, const std::function<void(const FirGrads&)>& settle) {
@@ -35,10 +54,11 @@ at::Tensor fir(const Gated& inputs, const at::Tensor& taps, const std::vector<Ch
 at::Tensor fir_by_halo(const Gated& inputs, const at::Tensor& taps, const std::vector<Chunk>& chunks,
                        const HaloPlan& plan, const Group& group) {
   if (plan.empty()) return fir(inputs, taps, chunks, {}, nullptr);
-  const Gated tails = select_slots(inputs, index_tensor(plan.sent_slots, inputs.v));
-  const Halo halo{fetch_halo(tails.input(), plan, group), plan.columns};
+  const Halo halo{fetch_halo(gated_tails(inputs, plan.sent_slots), plan, group), plan.columns};
   return fir(inputs, taps, chunks, halo, [=](const FirGrads& grads) {
     const at::Tensor returned = return_halo(grads.halo, plan, group);
+    const Gated tails =
+        inputs.x2.defined() ? select_slots(inputs, index_tensor(plan.sent_slots, inputs.v)) : Gated{};
     add_to_tails(grads.inputs.v, plan, tails.x2.defined() ? returned * tails.x2 : returned);
     if (tails.x2.defined()) add_to_tails(grads.inputs.x2, plan, returned * tails.v);
   });
@@ -55,11 +75,10 @@ at::Tensor modal_by_state(const Gated& inputs, const Modes& modes, const Layout&
 at::Tensor entering_modal_states(const at::Tensor& left_states, const at::Tensor& rate, const Layout& layout,
                                  const Group& group) {
   TORCH_CHECK(layout.has_unbroken_chunks(), "passing states needs the zigzag or contiguous layout");
-  const at::Tensor chunk_slots = index_tensor(layout.packing().cu_seqlens_padded, left_states)
-                                     .diff()
-                                     .floor_divide(layout.chunks_per_document());
-  const at::Tensor log_decays =
-      (chunk_slots.view({-1, 1, 1, 1}) * -rate).expand({-1, layout.chunks_per_document(), -1, -1});
+  std::vector<int64_t> back_by;  // Minus the slots in each of a document's chunks.
+  for (int64_t document = 0; document < layout.packing().documents(); ++document)
+    back_by.push_back(-layout.chunk(document, 0).slots);
+  const at::Tensor log_decays = index_tensor(back_by, left_states).view({-1, 1, 1, 1}) * rate;
   return entering_states(gather_chunks(left_states, layout, group), log_decays, layout, group.rank());
 }
 

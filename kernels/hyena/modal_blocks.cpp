@@ -1,5 +1,6 @@
 #include "kernels/hyena/modal_blocks.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace cplab {
@@ -9,11 +10,14 @@ constexpr int64_t kSide = simd::kSide;
 
 /// exp(-rate * lag) for lags 0 to kSide.
 std::array<double, kSide + 1> powers_of(double rate) {
+  // Smaller values would become float32 denormals, which are slow and change nothing.
+  constexpr double kNegligible = 1e-24;
   const double step = std::exp(-rate);
   std::array<double, kSide + 1> powers{1};
+  double power = 1;
   for (int64_t lag = 1; lag <= kSide; ++lag) {
-    const double power = powers[lag - 1] * step;
-    powers[lag] = power < kNegligiblePower ? 0 : power;
+    power *= step;
+    powers[lag] = power < kNegligible ? 0 : power;
   }
   return powers;
 }
@@ -32,10 +36,11 @@ ModalBlocks<float> blocks_of(const ChannelModes& modes) {
     }
     blocks.decay[mode] = powers[kSide];
   }
-  for (int64_t in = 0; in < kSide; ++in) {
-    for (int64_t out = in; out < kSide; ++out)
-      blocks.within[in * kSide + out] = static_cast<float>(filter[out - in]);
-  }
+  // Row `in` of `within` is the filter after that many zeros.
+  std::array<float, 2 * kSide> delayed{};
+  std::ranges::copy(filter, delayed.begin() + kSide);
+  for (int64_t in = 0; in < kSide; ++in)
+    std::copy_n(delayed.begin() + kSide - in, kSide, blocks.within.begin() + in * kSide);
   return blocks;
 }
 

@@ -28,10 +28,6 @@ struct ModalBlocks {
 /// One channel's state, or its gradient, with a value for each mode.
 using ModalState = std::array<double, simd::kSide>;
 
-/// Smaller powers of a decay count as zero. They would lead to float32 denormals, which are slow and change
-/// nothing.
-inline constexpr double kNegligiblePower = 1e-24;
-
 /// One channel's parameters, or their gradients: `order` rates and residues, and a bias.
 struct ChannelModes {
   double* rate;

@@ -32,21 +32,20 @@ const ChannelRow& ChannelCursor::add(const at::Tensor& tensor, bool is_output) {
   row.is_output_ = is_output;
   if (tensor.scalar_type() != at::kFloat) {
     row.converted_ = at::empty({tensor.size(1)}, at::kFloat);
-  } else if (tensor.numel() >= simd::kValuesBeyondCache) {
-    row.destination_ = simd::Destination::memory;
+    row.first_ = row.converted_.data_ptr<float>();
+    return row;
   }
+  row.first_ = tensor.data_ptr<float>();
+  row.stride_ = tensor.stride(0);
+  if (tensor.numel() >= simd::kValuesBeyondCache) row.destination_ = simd::Destination::memory;
   return row;
 }
 
 void ChannelCursor::for_each(const std::function<void(int64_t)>& visit) {
   for (int64_t channel = channels_.begin; channel < channels_.end(); ++channel) {
     for (ChannelRow& row : rows_) {
-      if (row.converted_.defined()) {
-        if (!row.is_output_) row.converted_.copy_(row.tensor_[channel]);
-        row.data_ = row.converted_.data_ptr<float>();
-      } else if (row.tensor_.defined()) {
-        row.data_ = row.tensor_.data_ptr<float>() + channel * row.tensor_.stride(0);
-      }
+      if (row.converted_.defined() && !row.is_output_) row.converted_.copy_(row.tensor_[channel]);
+      row.data_ = row.first_ + channel * row.stride_;
     }
     visit(channel);
     for (const ChannelRow& row : rows_) {

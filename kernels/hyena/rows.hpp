@@ -30,6 +30,8 @@ class ChannelRow {
   at::Tensor converted_;
   bool is_output_ = false;
   simd::Destination destination_ = simd::Destination::cache;
+  float* first_ = nullptr;  // The first channel's row, or the converted row.
+  int64_t stride_ = 0;
   float* data_ = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/ATen.h>
+#include <c10/core/CPUAllocator.h>
 
 #include <algorithm>
 #include <vector>
@@ -20,11 +21,14 @@ inline constexpr int64_t kTokens = simd::kWindow;
 class Scratch {
  public:
   explicit Scratch(int64_t size)
-      : storage_(at::zeros({size}, at::kFloat)), data_(storage_.data_ptr<float>()) {}
+      : storage_(c10::GetCPUAllocator()->allocate(size * sizeof(float))),
+        data_(static_cast<float*>(storage_.get())) {
+    std::fill_n(data_, size, 0.0F);
+  }
   float* data() const { return data_; }
 
  private:
-  at::Tensor storage_;
+  c10::DataPtr storage_;
   float* data_;
 };
 

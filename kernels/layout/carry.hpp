@@ -15,10 +15,11 @@ namespace cplab {
 /// chunks in token order.
 at::Tensor gather_chunks(const at::Tensor& local, const Layout& layout, const Group& group);
 
-/// Returns the float64 state that enters each of `rank`'s chunks, as [its chunks, ...]. `left_states` holds
+/// Returns the float32 state that enters each of `rank`'s chunks, as [its chunks, ...]. `left_states` holds
 /// the state that each chunk leaves when started from zero. `log_decays` holds the log of the factor by which
 /// a state decays across the chunk, and broadcasts to the states. Both are laid out as `gather_chunks`
-/// returns them. This and the gather are differentiable.
+/// returns them, except that `log_decays` may have a single entry for all of a document's chunks. This and
+/// the gather are differentiable.
 at::Tensor entering_states(const at::Tensor& left_states, const at::Tensor& log_decays, const Layout& layout,
                            int rank);
 

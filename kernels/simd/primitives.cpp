@@ -224,28 +224,66 @@ void sum_outer(double* sums, const float* a, const float* b, int64_t n) {
   for (int64_t i = 0; i < kSide * kSide; ++i) sums[i] += products[i];
 }
 
-void decay_and_sum_outer(double* sums, const double* decay, const float* a, const float* b, int64_t n,
-                         Ahead ahead) {
+/// Adds kRowsAtOnce rows of transpose(a) x b, from `row` on, to `sums`. The first pass over the values also
+/// gates them. Each pass fetches `lines` cache lines of what comes next for every kSide / kRowsAtOnce rows of
+/// b.
+template <bool kGates>
+void sum_outer_pass(double* sums, const double* scales, int64_t row, const float* a, GatedStretch b,
+                    int64_t n, int64_t lines) {
   constexpr int64_t kPasses = kSide / kRowsAtOnce;
-  float products[kSide * kSide];
-  int64_t fetched = 0;
-  for (int64_t row = 0; row < kSide; row += kRowsAtOnce) {
-    Vector partial[kRowsAtOnce][kRowVectors] = {};
-    for (int64_t t = 0; t < n; t += kPasses * kSide, fetched += kLine) {
-      __builtin_prefetch(ahead.first + fetched);
-      __builtin_prefetch(ahead.second + fetched);
-      combine_rows(partial, a + t + row, 1, kSide, b + t, kPasses);
+  int64_t fetched = row / kRowsAtOnce * lines * (n / kPasses);
+  Vector partial[kRowsAtOnce][kRowVectors];
+  for (int64_t s = 0; s < kSums; ++s) partial[s / kRowVectors][s % kRowVectors] = Vector{};
+  for (int64_t first = 0; first < n; first += kPasses * kSide) {
+    for (const int64_t end = least(fetched + lines * kLine, n); fetched < end; fetched += kLine) {
+      __builtin_prefetch(b.values + b.next + fetched);
+      if (b.gate != nullptr) __builtin_prefetch(b.gate + b.next + fetched);
     }
-    for (int64_t s = 0; s < kSums; ++s)
-      store(products + row * kSide + s * kLanes, partial[s / kRowVectors][s % kRowVectors]);
+    if constexpr (kGates) {
+      for (int64_t t = first; t < first + kPasses * kSide; t += kLanes)
+        store(b.scratch + t, gated(b.gate, t, load(b.values + t)));
+    }
+    combine_rows(partial, a + first + row, 1, kSide, b.scratch + first, kPasses);
   }
-  for (int64_t i = 0; i < kSide * kSide; i += kWideLanes) {
+  float products[kRowsAtOnce * kSide];
+  for (int64_t s = 0; s < kSums; ++s) store(products + s * kLanes, partial[s / kRowVectors][s % kRowVectors]);
+  for (int64_t i = 0; i < kRowsAtOnce * kSide; i += kWideLanes) {
     Wide sum;
     Narrow term;
-    __builtin_memcpy(&sum, sums + i, sizeof sum);
+    __builtin_memcpy(&sum, sums + row * kSide + i, sizeof sum);
     __builtin_memcpy(&term, products + i, sizeof term);
-    sum = decay[i / kSide] * sum + __builtin_convertvector(term, Wide);
-    __builtin_memcpy(sums + i, &sum, sizeof sum);
+    sum += scales[row + i / kSide] * __builtin_convertvector(term, Wide);
+    __builtin_memcpy(sums + row * kSide + i, &sum, sizeof sum);
+  }
+}
+
+void sum_scaled_outer(double* sums, const double* scales, const float* a, const GatedStretch& b, int64_t n) {
+  int64_t rows = kSide;
+  while (rows > 0 && scales[rows - 1] == 0) --rows;
+  if (rows == 0) return;
+  const int64_t passes = (rows + kRowsAtOnce - 1) / kRowsAtOnce;
+  const int64_t lines = (kSide / kRowsAtOnce + passes - 1) / passes;
+  sum_outer_pass<true>(sums, scales, 0, a, b, n, lines);
+  for (int64_t row = kRowsAtOnce; row < rows; row += kRowsAtOnce)
+    sum_outer_pass<false>(sums, scales, row, a, b, n, lines);
+}
+
+void fill_powers(float* rows, int64_t count, int64_t step, const double* decay, double negligible,
+                 double* last) {
+  for (int64_t first = 0; first < kSide; first += 2 * kWideLanes) {
+    Wide factors[2];
+    __builtin_memcpy(factors, decay + first, sizeof factors);
+    Wide powers[] = {Wide{} + 1, Wide{} + 1};
+    for (int64_t row = 0; row <= count; ++row) {
+      for (int64_t part = 0; part < 2; ++part) {
+        const Wide kept = powers[part] < negligible ? Wide{} : powers[part];
+        const auto narrow = __builtin_convertvector(kept, Narrow);
+        if (row < count)
+          __builtin_memcpy(rows + row * step + first + part * kWideLanes, &narrow, sizeof narrow);
+        if (row == count) __builtin_memcpy(last + first + part * kWideLanes, &kept, sizeof kept);
+        powers[part] = kept * factors[part];
+      }
+    }
   }
 }
 
@@ -291,7 +329,8 @@ const Primitives kPrimitives{.name = CPLAB_NAME(CPLAB_ISA),
                              .sum_lags = sum_lags,
                              .multiply_rows = multiply_rows,
                              .sum_outer = sum_outer,
-                             .decay_and_sum_outer = decay_and_sum_outer,
+                             .sum_scaled_outer = sum_scaled_outer,
+                             .fill_powers = fill_powers,
                              .sum_products = sum_products,
                              .scan = scan,
                              .convolve_tokens = convolve_tokens,

@@ -30,10 +30,12 @@ struct GatedRow {
   const float* v;
 };
 
-/// Two places that will be read soon. They need not be valid addresses.
-struct Ahead {
-  const float* first;
-  const float* second;
+/// A stretch of gate x values that is still in memory. A null gate is 1.
+struct GatedStretch {
+  const float* gate;
+  const float* values;
+  float* scratch;  ///< Room for the product. It may be `values` itself.
+  int64_t next;    ///< How far on the next stretch starts. That place is prefetched, and need not be valid.
 };
 
 /// The scratch that `gated_correlate` needs beyond its k values.
@@ -75,10 +77,15 @@ struct Primitives {
   /// sums += transpose(a) x b, for a and b of n values in rows of kSide.
   void (*sum_outer)(double* sums, const float* a, const float* b, int64_t n);
 
-  /// Multiplies row i of `sums` by decay[i], and then adds transpose(a) x b as `sum_outer` does. Meanwhile it
-  /// fetches n values from each of the two places `ahead` into the cache.
-  void (*decay_and_sum_outer)(double* sums, const double* decay, const float* a, const float* b, int64_t n,
-                              Ahead ahead);
+  /// sums += diag(scales) x transpose(a) x b, for a and b as in `sum_outer`. Scales of 0 at the end save
+  /// time.
+  void (*sum_scaled_outer)(double* sums, const double* scales, const float* a, const GatedStretch& b,
+                           int64_t n);
+
+  /// Fills `count` rows of kSide values, `step` values apart, with the powers 0 to count - 1 of the kSide
+  /// `decay`s, and `last` with their power `count`. A power below `negligible` becomes 0.
+  void (*fill_powers)(float* rows, int64_t count, int64_t step, const double* decay, double negligible,
+                      double* last);
 
   /// Adds only the diagonal of transpose(a) x b to the kSide `sums`.
   void (*sum_products)(double* sums, const float* a, const float* b, int64_t n);

@@ -48,6 +48,17 @@ TEST(Measurement, AComputeTimeIsSetAgainstAComputeTime) {
   EXPECT_EQ(to_json(by_wall, {&single, &by_wall})["efficiency"], 0.5);
 }
 
+TEST(Measurement, RanksThatWereTimedApartAreAsSlowAsTheSlowestOfThem) {
+  // The host interrupts another rank in each round. Ranks that ran side by side would each time have waited
+  // for it.
+  Measurement split = timed(3, Timing::compute, {9, 9, 9});
+  split.rank_samples = {{9, 1, 1}, {2, 9, 2}, {1, 1, 9}};
+  EXPECT_EQ(to_json(split, {})["samples"], Json({2, 9, 2}));
+  EXPECT_EQ(to_json(split, {})["seconds"], 2);
+  split.timing = Timing::wall;
+  EXPECT_EQ(to_json(split, {})["seconds"], 9);
+}
+
 TEST(Measurement, RowsThatDidNotTakeTurnsHaveNoRatio) {
   Measurement single = timed(1, Timing::wall, {8});
   single.row_set = 1;

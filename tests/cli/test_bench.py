@@ -50,10 +50,10 @@ def test_a_row_past_the_memory_limit_is_recorded_and_the_sweep_goes_on(cplab):
 
 
 def test_the_portable_loops_are_right_too(cplab):
-    ops = ("--op", "merge,hyena-short,hyena-medium,hyena-long", "--cp", 2)
+    ops = ("--op", "merge,hyena-short,hyena-medium,hyena-long,mamba2", "--cp", 2, "--pass", "fwd,fwd+bwd")
     report = cplab.report(*QUICK, *ops, env={"CPLAB_SIMD": "portable"})
     assert report["environment"]["hardware"]["simd"] == "portable"
-    assert [row["verified"] for row in report["results"]] == [True] * 4
+    assert [row["verified"] for row in report["results"] if row["status"] != "skipped"] == [True] * 9
 
 
 def test_google_benchmarks_flags_pass_through(cplab):

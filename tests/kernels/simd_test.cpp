@@ -94,6 +94,34 @@ TEST_P(Simd, SmallMatrixProductsHold) {
   EXPECT_LT(distance(diagonal, outer.diag()), 2e-5);
 }
 
+TEST_P(Simd, AStreamedCopyStopsAtBothEnds) {
+  const at::Tensor bytes = random_.integers({400}, 100).to(at::kChar);
+  for (const int64_t first : {0, 1, 63}) {
+    for (const int64_t count : {0, 5, 64, 300}) {
+      const at::Tensor out = at::zeros({400}, at::kChar);
+      simd_->stream_bytes(static_cast<char*>(out.data_ptr()) + first,
+                          static_cast<char*>(bytes.data_ptr()) + 2, count);
+      EXPECT_TRUE(out.equal(at::constant_pad_nd(bytes.narrow(0, 2, count), {first, 400 - first - count})));
+    }
+  }
+}
+
+TEST_P(Simd, AScaledOuterProductLeavesOutRowsOfScaleZero) {
+  const at::Tensor a = random_.normal({kCount / kSide, kSide});
+  const at::Tensor gate = random_.normal({kCount / kSide, kSide});
+  const at::Tensor values = random_.normal({kCount / kSide, kSide});
+  const at::Tensor scratch = at::empty({kCount});
+  for (const int64_t rows : {0, 5, 16}) {
+    const at::Tensor scales = (at::arange(kSide) < rows) * random_.uniform({kSide}, 0.5, 1).to(at::kDouble);
+    const at::Tensor sums = at::ones({kSide, kSide}, at::kDouble);
+    simd_->sum_scaled_outer(sums.data_ptr<double>(), scales.data_ptr<double>(), floats(a),
+                            {floats(gate), floats(values), floats(scratch), kCount}, kCount);
+    EXPECT_LT(
+        distance(sums, 1 + scales.unsqueeze(1) * a.t().to(at::kDouble).mm((gate * values).to(at::kDouble))),
+        2e-5);
+  }
+}
+
 TEST_P(Simd, TheScanRunsEitherWay) {
   const at::Tensor decay = random_.uniform({kSide}, 0, 1).to(at::kDouble);
   const at::Tensor start = random_.normal({kSide}).to(at::kDouble);
