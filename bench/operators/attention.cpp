@@ -79,8 +79,9 @@ class AttentionOperator final : public KernelOperator {
     double bytes = row.backward() && has_sums ? 4 * (q + kv) : 0;
     // A 16-bit run sums its output in float32, and on a CPU its backward pass widens every input.
     if (value < 4) bytes += row.backward() ? 4 * (4 * q + 1.5 * kv) : (has_sums ? 4 * q : 0);
-    // An all-to-all needs buffers for what it sends and receives.
-    if (inner > 1) bytes += value * (row.backward() ? 3 * q + kv : 3 * q);
+    // An all-to-all needs buffers for what it sends and receives. Its output can outgrow the rank's own.
+    const double surplus = q - real(width(row));
+    if (inner > 1) bytes += value * (row.backward() ? 3 * (q + surplus) + kv : 3 * q + surplus);
     if (ring == 1) return bytes;
     // An all-gather holds every rank's K and V, and in the backward pass their gradients too.
     if (row.strategy == Strategy::all_gather)

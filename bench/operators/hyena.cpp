@@ -123,17 +123,18 @@ class HyenaOperator final : public KernelOperator {
         real(layout.packing().documents() * layout.chunks_per_rank()) / real(layout.local_slots());
     if (row.strategy == Strategy::all_to_all) {  // The exchange needs two tensors of the row's dtype.
       floats = std::max(floats, real(row.value_bytes()) / 2);
-    } else if (is_long()) {  // A rank gathers the float64 state of every chunk.
-      floats += 3 * real(2 * kModalOrder * row.cp) * chunks_per_slot;
-    } else {  // Each chunk has a halo as long as the filter, and a rank holds several copies of it.
-      const double halo = real(taps_of(kind_)) * chunks_per_slot;
-      floats += (row.backward() ? 8 : 4.5) * std::min(halo, 1.0);
+    } else if (is_long()) {  // A rank gathers the state of every chunk.
+      floats += 2.5 * real(kModalOrder * row.cp) * chunks_per_slot;
+    } else {  // A halo reaches at most to its document's start, and a rank holds several copies of it.
+      const double before = real(row.tokens()) / real(2 * layout.packing().documents());
+      floats += (row.backward() ? 7 : 2.5) * std::min(real(taps_of(kind_)), before) * chunks_per_slot;
     }
     return 4 * floats * real(width(row));
   }
 
   double reference_bytes(const Row& row, int64_t lanes) const override {
-    return real(lanes) * (row.backward() ? 480 : 280);
+    if (kind_ == HyenaKind::short_fir) return real(lanes) * (row.backward() ? 200 : 100);
+    return real(lanes) * (row.backward() ? 480 : 280);  // These two are convolved by FFT.
   }
 
  private:

@@ -89,7 +89,7 @@ class MambaOperator final : public KernelOperator {
       floats += (3 * x + 2 * block_states + 64 * real(row.shape.heads)) * (row.backward() ? 2 : 1);
     if (row.value_bytes() < 4) floats += (row.backward() ? 2.5 : 1.5) * (x + bc);
     if (inner > 1) return 4 * floats + real(row.value_bytes()) * (x + bc);
-    // A rank gathers the state of every chunk, and combines them in float64.
+    // A rank gathers the state of every chunk, and weighs it for each of its own.
     const Layout layout = row.layout();
     const double chunks = row.cp > 1 ? real(layout.packing().documents() * layout.chunks_per_document()) : 0;
     return 4 * (floats + 3 * x * real(row.shape.state_size) * chunks / real(layout.local_slots()));
@@ -99,7 +99,7 @@ class MambaOperator final : public KernelOperator {
   double reference_bytes(const Row& row, int64_t lanes) const override {
     const double x = real(lanes * row.shape.head_dim);
     const double size = real(row.shape.state_size);
-    return row.backward() ? 80 * (x + 2 * size) + x * size / 4 : 36 * (x + 2 * size) + x * size / 8;
+    return row.backward() ? 80 * x + 120 * size + x * size / 4 : 50 * x + 32 * size + x * size / 8;
   }
 
  private:

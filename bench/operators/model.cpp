@@ -82,7 +82,7 @@ class ModelOperator final : public Operator {
       case ModelKind::evo2:
         return row.backward() ? 12'000 : 4'300;
       case ModelKind::mamba_hybrid:
-        return row.backward() ? 7'000 : 4'100;
+        return row.backward() ? 4'700 : 1'100;
       case ModelKind::moe:
         return row.backward() ? 8'900 : 1'700;
       case ModelKind::llama:

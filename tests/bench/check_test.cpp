@@ -39,6 +39,17 @@ TEST(Check, TheReferenceStaysWithinItsEstimate) {
   }
 }
 
+TEST(Check, MambasEstimateHoldsWhereBAndCOutweighTheHead) {
+  for (const Pass pass : {Pass::forward, Pass::forward_backward}) {
+    Row row = row_of(operators::mamba2(), std::nullopt, 1, {8200});
+    row.pass = pass;
+    row.shape = {.heads = 1, .head_dim = 64, .state_size = 128};
+    EXPECT_THAT(real(reference_peak(row)) / sample_of(row).reference_bytes,
+                AllOf(testing::Le(0.9), testing::Ge(0.3)))
+        << row.name();
+  }
+}
+
 TEST(Check, TheSampleOfARealShapeFitsBesideTheRow) {
   for (const Operator* op : kernel_operators()) {
     for (const int64_t length : {4096, 1 << 17, 1 << 20}) {
@@ -58,7 +69,7 @@ TEST(Check, TheSampleOfARealShapeFitsBesideTheRow) {
 }
 
 TEST(Check, AUnitThatIsTooLargeIsSampledByItsLanes) {
-  Row row = row_of(operators::hyena_short(), Strategy::halo, 3, {20'001});
+  Row row = row_of(operators::hyena_medium(), Strategy::halo, 3, {20'001});
   row.shape.channels = 128;
   row.shape.groups = 1;
   const CheckedStep checked = run_checked_step(row);

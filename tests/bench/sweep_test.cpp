@@ -68,7 +68,7 @@ TEST(Sweep, RatiosComeFromTheRightPeers) {
   const Measurement stock = measured(Kernel::stock, 4, {10, 6, 40});
   const Json json = to_json(split, {&single, &split, &stock});
   EXPECT_EQ(json["seconds"], 3);
-  EXPECT_EQ(json["efficiency"], 0.75);
+  EXPECT_EQ(json["efficiency"], 1);  // The rounds give 1, 0.75 and 6.25.
   EXPECT_EQ(json["speedup"], 5);
   EXPECT_TRUE(to_json(stock, {&single, &split, &stock})["efficiency"].is_null());
 }

@@ -31,7 +31,6 @@ def test_every_operation_runs_or_says_why_not(cplab):
     assert len(rows) == (3 + 1 + 4 + 2 + 2 + 2 + 2 + 1) * 4
     assert {row["reason"] for row in rows if row["status"] != "ok"} == {
         "the merge has no backward pass of its own",
-        "mamba2 has no stock kernel",
         "model has no stock kernel",
     }
 

@@ -129,15 +129,35 @@ at::Tensor wide_bmm(const at::Tensor& left, const at::Tensor& right, at::ScalarT
   return result;
 }
 
+/// A gather reads only some values of its first tensor, and a scatter in place writes only some. For those,
+/// this returns the tensor that has as many values as they move.
+std::optional<at::Tensor> values_moved(const std::string& name, c10::ArrayRef<c10::IValue> arguments) {
+  if (name == "aten::gather") return arguments[2].toTensor();
+  const bool scatters = name.starts_with("aten::scatter") || name.starts_with("aten::index_copy") ||
+                        name.starts_with("aten::index_add");
+  if (scatters && arguments[3].isTensor() && (name.ends_with('_') || arguments.back().is(arguments[0])))
+    return arguments[3].toTensor();
+  if (name != "aten::index_select") return std::nullopt;
+  const at::Tensor& source = arguments[0].toTensor();
+  std::vector<int64_t> sizes = source.sizes().vec();
+  sizes[at::maybe_wrap_dim(arguments[1].toInt(), source.dim())] = arguments[2].toTensor().numel();
+  return at::empty(sizes, source.options().device(at::kMeta));
+}
+
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
   const OneLaunch launch(schema.name());
+  const auto arguments = torch::jit::last(stack, schema.arguments().size());
+  const std::optional<at::Tensor> moved = values_moved(schema.name(), arguments);
+  const at::Tensor indexed = moved ? arguments[0].toTensor() : at::Tensor();
+  const auto count = [&](const at::Tensor& tensor) {
+    launch.touches(moved && tensor.is_same(indexed) ? *moved : tensor);
+  };
   const auto take = [&](const at::Tensor& tensor) {
     TORCH_CHECK(!tensor.defined() || !tensor.is_cpu() || tensor.dim() == 0, schema.name(),
                 " mixes the GPU's tensors with the CPU's");
-    launch.touches(tensor);
+    count(tensor);
   };
-  const auto arguments = torch::jit::last(stack, schema.arguments().size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (schema.arguments()[i].is_out()) continue;  // It is counted as a result.
     if (arguments[i].isTensor()) take(arguments[i].toTensor());
@@ -145,7 +165,7 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   }
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
   for (const c10::IValue& result : torch::jit::last(stack, schema.returns().size())) {
-    if (result.isTensor()) launch.touches(result.toTensor());
+    if (result.isTensor()) count(result.toTensor());
   }
 }
 
