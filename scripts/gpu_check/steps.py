@@ -30,7 +30,16 @@ PLAN = (
     ("backward", 120, 30, "Times the backward passes, beside the stock kernels"),
 )
 
-OPERATORS = ("shard", "merge", "hyena-projection", "hyena-short", "hyena-medium", "hyena-long", "mamba2", "attention")
+OPERATORS = (
+    "shard",
+    "merge",
+    "hyena-projection",
+    "hyena-short",
+    "hyena-medium",
+    "hyena-long",
+    "mamba2",
+    "attention",
+)
 
 # The distributions that each peer's adapter needs besides PyTorch.
 PEERS = {"cudnn": (), "vtx": ("vtx", "triton"), "mamba-ssm": ("mamba-ssm", "triton", "einops", "packaging")}

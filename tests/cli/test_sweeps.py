@@ -101,7 +101,9 @@ def test_the_example_sweeps_are_sound(cplab):
 )
 def test_presets_are_divided_by_tp(cplab, preset, tp, heads, kv_heads, hyena):
     rows = plan(cplab, "--preset", preset, "--tp", tp, "--cp", 2, "--seq-len", "8k")
-    attention, *rest = [row["shape"] for row in rows]
+    projections = [row["shape"]["channels"] for row in rows if row["op"] == "hyena-projection"]
+    assert projections == [channels for channels, _ in hyena[:1]]
+    attention, *rest = [row["shape"] for row in rows if row["op"] != "hyena-projection"]
     assert axes([attention], "heads", "kv_heads", "head_dim") == [(heads, kv_heads, 128)]
     assert axes(rest, "channels", "groups") == hyena
 
