@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "support/statistics.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 /// binomial. This returns the largest k for which at most k do so with a probability of 2.5% or less.
 size_t samples_outside_interval(size_t count) {
   const auto n = static_cast<double>(count);
-  double log_probability = -n * std::log(2);
+  double log_probability = -n * std::numbers::ln2;
   double tail = 0;
   size_t k = 0;
   for (; (tail += std::exp(log_probability)) <= 0.025; ++k)

@@ -22,7 +22,7 @@ bool has_clflushopt() {
 
 void flush_line(const char* line) {
   static const bool is_concurrent = has_clflushopt();
-  if (is_concurrent) {
+  if (is_concurrent) {  // NOLINT(bugprone-branch-clone): the check does not read assembly.
     asm volatile("clflushopt %0" ::"m"(*line));
   } else {
     asm volatile("clflush %0" ::"m"(*line));

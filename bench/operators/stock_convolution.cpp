@@ -29,7 +29,7 @@ StockConvolution::StockConvolution(Demand demand, const Device& device) : demand
   std::vector<int64_t>& lengths = demand_.lengths;
   std::erase(lengths, 0);
   std::ranges::sort(lengths);
-  lengths.erase(std::unique(lengths.begin(), lengths.end()), lengths.end());
+  lengths.erase(std::ranges::unique(lengths).begin(), lengths.end());
   if (lengths.empty() || demand_.channels == 0) return;
 
   const int64_t lags = demand_.lags;

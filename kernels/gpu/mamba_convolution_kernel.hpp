@@ -104,7 +104,7 @@ struct TokenConvolutionKernel : TokenWalk<T> {
   template <class Block>
   CPLAB_HOST_DEVICE void run(Block& block, typename Base::Shared& /*shared*/) const {
     this->for_each_lane(block, [&](typename Base::Lane& lane) {
-      const int64_t end = least<int64_t>(lane.first + Base::kTokens, lane.chunk.slots);
+      const auto end = least<int64_t>(lane.first + Base::kTokens, lane.chunk.slots);
       for (int64_t first = lane.first; first < end; first += Base::kInFlight) {
         const typename Base::Batch values = this->values_of(this->in, lane, first);
         CPLAB_UNROLL
@@ -136,7 +136,7 @@ struct TokenConvolutionBackwardKernel : TokenWalk<T> {
   template <class Block>
   CPLAB_HOST_DEVICE void run(Block& block, typename Base::Shared& /*shared*/) const {
     this->for_each_lane(block, [&](Lane& lane) {
-      const int64_t end = least<int64_t>(lane.first + Base::kTokens, lane.chunk.slots);
+      const auto end = least<int64_t>(lane.first + Base::kTokens, lane.chunk.slots);
       typename Base::Taps sum_grads{};  // Those of the latest tokens, with the very latest first.
       std::array<float, kTaps + 1> terms{};
       for (int64_t first = lane.first; first < end + kTaps - 1; first += kInFlight) {

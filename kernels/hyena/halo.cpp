@@ -92,7 +92,7 @@ HaloPlan plan_halo(const Layout& layout, int rank, int64_t width) {
 
 at::Tensor fetch_halo(const at::Tensor& tails, const HaloPlan& plan, const Group& group) {
   const Untracked untracked;
-  const at::Tensor arrived =
+  at::Tensor arrived =
       move_columns(tails, plan.sends, plan.receives, std::ssize(plan.received_columns), group);
   if (std::ranges::is_sorted(plan.received_columns)) return arrived;
   return at::empty_like(arrived.t())

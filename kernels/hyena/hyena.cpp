@@ -26,7 +26,7 @@ at::Tensor gated_tails(const Gated& inputs, const std::vector<int64_t>& slots) {
     return select_slots(inputs, index_tensor(slots, inputs.v)).input();
   const int64_t channels = inputs.v.size(0);
   const at::Tensor tails = at::empty({std::ssize(slots), channels}, at::kFloat);
-  float* const out = tails.data_ptr<float>();
+  auto* const out = tails.data_ptr<float>();
   const auto v = inputs.v.accessor<float, 2>();
   const bool is_gated = inputs.x2.defined();
   const auto x2 = is_gated ? inputs.x2.accessor<float, 2>() : v;

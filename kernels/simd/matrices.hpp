@@ -39,7 +39,8 @@ class Fetcher {
     Rows& rows = pending_[count_ - 1];
     for (int64_t line = 0; line < kLines; ++line)
       __builtin_prefetch(rows.row + rows.column + line * kLine, /*write=*/0, /*locality=*/2);
-    if ((rows.column += kLines * kLine) < rows.columns) return;
+    rows.column += kLines * kLine;
+    if (rows.column < rows.columns) return;
     rows = {rows.row + rows.stride, rows.stride, rows.count - 1, rows.columns, 0};
     if (rows.count == 0) --count_;
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+
 #include "kernels/simd/simd.hpp"
 
 #ifdef __AVX2__
@@ -121,17 +123,18 @@ inline float total(Vector value) {
 template <int64_t Count>
 [[gnu::always_inline]] inline void exponentiate(Vector (&x)[Count]) {
   constexpr float kWidest = 80;
-  constexpr float kRounder =
-      0x1.8p23F + 127;  // Adding this leaves n, with the exponent's bias, in the low bits.
-  constexpr float kLn2High = 0x1.62e4p-1F;  // It has so few bits that its product with n is exact.
-  constexpr float kLn2Low = 0x1.7f7d1cp-20F;
+  // Adding this leaves n, with the exponent's bias, in the low bits.
+  constexpr float kRounder = 0x1.8p23F + 127;
+  // The high part of ln 2 has so few bits that its product with n is exact.
+  constexpr float kLn2High = 45'426.F / 65'536;
+  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
   constexpr float kSeries[] = {1.F / 120, 1.F / 24, 1.F / 6, 1.F / 2, 1, 1};
   using Bits = uint32_t __attribute__((vector_size(sizeof(Vector))));
   Vector rounded[Count];
   Vector sums[Count];
   for (Vector& value : x) value = value < -kWidest ? broadcast(-kWidest) : value;
   for (Vector& value : x) value = value > kWidest ? broadcast(kWidest) : value;
-  for (int64_t i = 0; i < Count; ++i) rounded[i] = x[i] * 0x1.715476p0F + kRounder;
+  for (int64_t i = 0; i < Count; ++i) rounded[i] = x[i] * std::numbers::log2e_v<float> + kRounder;
   for (int64_t i = 0; i < Count; ++i) x[i] -= (rounded[i] - kRounder) * kLn2High;
   for (int64_t i = 0; i < Count; ++i) x[i] -= (rounded[i] - kRounder) * kLn2Low;
   for (Vector& sum : sums) sum = broadcast(1.F / 720);
