@@ -8,6 +8,13 @@
 #include "runtime/parallel.hpp"
 
 namespace cplab {
+namespace {
+
+/// Short rows are converted several at a time, to make about this many values. A call of LibTorch's costs as
+/// much as converting a few thousand.
+constexpr int64_t kConvertedValues = 4096;
+
+}  // namespace
 
 void ChannelRow::clear(Range slots) const {
   if (data_ != nullptr) std::fill_n(at(slots.begin), slots.count, 0.0F);
@@ -31,7 +38,8 @@ const ChannelRow& ChannelCursor::add(const at::Tensor& tensor, bool is_output) {
   row.tensor_ = tensor;
   row.is_output_ = is_output;
   if (tensor.scalar_type() != at::kFloat) {
-    row.converted_ = at::empty({tensor.size(1)}, at::kFloat);
+    const int64_t rows = std::max<int64_t>(std::min(kConvertedValues / tensor.size(1), channels_.count), 1);
+    row.converted_ = at::empty({rows, tensor.size(1)}, at::kFloat);
     row.first_ = row.converted_.data_ptr<float>();
     return row;
   }
@@ -44,14 +52,28 @@ const ChannelRow& ChannelCursor::add(const at::Tensor& tensor, bool is_output) {
 void ChannelCursor::for_each(const std::function<void(int64_t)>& visit) {
   for (int64_t channel = channels_.begin; channel < channels_.end(); ++channel) {
     for (ChannelRow& row : rows_) {
-      if (row.converted_.defined() && !row.is_output_) row.converted_.copy_(row.tensor_[channel]);
-      row.data_ = row.first_ + channel * row.stride_;
+      if (!row.converted_.defined()) {
+        row.data_ = row.first_ + channel * row.stride_;
+        continue;
+      }
+      const Range held = converted_with(row, channel);
+      if (!row.is_output_ && channel == held.begin)
+        row.converted_.narrow(0, 0, held.count).copy_(narrow(row.tensor_, 0, held));
+      row.data_ = row.first_ + (channel - held.begin) * row.converted_.size(1);
     }
     visit(channel);
     for (const ChannelRow& row : rows_) {
-      if (row.is_output_ && row.converted_.defined()) row.tensor_[channel].copy_(row.converted_);
+      if (!row.is_output_ || !row.converted_.defined()) continue;
+      if (const Range held = converted_with(row, channel); channel + 1 == held.end())
+        narrow(row.tensor_, 0, held).copy_(row.converted_.narrow(0, 0, held.count));
     }
   }
+}
+
+Range ChannelCursor::converted_with(const ChannelRow& row, int64_t channel) const {
+  const int64_t rows = row.converted_.size(0);
+  const int64_t first = channel - (channel - channels_.begin) % rows;
+  return {first, std::min(rows, channels_.end() - first)};
 }
 
 at::Tensor as_rows(const at::Tensor& tensor) {

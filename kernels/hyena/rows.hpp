@@ -12,8 +12,8 @@
 /// The tuned convolutions work on one channel at a time, as rows of float32.
 namespace cplab {
 
-/// The current channel of a [channels, slots] tensor. A 16-bit one is converted a row at a time, in the
-/// cache.
+/// The current channel of a [channels, slots] tensor. A 16-bit one is converted a row or a few short rows at
+/// a time, in the cache.
 class ChannelRow {
  public:
   /// An undefined tensor has no row. Its pointers are null, and it converts to false.
@@ -30,7 +30,7 @@ class ChannelRow {
   at::Tensor converted_;
   bool is_output_ = false;
   simd::Destination destination_ = simd::Destination::cache;
-  float* first_ = nullptr;  // The first channel's row, or the converted row.
+  float* first_ = nullptr;  // The first channel's row, or the first converted row.
   int64_t stride_ = 0;
   float* data_ = nullptr;
 };
@@ -62,6 +62,9 @@ class ChannelCursor {
  private:
   explicit ChannelCursor(Range channels) : channels_(channels) {}
   const ChannelRow& add(const at::Tensor& tensor, bool is_output);
+
+  /// Returns the channels of a 16-bit tensor that are converted together with `channel`.
+  Range converted_with(const ChannelRow& row, int64_t channel) const;
 
   Range channels_;
   std::deque<ChannelRow> rows_;

@@ -164,6 +164,15 @@ TEST(Operators, PassedStateCostsTheSameAtAnyLength) {
   }
 }
 
+TEST(Operators, ShortRowsOfSixteenBitsMatchWhenTheirLastBatchIsPartial) {
+  for (const Operator* op : {operators::hyena_short(), operators::hyena_long()}) {
+    Row row = row_of(op, op->traits().strategies.front(), 2, {3001});
+    row.dtype = DType::bfloat16;
+    row.shape.channels = 13;  // They are converted two at a time.
+    EXPECT_EQ(run_checked_step(row).failure, std::nullopt) << row.name();
+  }
+}
+
 TEST(Operators, ALargeProblemSaysWhatWasChecked) {
   Row row = row_of(operators::hyena_short(), Strategy::halo, 2, {16384});
   row.shape.channels = 256;
