@@ -2,6 +2,7 @@
 #include "reports/history.hpp"
 #include "reports/results.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace cplab::cli {
 
@@ -45,6 +46,8 @@ Action report_command(CLI::App& app, Common& common) {
     const auto is_traced = [](const Json* row) { return row->contains("timelines"); };
     if (output.files.contains(Format::trace) && std::ranges::none_of(results_of(whole, "bench"), is_traced))
       throw InputError("these reports hold no timelines.", "Give --trace to bench, which then records them.");
+    if (whole.contains("error"))
+      note("the saved run did not finish: " + printable_line(text_of(whole, "error")));
     report.adopt(std::move(whole));
   };
 }

@@ -134,12 +134,21 @@ void add_lines(Table& table, const Json& advice, const std::string& name) {
 
 }  // namespace
 
-std::string advice_hint(const Json& report) {
+std::vector<std::string> undecided_notes(const Json& report) {
   const Json summary = advise(report);
-  if (summary.empty() || std::ranges::any_of(summary, decides_something)) return "";
-  return "These rows do not settle a CP size or a strategy. That takes --memory-limit, or a clear lead among "
-         "several --strategy values in times that include communication (--transport solo --link, or a "
-         "device for each rank).";
+  if (summary.empty() || std::ranges::any_of(summary, decides_something)) return {};
+  const bool is_disturbed = std::ranges::any_of(
+      results_of(report, "bench"), [](const Json* row) { return row->value("disturbed", false); });
+  std::vector<std::string> notes = passed_over_notes(summary);
+  notes.insert(
+      notes.begin(),
+      fmt::format(
+          "These rows do not settle a CP size or a strategy. That takes --memory-limit, or a clear lead "
+          "among "
+          "several --strategy values in times that include communication (--transport solo --link, or a "
+          "device for each rank).{}",
+          is_disturbed ? " A disturbed time never counts as a lead." : ""));
+  return notes;
 }
 
 Sections advice_sections(const Json& report) {

@@ -191,7 +191,7 @@ std::vector<std::string> bench_notes(const Json& report) {
         formatted(environment, "link_bytes_per_second", format_bandwidth),
         formatted(environment, "link_latency_seconds", format_seconds)));
   }
-  if (const std::string hint = advice_hint(report); !hint.empty()) notes.push_back(hint);
+  std::ranges::move(undecided_notes(report), std::back_inserter(notes));
   notes.push_back(count_of(rows));
   return notes;
 }

@@ -32,13 +32,14 @@ std::string method_of(const Json& report) {
   std::vector<std::string> limits;
   for (const auto& [metric, limit] : how.at("thresholds").items())
     limits.push_back(fmt::format("{} {:g}x", folded(metric), limit.get<double>()));
-  return fmt::format("{} was compared with {}, {}. The thresholds on new / old are: {}.", text_of(how, "new"),
-                     text_of(how, "old"),
-                     how.at("method") == "paired"
-                         ? "by timing the two builds in turns"
-                         : "from stored reports. Each row's time ratio is divided by the median row's, which "
-                           "takes out a change in the machine's speed",
-                     fmt::join(limits, ", "));
+  return fmt::format(
+      "{} was compared with {}, {}. The thresholds on new / old are: {}.", text_of(how, "new"),
+      text_of(how, "old"),
+      how.at("method") == "paired"
+          ? "by timing the two builds in turns"
+          : "from stored reports. Where five rows or more have times to compare, each row's ratio is divided "
+            "by the median row's, which takes out a change in the machine's speed",
+      fmt::join(limits, ", "));
 }
 
 /// Counts the disturbed rows of each side. Most are `same`, and so appear in no table.

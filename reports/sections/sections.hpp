@@ -81,8 +81,9 @@ std::vector<std::string> bench_notes(const Json& report);
 /// Returns a timed row's figures on one line, with the headings of `bench_table`.
 std::string bench_figures(const Json& row);
 
-/// Says which flags would let the rows settle a choice, or returns "" if they already do or offer none.
-std::string advice_hint(const Json& report);
+/// Says which flags would let the rows settle a choice, and which strategies were passed over. It returns
+/// nothing if the rows already settle one, or offer none.
+std::vector<std::string> undecided_notes(const Json& report);
 
 /// Describes a comparison, as in "worse, 1.25x, 10.0 ms to 12.5 ms", followed by any note.
 std::string describe_change(const Json& comparison);

@@ -49,6 +49,13 @@ def test_times_that_cannot_be_compared_decide_nothing(advise, doubt):
     assert (advice["smallest_fit"], advice["fastest"]) == (None, None)
     assert HEADING not in said
     assert "That takes --memory-limit" in said
+    assert ("A disturbed time never counts" in said) == ("disturbed" in doubt)
+
+
+def test_a_refused_strategy_is_named_even_where_nothing_is_decided(advise):
+    _, said = advise(row("ring", 4, 20, timing="compute"), row("all-to-all", 4, 10, timing="compute"))
+    assert HEADING not in said
+    assert "Passed over: attention by all-to-all at CP 4" in said
 
 
 def test_that_more_ranks_are_faster_is_not_advice(advise):

@@ -293,3 +293,9 @@ def test_a_trace_has_compute_and_exchanges_for_each_rank(cplab):
     for thread in threads:
         for earlier, later in pairwise(span for span in spans if span["tid"] == thread):
             assert earlier["ts"] + earlier["dur"] <= later["ts"] + 1e-6
+
+
+def test_the_terminal_says_that_a_saved_run_did_not_finish(cplab, night):
+    report = night() | {"status": "error", "error": "got SIGTERM."}
+    done = cplab("report", cplab.write("in.json", json.dumps(report)))
+    assert "the saved run did not finish: got SIGTERM." in done.stderr
