@@ -1,4 +1,4 @@
-# Each operator at a size that takes milliseconds, so that five processes take about a minute on two cores.
+# Each operator at a size that takes milliseconds, so that five processes take under two minutes on two cores.
 schema_version: 1
 cp: [1, 2, 4]
 pass: fwd+bwd
