@@ -114,10 +114,12 @@ void add_to_tails(const at::Tensor& grad, const HaloPlan& plan, const at::Tensor
   // float32. The distinct slots are found on the host, which would otherwise wait for a GPU to say how many
   // there are.
   const auto [distinct, inverse] = at::_unique(index_tensor(slots), /*sorted=*/true, /*return_inverse=*/true);
-  const at::Tensor index = distinct.to(grad.device(), /*non_blocking=*/true).expand({grad.size(0), -1});
+  const at::Tensor index = distinct.to(grad.device(), /*non_blocking=*/true);
   const at::Tensor places = inverse.to(grad.device(), /*non_blocking=*/true);
-  const at::Tensor sums = widened(grad.gather(1, index)).scatter_add_(1, places.expand_as(terms), terms);
-  grad.scatter_(1, index, sums.to(grad.scalar_type()));
+  const at::Tensor sums = widened(grad.gather(1, index.expand({grad.size(0), -1})))
+                              .scatter_add_(1, places.expand_as(terms), terms);
+  // On the CPU, `scatter_` would widen the whole of a 16-bit tensor first.
+  grad.index_copy_(1, index, sums.to(grad.scalar_type()));
 }
 
 }  // namespace cplab

@@ -101,6 +101,13 @@ TEST(Operators, HyenaNeedsLittleBeyondItsInputsAndOutputsInAnyDtype) {
   }
 }
 
+TEST(Operators, AHalosGradientIsAddedWithoutACopyOfTheShard) {
+  Row row = row_of(operators::hyena_short(), Strategy::halo, 2, {4096});
+  row.shape.channels = 256;
+  row.dtype = DType::bfloat16;
+  EXPECT_LT(run_checked_step(row).workspace_bytes.value(), 2048 * 256);
+}
+
 TEST(Operators, AttentionSendsWhatTransformerEngineSends) {
   for (const Strategy strategy : {Strategy::ring, Strategy::all_gather}) {
     Row row = row_of(operators::attention(), strategy, 4, {256});
