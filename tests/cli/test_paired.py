@@ -1,5 +1,6 @@
 """The gate between two builds. Scripted builds give the times, so that no verdict depends on the machine."""
 
+import json
 import os
 import sys
 
@@ -91,3 +92,14 @@ def test_real_builds_answer(cplab):
     assert "before --" in cplab.refuses("compare", "--paired", real, real, "--", "--json", "a.json")
     assert "does not answer as cplab" in cplab.refuses("compare", "--paired", real, "true")
     assert "cannot start" in cplab.refuses("compare", "--paired", real, "./absent")
+
+
+def test_a_build_that_cannot_flush_the_caches_is_compared_with_warm_ones(cplab):
+    flags = ("--op", "shard", "--cp", 1, "--seq-len", 64)
+    (row,) = cplab.results("bench", "--dry-run", *flags)
+    old = build(cplab, "old", factor="1000", rows=[row["name"]], peak=10**9)
+    cplab("compare", "--paired", old, os.environ["CPLAB"], "--json", "out.json", "--", *flags)
+    report = cplab.validated((cplab.folder / "out.json").read_text())
+    verdicts = {one["metric"]: one["verdict"] for one in report["results"] if one["name"] == row["name"]}
+    assert verdicts["time"] == "better"
+    assert "cache" not in json.dumps(report["results"])
