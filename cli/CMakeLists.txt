@@ -17,7 +17,9 @@ cplab_library(cli
     output.cpp
     program.cpp
     rank_flags.cpp
-  USES cplab_cases CLI11::CLI11)
+    subject_flags.cpp
+    verify.cpp
+  USES cplab_examination CLI11::CLI11)
 
 cplab_library(quick_commands
   SOURCES
@@ -62,10 +64,8 @@ add_library(cplab_engine MODULE
   engine/explore.cpp
   engine/ranks.cpp
   engine/repro.cpp
-  engine/subject_flags.cpp
   engine/subject_kernels.cpp
-  engine/suite.cpp
-  engine/verify.cpp)
+  engine/suite.cpp)
 target_link_libraries(cplab_engine PRIVATE cplab_cli cplab_subjects cplab_bench)
 target_compile_options(cplab_engine PRIVATE -O0)
 target_link_options(cplab_engine PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)

@@ -9,6 +9,7 @@
 #include "cli/engine_loader.hpp"
 #include "cli/environment.hpp"
 #include "cli/program.hpp"
+#include "cli/verify.hpp"
 #include "support/error.hpp"
 #include "support/supervisor.hpp"
 
@@ -21,9 +22,18 @@ Action list_cases_command(CLI::App& app, Common& common) {
   });
 }
 
+/// Without the engine, verify runs training steps. Any other trial ends it with the reason for the lack.
+Action verify_steps_command(CLI::App& app, Common& common) {
+  return verify_command(app, common, [](const subjects::TrialCall& /*call*/) -> subjects::TrialOutcome {
+    load_engine();
+    throw MachineError("the engine was installed while verify was running. Run it again.");
+  });
+}
+
 const std::map<std::string_view, Action (*)(CLI::App&, Common&)> kQuickCommands{
-    {"check", check_command},   {"compare", compare_command},  {"layout", layout_command},
-    {"report", report_command}, {"repro", list_cases_command}, {"triage", triage_command}};
+    {"check", check_command},        {"compare", compare_command},  {"layout", layout_command},
+    {"report", report_command},      {"repro", list_cases_command}, {"triage", triage_command},
+    {"verify", verify_steps_command}};
 
 class QuickBackend final : public Backend {
  public:
@@ -68,15 +78,15 @@ int dispatch(const std::vector<std::string>& arguments) {
     return kWell;
   }
   const bool wants_help = has_flag(arguments, "--help") || has_flag(arguments, "-h");
-  const bool runs_cases =
-      std::string_view(command->name) == "repro" && !wants_help && !has_flag(arguments, "--list");
-  if (kQuickCommands.contains(command->name) && !runs_cases) {
-    QuickBackend backend;
+  const std::string_view name = command->name;
+  const bool runs_cases = name == "repro" && !wants_help && !has_flag(arguments, "--list");
+  QuickBackend backend;
+  if (kQuickCommands.contains(name) && !runs_cases && name != "verify")
     return run_command(*command, arguments, backend);
-  }
   try {
     return run_command_in_engine(arguments);
   } catch (const MissingEngine& error) {
+    if (name == "verify") return run_command(*command, arguments, backend);
     if (!wants_help) throw;
     std::cout << fmt::format("{}\n\n{}\nThis command cannot run or list its flags, because {}\n",
                              command->summary, examples_text(command->examples), error.what());

@@ -8,6 +8,7 @@
 #include "cli/flags.hpp"
 #include "cli/interruption.hpp"
 #include "support/error.hpp"
+#include "verify/subjects/workspace.hpp"
 
 namespace cplab::cli {
 namespace {
@@ -38,7 +39,7 @@ int perform(const CommandInfo& command, const Action& action, Common& common, Ba
   Report report(command.name, describe_environment(arguments));
   const auto fail_now = [&](const std::string& message, bool bad_input = false) {
     publish_failure(report, output, message, bad_input);
-    backend.stop_children();
+    subjects::Workspace::abandon_all();
     print_error(message);
   };
   std::optional<Interruption> interruption;

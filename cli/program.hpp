@@ -32,9 +32,6 @@ class Backend {
   /// Ends the job's other processes because of an error in this one.
   virtual void abandon(const std::exception& /*error*/) {}
 
-  /// Kills the programs that the command has started, and removes their temporary files.
-  virtual void stop_children() {}
-
   /// Returns the exit status that all the job's processes agree on.
   virtual int close(int status) { return status; }
 

@@ -55,6 +55,8 @@ Test trial_test(const Json& trial, Outcome lenient) {
   Test test{.classname = "cplab.verify",
             .name = text_of(trial, "name"),
             .message = verdict + ": " + text_of(trial, "message")};
+  for (const Json& cause : trial.value("explanation", Json::array()))
+    test.message += " [" + plain(cause) + "]";
   test.seconds = number_of(trial, "seconds").value_or(0);
   if (verdict == "unsupported" || verdict == "skipped") test.outcome = lenient;
   if (trial.at("failed") == true) test.outcome = is_new_failure(trial) ? Outcome::failed : Outcome::skipped;

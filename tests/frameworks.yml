@@ -12,3 +12,7 @@ dependencies:
   - pip:
       - megatron-core==0.16.1
       - deepspeed==0.19.9
+      - transformers==5.27.1
+      - accelerate==1.16.0
+      - pytest
+      - cloudpickle

@@ -7,26 +7,41 @@ cplab_library(verify_parsers COLD
     dumps/safetensors.cpp
     dumps/stored.cpp
     dumps/torch_pickle.cpp
+    subjects/causes.cpp
     subjects/known.cpp
     subjects/messages.cpp
     subjects/outcome.cpp
     subjects/shrink.cpp
     subjects/trial_spec.cpp
   USES cplab_schedules cplab_inputs)
-set_target_properties(cplab_verify_parsers PROPERTIES EXCLUDE_FROM_ALL ON)
-if(NOT CPLAB_WITH_ENGINE)
-  return()
-endif()
 
 # The Python package is compiled in, so that subjects have nothing to install.
 set(python_root "${PROJECT_SOURCE_DIR}/scripts/python")
-file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${python_root}" "${python_root}/*.py")
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${python_root}" "${python_root}/cplab_subject/*.py"
+  "${python_root}/cplab_subject/*.py.in")
 foreach(name IN LISTS python_files)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${python_root}/${name}")
   file(READ "${python_root}/${name}" text)
   string(APPEND python_entries "\n{\"${name}\", R\"cplab_python(${text})cplab_python\"},")
 endforeach()
 configure_file(subjects/embedded_python.cpp.in embedded_python.cpp @ONLY)
+
+# Running a subject and its training steps, which the subject's own processes judge. This needs no LibTorch.
+cplab_library(examination COLD
+  SOURCES
+    "${CMAKE_CURRENT_BINARY_DIR}/embedded_python.cpp"
+    subjects/examination.cpp
+    subjects/links.cpp
+    subjects/shapes.cpp
+    subjects/step_shapes.cpp
+    subjects/step_trial.cpp
+    subjects/subject.cpp
+    subjects/verify.cpp
+    subjects/workspace.cpp
+  USES cplab_verify_parsers cplab_cases)
+if(NOT CPLAB_WITH_ENGINE)
+  return()
+endif()
 
 cplab_library(diff TORCH COLD
   SOURCES
@@ -44,15 +59,8 @@ cplab_library(diff TORCH COLD
 
 cplab_library(subjects TORCH COLD
   SOURCES
-    "${CMAKE_CURRENT_BINARY_DIR}/embedded_python.cpp"
-    subjects/examination.cpp
-    subjects/links.cpp
     subjects/operator_problem.cpp
     subjects/operators.cpp
-    subjects/shapes.cpp
     subjects/sharding.cpp
-    subjects/subject.cpp
     subjects/trial.cpp
-    subjects/verify.cpp
-    subjects/workspace.cpp
-  USES cplab_diff cplab_repro)
+  USES cplab_diff cplab_examination cplab_repro)

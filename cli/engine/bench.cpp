@@ -9,8 +9,9 @@
 #include "bench/sweep_size.hpp"
 #include "bench/worker.hpp"
 #include "cli/engine/commands.hpp"
-#include "cli/engine/subject_flags.hpp"
+#include "cli/engine/subject_kernels.hpp"
 #include "cli/flags.hpp"
+#include "cli/subject_flags.hpp"
 #include "reports/output_file.hpp"
 #include "support/error.hpp"
 #include "verify/subjects/verify.hpp"
@@ -197,7 +198,7 @@ std::vector<bench::ForeignKernel> start_subject(std::optional<subjects::Subject>
   if (!kernels.empty()) return kernels;
   throw InputError("the subject offers none of the sweep's operations.",
                    offered.empty()
-                       ? "A subject's sharding is not timed. Test it with cplab verify."
+                       ? "A subject's sharding and its steps are not timed. Test them with cplab verify."
                        : fmt::format("Use --op {}.", fmt::join(bench::operator_names(offered), ",")));
 }
 

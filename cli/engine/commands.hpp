@@ -11,7 +11,6 @@ namespace cplab::cli {
 Action suite_command(CLI::App& app, Common& common, Ranks& ranks);
 Action repro_command(CLI::App& app, Common& common, Ranks& ranks);
 Action explore_command(CLI::App& app, Common& common, Ranks& ranks);
-Action verify_command(CLI::App& app, Common& common, Ranks& ranks);
 Action diff_command(CLI::App& app, Common& common, Ranks& ranks);
 Action bench_command(CLI::App& app, Common& common, Ranks& ranks);
 

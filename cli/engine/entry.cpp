@@ -4,18 +4,25 @@
 #include "cli/engine/commands.hpp"
 #include "cli/engine_api.hpp"
 #include "cli/program.hpp"
+#include "cli/verify.hpp"
 #include "repro/scenario_run.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/message.hpp"
 #include "support/error.hpp"
-#include "verify/subjects/workspace.hpp"
+#include "verify/subjects/trial.hpp"
 
 namespace cplab::cli {
 namespace {
 
+Action verify_with_tensors(CLI::App& app, Common& common, Ranks& /*ranks*/) {
+  return verify_command(app, common, [](const subjects::TrialCall& call) {
+    return subjects::run_trial({call.subject, call.offer, call.spec, call.seed, call.timeout_seconds});
+  });
+}
+
 const std::map<std::string_view, Action (*)(CLI::App&, Common&, Ranks&)> kEngineCommands{
     {"bench", bench_command}, {"diff", diff_command},   {"explore", explore_command},
-    {"repro", repro_command}, {"suite", suite_command}, {"verify", verify_command}};
+    {"repro", repro_command}, {"suite", suite_command}, {"verify", verify_with_tensors}};
 
 class EngineBackend final : public Backend {
  public:
@@ -43,7 +50,6 @@ class EngineBackend final : public Backend {
     if (cluster() != nullptr) cluster()->abandon(error);
   }
 
-  void stop_children() override { subjects::Workspace::abandon_all(); }
   int close(int status) override { return cluster() != nullptr ? cluster()->close(status) : status; }
   std::string explain(const std::exception& error) const override { return message_of(error); }
 

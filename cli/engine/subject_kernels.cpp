@@ -1,11 +1,12 @@
 // Runs the rows of `bench` on a subject, as trials of `verify` that are then timed.
+#include "cli/engine/subject_kernels.hpp"
+
 #include <fmt/format.h>
 
 #include <deque>
 #include <map>
 #include <memory>
 
-#include "cli/engine/subject_flags.hpp"
 #include "reports/results.hpp"
 #include "runtime/device.hpp"
 #include "verify/subjects/trial.hpp"
@@ -115,7 +116,8 @@ std::vector<ForeignKernel> kernels_of(subjects::Subject& subject, const std::vec
   const bool makes_copies = subject.greeting().makes_copies;
   std::vector<ForeignKernel> kernels;
   for (const subjects::Offer& offer : subjects::chosen_offers(subject, named)) {
-    if (offer.operation == subjects::Operation::shard) continue;
+    if (offer.operation == subjects::Operation::shard || offer.operation == subjects::Operation::step)
+      continue;
     ForeignKernel& kernel =
         kernels.emplace_back(ForeignKernel{.name = subject.greeting().name + "." + offer.name,
                                            .function = function_of(offer.operation),

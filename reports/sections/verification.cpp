@@ -45,7 +45,8 @@ std::string symptom_of(const Json& trial) {
   const std::string verdict = text_of(trial, "verdict");
   const bool has_wording = verdict != "wrong" && verdict != "hang";
   return one_line({offer_of(trial), verdict, trial.contains("alone"), text_of(trial, "flaw"),
-                   text_of(trial, "source"), has_wording ? wording_of(text_of(trial, "message")) : ""});
+                   trial.value("explanation", Json()), text_of(trial, "source"),
+                   has_wording ? wording_of(text_of(trial, "message")) : ""});
 }
 
 /// Picks the trial to show. It prefers one with the shape and the error of a public report, which a reader
@@ -110,10 +111,54 @@ std::string subject_title(const Json& report) {
   return text_of(subject, "name") + (versions.empty() ? "" : fmt::format(" ({})", fmt::join(versions, ", ")));
 }
 
+std::string joined(const Json& texts, const char* separator) {
+  return fmt::format("{}", fmt::join(texts.get<std::vector<std::string>>(), separator));
+}
+
+/// Says which known bugs predict a wrong training step or, if none does, where it first departs from CP 1.
+void add_explanation(const Json& trial, std::vector<Fact>& facts) {
+  for (const Json& cause : trial.value("causes", Json::array())) {
+    facts.push_back({"Cause", fmt::format("{}. {}", text_of(cause, "name"), text_of(cause, "summary"))});
+    if (cause.at("name") == "state-restarts")
+      facts.push_back({"Modules", joined(trial.value("modules", Json::array()), ", ")});
+    facts.push_back({"Remedy", text_of(cause, "remedy")});
+  }
+  for (const Json& names : trial.value("equals", Json::array()))
+    facts.push_back({"Or", joined(names, " with ") + ", which gives the same result on this batch."});
+  if (!trial.contains("explanation") || !trial.at("explanation").empty() || trial.at("verdict") != "wrong")
+    return;
+  facts.push_back({"Cause", trial.contains("search_cut_short")
+                                ? "Not found in the time allowed. Raise --timeout to try every known bug."
+                                : "None of the known bugs predicts this result."});
+  if (const Json place = trial.value("departs", Json()); !place.is_null()) {
+    const std::string module = text_of(place, "module");
+    facts.push_back(
+        {"Departs", fmt::format("First in the {} pass, {}.", text_of(place, "pass"),
+                                module.empty() ? "outside the model's submodules" : "in " + module)});
+  }
+}
+
+/// Returns the notes that say what the subject's training steps ran.
+std::vector<std::string> step_notes(const Json& report) {
+  const Json subject = report.at("environment").value("subject", Json::object());
+  std::vector<std::string> notes;
+  if (subject.contains("model") && subject.contains("shims"))
+    notes.push_back(fmt::format("Model: {}, shrunk to {}.", text_of(subject.at("model"), "name"),
+                                text_of(subject.at("model"), "summary")));
+  for (const Json& shim : subject.value("shims", Json::array())) notes.push_back("Shim: " + plain(shim));
+  if (subject.contains("not_run"))
+    notes.push_back(
+        "These training steps run only if --offer names them: " + joined(subject.at("not_run"), ", ") + ".");
+  return notes;
+}
+
 }  // namespace
 
 std::vector<Fact> trial_facts(const Json& trial) {
   std::vector<Fact> facts{{"Result", text_of(trial, "message")}, {"At", text_of(trial, "source")}};
+  add_explanation(trial, facts);
+  if (trial.contains("error_at_cp_1"))
+    facts.push_back({"At CP 1", "The step fails without CP too: " + text_of(trial, "error_at_cp_1")});
   if (trial.at("verdict") == "refused" && trial.at("failed") == true)
     facts.push_back(
         {"Why", "The subject refused an ordinary shape, which a correct implementation accepts."});
@@ -127,6 +172,7 @@ std::vector<Fact> trial_facts(const Json& trial) {
     facts.push_back({"Shrunk to", fmt::format("{}: {}", shape_of(shrunk), text_of(shrunk, "message"))});
   for (const Json& link : trial.value("cases", Json::array()))
     facts.push_back({"Known bug", fmt::format("{} ({})", text_of(link, "case"), text_of(link, "source"))});
+  facts.push_back({"Script", text_of(trial, "script")});
   if (trial.contains("rerun")) facts.push_back({"Rerun", rerun_of(trial), /*is_command=*/true});
   return without_empty(std::move(facts));
 }
@@ -160,6 +206,7 @@ Sections verification_sections(const Json& report) {
     if (has("skipped") && !has("pass"))
       summary.notes.push_back(offer + " was given up before any trial passed, which fails the run.");
   }
+  std::ranges::move(step_notes(report), std::back_inserter(summary.notes));
   for (const Json& entry : report.value("no_longer_failing", Json::array()))
     summary.notes.push_back(fmt::format("Listed in --known, but did not fail: {}", plain(entry)));
   return sections;

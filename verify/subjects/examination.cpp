@@ -1,13 +1,15 @@
 #include "verify/subjects/examination.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "support/machine.hpp"
+#include "verify/subjects/causes.hpp"
 #include "verify/subjects/links.hpp"
 #include "verify/subjects/shrink.hpp"
-#include "verify/subjects/trial.hpp"
+#include "verify/subjects/step_trial.hpp"
 
 namespace cplab::subjects {
 namespace {
@@ -32,6 +34,7 @@ Json outcome_json(const TrialOutcome& outcome) {
   if (outcome.token) json["token"] = *outcome.token;
   if (!outcome.tensor.empty()) json["tensor"] = outcome.tensor;
   if (!outcome.source.empty()) json["source"] = outcome.source;
+  if (!outcome.explanation.empty()) json["explanation"] = outcome.explanation;
   json.update(outcome.numbers);
   return json;
 }
@@ -49,6 +52,8 @@ Json Examination::result_of(const PlannedTrial& planned, Progress& progress) {
               {"offer", offer_->name}, {"op", cplab::name_of(offer_->operation)},
               {"cp", spec.cp},         {"lengths", spec.lengths},
               {"packed", spec.packed}};
+  if (offer_->operation == Operation::step)
+    result.update({{"dp", spec.step.dp}, {"explanation", Json::array()}});
   result.update(outcome_json(outcome));
   const bool is_known = failed && request_->known.accepts(name_of(spec), outcome.verdict);
   result.update({{"failed", failed}, {"known", is_known}, {"seconds", wall_seconds() - start}});
@@ -56,16 +61,43 @@ Json Examination::result_of(const PlannedTrial& planned, Progress& progress) {
   if (!failed) return result;
 
   result["cases"] = matching_cases(*cases_, *offer_, planned, outcome);
+  if (!outcome.explanation.empty()) result["causes"] = describe_causes(outcome.explanation);
   Json rerun = request_->rerun;
-  for (const TrialSpec& one : is_known ? Trials{spec} : follow_up(spec, outcome, result, progress))
-    rerun.insert(rerun.end(), {"--trial", name_of(one)});
+  const Trials showing = is_known ? Trials{spec} : follow_up(spec, outcome, result, progress);
+  for (const TrialSpec& one : showing) rerun.insert(rerun.end(), {"--trial", name_of(one)});
   result["rerun"] = rerun;
+  if (request_->save && offer_->operation == Operation::step && outcome.verdict == Verdict::wrong)
+    save_script(showing.back(), outcome, result);
   subject_->restart_before_next_use();
   return result;
 }
 
-TrialOutcome Examination::run(const TrialSpec& spec, double timeout_seconds) {
-  return run_trial({*subject_, *offer_, spec, request_->shapes.seed, timeout_seconds});
+TrialOutcome Examination::run(const TrialSpec& spec, double timeout_seconds, bool explains) {
+  if (const std::optional<std::string> reason = spec.unsupported_reason(*offer_))
+    return {Verdict::unsupported, *reason};
+  const TrialCall call{*subject_, *offer_, spec, request_->shapes.seed, timeout_seconds};
+  return offer_->operation == Operation::step ? run_step(call, explains) : request_->run_tensor_trial(call);
+}
+
+void Examination::save_script(const TrialSpec& spec, const TrialOutcome& outcome, Json& result) {
+  auto saved =
+      std::ranges::find_if(scripts_, [&](const auto& one) { return have_same_symptom(one.first, outcome); });
+  if (saved == scripts_.end()) {
+    const std::string script =
+        script_of({*subject_, *offer_, spec, request_->shapes.seed, subject_->options().timeout_seconds});
+    if (script.empty()) return;
+    const std::string cause = outcome.explanation.empty()
+                                  ? cplab::name_of(outcome.flaw)
+                                  : fmt::format("{}", fmt::join(outcome.explanation, "-"));
+    saved = scripts_.emplace(saved, outcome, request_->save(offer_->name + "-" + cause, script));
+  }
+  result["script"] = saved->second;
+}
+
+const TrialSpec* Examination::shrunk_before(const TrialOutcome& outcome) const {
+  const auto found = std::ranges::find_if(
+      shrunk_steps_, [&](const auto& one) { return have_same_symptom(one.first, outcome); });
+  return found == shrunk_steps_.end() ? nullptr : &found->second;
 }
 
 TrialOutcome Examination::first_run(const TrialSpec& spec) {
@@ -88,10 +120,11 @@ TrialOutcome Examination::first_run(const TrialSpec& spec) {
   return outcome;
 }
 
-const TrialOutcome& Examination::run_alone(const TrialSpec& spec, double timeout_seconds) {
+const TrialOutcome& Examination::run_alone(const TrialSpec& spec, const TrialOutcome& expected) {
   if (const auto known = alone_.find(name_of(spec)); known != alone_.end()) return known->second;
   subject_->restart_before_next_use();
-  return alone_[name_of(spec)] = run(spec, timeout_seconds);
+  return alone_[name_of(spec)] =
+             run(spec, patience_for(expected), /*explains=*/!expected.explanation.empty());
 }
 
 double Examination::patience_for(const TrialOutcome& outcome) const {
@@ -102,16 +135,18 @@ double Examination::patience_for(const TrialOutcome& outcome) const {
 
 Examination::Trials Examination::follow_up(const TrialSpec& spec, const TrialOutcome& outcome, Json& result,
                                            Progress& progress) {
-  if (const TrialOutcome& alone = run_alone(spec, patience_for(outcome));
-      !have_same_symptom(alone, outcome)) {
-    result["alone"] = outcome_json(alone);
+  const TrialSpec* earlier = shrunk_before(outcome);
+  if (earlier == nullptr && !have_same_symptom(run_alone(spec, outcome), outcome)) {
+    result["alone"] = outcome_json(alone_.at(name_of(spec)));
     Trials trials = needed_before(spec, outcome);
     trials.push_back(spec);
     return trials;
   }
   if (!request_->shrinks) return {spec};
   progress.stage("shrinking");
-  const TrialSpec smallest = shrink(spec, outcome);
+  const TrialSpec smallest = earlier != nullptr ? *earlier : shrink(spec, outcome);
+  if (earlier == nullptr && offer_->operation == Operation::step)
+    shrunk_steps_.emplace_back(outcome, smallest);
   result["shrunk"] = {{"name", name_of(smallest)}};
   result["shrunk"].update(outcome_json(alone_.at(name_of(smallest))));
   return {smallest};
@@ -138,7 +173,7 @@ TrialSpec Examination::shrink(const TrialSpec& spec, const TrialOutcome& outcome
     if (is_new && (losses >= kMostLossesInShrinking || wall_seconds() > deadline ||
                    (outcome.is_lost && !has_answered_)))
       return false;
-    const TrialOutcome& found = run_alone(variant, patience_for(outcome));
+    const TrialOutcome& found = run_alone(variant, outcome);
     losses += is_new && found.is_lost ? 1 : 0;
     return have_same_symptom(found, outcome);
   });

@@ -5,6 +5,7 @@
 
 #include "reports/results.hpp"
 #include "support/wording.hpp"
+#include "verify/subjects/causes.hpp"
 
 namespace cplab::subjects {
 namespace {
@@ -14,6 +15,8 @@ constexpr size_t kMostLinks = 3;
 /// The `kind` of the cases that go wrong so without an error.
 std::string kind_of(const Offer& offer, const TrialSpec& spec, const TrialOutcome& outcome) {
   if (outcome.verdict == Verdict::hang) return "collective_desync";
+  if (offer.operation == Operation::step)
+    return outcome.flaw == Flaw::nan && outcome.explanation.empty() ? "empty_or_masked_shard" : "";
   const std::map<Flaw, const char*> kinds{{Flaw::shapes, "wrong_tensor_or_axis_sharded"},
                                           {Flaw::tokens, "length_alignment"},
                                           {Flaw::layout, "token_order_layout"},
@@ -31,10 +34,23 @@ std::string kind_of(const Offer& offer, const TrialSpec& spec, const TrialOutcom
                                                                        : "attention_semantics_dropped";
 }
 
+Json link_to(const Case& item) {
+  return {
+      {"case", item.id}, {"title", text_of(item.notes, "title")}, {"source", text_of(item.notes, "source")}};
+}
+
 }  // namespace
 
 Json matching_cases(const std::vector<Case>& cases, const Offer& offer, const PlannedTrial& trial,
                     const TrialOutcome& outcome) {
+  Json links = Json::array();
+  for (const std::string& cause : outcome.explanation) {
+    for (const std::string_view id : cause_named(cause).cases)
+      links.push_back(link_to(*std::ranges::find(cases, id, &Case::id)));
+  }
+  // A wrong step is linked only to the cases of a cause that predicts it.
+  if (offer.operation == Operation::step && outcome.verdict == Verdict::wrong && outcome.flaw != Flaw::nan)
+    return links;
   const std::string kind = kind_of(offer, trial.spec, outcome);
   const bool is_misplaced = outcome.flaw == Flaw::shapes || outcome.flaw == Flaw::metadata;
   std::vector<std::pair<int, const Case*>> found;
@@ -58,12 +74,7 @@ Json matching_cases(const std::vector<Case>& cases, const Offer& offer, const Pl
   }
   std::ranges::stable_sort(found, {}, &std::pair<int, const Case*>::first);
   found.resize(std::min(found.size(), kMostLinks));
-  Json links = Json::array();
-  for (const auto& [distance, item] : found) {
-    links.push_back({{"case", item->id},
-                     {"title", text_of(item->notes, "title")},
-                     {"source", text_of(item->notes, "source")}});
-  }
+  for (const auto& [distance, item] : found) links.push_back(link_to(*item));
   return links;
 }
 

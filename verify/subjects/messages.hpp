@@ -16,6 +16,7 @@ struct Greeting {
   std::string name;
   Json versions = Json::object();
   std::vector<Offer> offers;
+  Json model;  ///< A description of the model that the subject made of --model, or null if it takes none.
   /// Whether the subject can reset its own state, which is quicker than starting it again.
   bool restarts = false;
   /// Whether the subject can widen an operator's inputs by repeating them (see Trial::copies).
@@ -34,7 +35,9 @@ struct Answer {
   std::string message;
   std::string source;
   std::vector<double> seconds;
-  std::vector<double> queued_seconds;  ///< For each timed step, how long the rank waited for a core.
+  std::vector<double> queued_seconds;     ///< For each timed step, how long the rank waited for a core.
+  std::optional<TrialOutcome> judgement;  ///< The answer to a request to judge a training step.
+  std::string script;                     ///< The answer to a request for a script.
 };
 
 /// Parses an answer, and throws an InputError unless it is the answer to request `id`.

@@ -16,10 +16,23 @@ inline Names names_of(Verdict /*tag*/) {
 }
 
 /// What a wrong result got wrong.
-enum class Flaw { none, shapes, tokens, layout, labels, positions, masks, metadata, forward, backward, nan };
+enum class Flaw {
+  none,
+  shapes,
+  tokens,
+  layout,
+  labels,
+  positions,
+  masks,
+  metadata,
+  forward,
+  backward,
+  nan,
+  loss
+};
 inline Names names_of(Flaw /*tag*/) {
   return {"none",  "shapes",   "tokens",  "layout",   "labels", "positions",
-          "masks", "metadata", "forward", "backward", "nan"};
+          "masks", "metadata", "forward", "backward", "nan",    "loss"};
 }
 
 /// What came of one trial.
@@ -32,6 +45,9 @@ struct TrialOutcome {
   std::string tensor;
   std::string source;             ///< The subject's own line of code.
   Json numbers = Json::object();  ///< Further fields for the report.
+
+  /// For a wrong training step, the names of the known bugs that predict its result. See causes.hpp.
+  std::vector<std::string> explanation;
 
   /// Whether the subject gave no answer at all, which makes this outcome slow to obtain again.
   bool is_lost = false;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "support/rng.hpp"
+#include "verify/subjects/step_shapes.hpp"
 
 namespace cplab::subjects {
 namespace {
@@ -92,6 +93,7 @@ TrialSpec drawn_trial(const Offer& offer, const std::vector<int>& cps, int64_t s
 
 std::vector<PlannedTrial> plan_trials(const Offer& offer, const std::vector<Case>& cases,
                                       const ShapeChoice& choice) {
+  if (offer.operation == Operation::step) return plan_steps(offer, choice);
   const bool shards = offer.operation == Operation::shard;
   const std::vector<int> usual_cps = offer.is_single_rank ? std::vector{1} : std::vector{2, 3, 4};
   const std::vector<int> cps = choice.cps.empty() ? usual_cps : choice.cps;
@@ -121,7 +123,8 @@ std::vector<PlannedTrial> plan_trials(const Offer& offer, const std::vector<Case
     if (!is_chosen) continue;
     for (const TrialSpec& spec : trials_of(scenario, offer.operation)) add(spec, item.id);
   }
-  for (int64_t index = 0; index < choice.draws; ++index) add(drawn_trial(offer, cps, choice.seed, index));
+  for (int64_t index = 0; index < choice.draws.value_or(ShapeChoice::kUsualDraws); ++index)
+    add(drawn_trial(offer, cps, choice.seed, index));
   if (!shards) std::ranges::stable_sort(plan, {}, [](const PlannedTrial& trial) { return trial.spec.cp; });
   return plan;
 }

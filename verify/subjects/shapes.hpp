@@ -14,8 +14,11 @@ struct PlannedTrial {
 };
 
 struct ShapeChoice {
-  std::vector<int> cps;  ///< If this is empty, sharding gets any CP size, and operators get 2, 3 and 4.
-  int64_t draws = 24;
+  static constexpr int64_t kUsualDraws = 24;
+
+  /// If this is empty, sharding gets any CP size, operators get 2, 3 and 4, and steps get 2 and 4.
+  std::vector<int> cps;
+  std::optional<int64_t> draws;  ///< By default kUsualDraws, or none for a slow step.
   int64_t seed = 0;
 };
 

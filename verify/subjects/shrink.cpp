@@ -4,12 +4,23 @@
 #include <array>
 #include <set>
 
+#include "support/arithmetic.hpp"
+
 namespace cplab::subjects {
 namespace {
 
 using Variants = std::vector<TrialSpec>;
 
-std::array<int64_t, 6> size_of(const TrialSpec& spec) {
+std::array<int64_t, 6> size_of(const TrialSpec& spec, Operation operation) {
+  if (operation == Operation::step) {
+    const auto prompts = std::ranges::count_if(spec.step.prompts, [](int64_t prompt) { return prompt > 0; });
+    return {int64_t{spec.cp} * spec.step.dp,
+            spec.row_slots() * (spec.packed ? 1 : std::ssize(spec.lengths)),
+            std::ssize(spec.lengths),
+            spec.step.microbatches + int64_t{spec.packed} + int64_t{spec.has_padding()},
+            prompts,
+            spec.mask.window};
+  }
   const int64_t options = int64_t{spec.packed} + int64_t{spec.padded} +
                           int64_t{spec.mask_field != MaskField::none} +
                           int64_t{spec.dtype != DType::float32} + int64_t{spec.mask.kind != MaskKind::causal};
@@ -83,6 +94,58 @@ void add_plainer(Variants& all, const TrialSpec& spec) {
   for (const int64_t window : smaller_than(spec.mask.window, 1)) all.emplace_back(spec).mask.window = window;
 }
 
+/// Returns the step with rows of `slots` at this CP size, and all its lengths in proportion. A row that had
+/// padding keeps some, and no document becomes empty.
+TrialSpec resized(const TrialSpec& spec, int cp, int64_t slots) {
+  const int64_t before = spec.row_slots();
+  TrialSpec small = spec;
+  small.cp = cp;
+  small.step.padded_to = spec.packed ? 0 : slots;
+  for (size_t i = 0; i < spec.lengths.size(); ++i) {
+    small.lengths[i] = std::max<int64_t>(ceil_div(spec.lengths[i] * slots, before), 1);
+    if (!spec.packed && spec.lengths[i] < before) small.lengths[i] = std::min(small.lengths[i], slots - 1);
+    if (!spec.step.prompts.empty())
+      small.step.prompts[i] = spec.step.prompts[i] * small.lengths[i] / spec.lengths[i];
+  }
+  if (spec.packed) *std::ranges::max_element(small.lengths) -= small.tokens() - slots;
+  small.mask.window = std::min(spec.mask.window, slots / 2);
+  return small;
+}
+
+/// A step takes far longer than a split, so it has few variants, and the smallest come first.
+Variants smaller_steps(const TrialSpec& spec) {
+  Variants all;
+  all.emplace_back(spec).step.dp = 1;
+  for (size_t i = 0; spec.lengths.size() > (spec.packed ? 2 : 1) && i < spec.lengths.size(); ++i) {
+    TrialSpec& fewer = all.emplace_back(spec);
+    const auto place = static_cast<ptrdiff_t>(i);
+    fewer.step.microbatches = 1;
+    fewer.step.padded_to = spec.packed ? 0 : spec.row_slots();
+    if (spec.packed) fewer.lengths[i == 0 ? 1 : i - 1] += spec.lengths[i];
+    fewer.lengths.erase(fewer.lengths.begin() + place);
+    if (!fewer.step.prompts.empty()) fewer.step.prompts.erase(fewer.step.prompts.begin() + place);
+  }
+  const int64_t remainder = std::min<int64_t>(spec.row_slots() % (2 * int64_t{spec.cp}), 1);
+  for (const int cp : {std::min(spec.cp, 2), spec.cp}) {
+    for (const int64_t chunk : {1, 3, 5}) all.push_back(resized(spec, cp, 2 * chunk * cp + remainder));
+  }
+  all.emplace_back(spec).step.microbatches = 1;
+  all.emplace_back(spec).step.prompts.clear();
+  all.emplace_back(spec).mask = {};
+  std::erase_if(all,
+                [](const TrialSpec& one) { return std::ranges::min(one.lengths) < 1 || one.labels() == 0; });
+  return all;
+}
+
+Variants smaller_trials(const TrialSpec& spec, const Offer& offer) {
+  if (offer.operation == Operation::step) return smaller_steps(spec);
+  Variants all;
+  add_fewer_ranks(all, spec);
+  add_shorter(all, spec, chunks_per_document(offer.scheme.kind, spec.cp));
+  add_plainer(all, spec);
+  return all;
+}
+
 }  // namespace
 
 TrialSpec shrink_trial(TrialSpec spec, const Offer& offer,
@@ -90,12 +153,9 @@ TrialSpec shrink_trial(TrialSpec spec, const Offer& offer,
   const bool may_be_awkward = spec.is_awkward(offer);
   std::set<std::string> tried{spec.text(offer.operation)};
   for (bool moved = true; moved;) {
-    Variants variants;
-    add_fewer_ranks(variants, spec);
-    add_shorter(variants, spec, chunks_per_document(offer.scheme.kind, spec.cp));
-    add_plainer(variants, spec);
+    const Variants variants = smaller_trials(spec, offer);
     const auto found = std::ranges::find_if(variants, [&](const TrialSpec& variant) {
-      return variant.tokens() > 0 && size_of(variant) < size_of(spec) &&
+      return variant.tokens() > 0 && size_of(variant, offer.operation) < size_of(spec, offer.operation) &&
              (may_be_awkward || !variant.is_awkward(offer)) &&
              tried.insert(variant.text(offer.operation)).second && still_fails(variant);
     });

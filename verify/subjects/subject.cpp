@@ -117,6 +117,7 @@ bool Subject::hear_greeting(Copy& copy) {
       if (!message.contains("unavailable")) {
         Greeting greeting = parse_greeting(message);
         if (!greeting_) greeting_ = std::move(greeting);
+        copy.has_greeted = true;
         return true;
       }
     } catch (const InputError& error) {
@@ -124,19 +125,21 @@ bool Subject::hear_greeting(Copy& copy) {
            fmt::format("the subject's greeting is invalid: {} {}", error.problem(), error.remedy()));
     }
     const Json& why = message["unavailable"];
+    const Json& remedy = message["remedy"];
     throw InputError(
         "the subject cannot run here: " + (why.is_string() ? why.get<std::string>() : one_line(why)),
-        "Install what it needs, or name another interpreter with --python.");
+        remedy.is_string() ? remedy.get<std::string>()
+                           : "Install what it needs, or name another interpreter with --python.");
   }
   return false;
 }
 
-void Subject::start(size_t count) {
-  std::vector<size_t> awaited;
+void Subject::launch(size_t count) {
   while (copies_.size() < count) {
-    const std::vector<std::string> environment{workspace_.python_path(),
-                                               fmt::format("OMP_NUM_THREADS={}", options_.threads_per_rank),
-                                               "CPLAB_DEVICE=" + options_.device};
+    const std::vector<std::string> environment{
+        workspace_.python_path(), fmt::format("OMP_NUM_THREADS={}", options_.threads_per_rank),
+        "CPLAB_DEVICE=" + options_.device, "CPLAB_MODEL=" + options_.model,
+        fmt::format("CPLAB_OFFERS={}", fmt::join(options_.offers, ","))};
     try {
       const ChildProcess::Options how{
           .environment = environment, .is_supervised = true, .scratch_folder = workspace_.folder()};
@@ -146,7 +149,19 @@ void Subject::start(size_t count) {
           fmt::format("cannot start {}: {}.", quote(options_.command.front()), error.code().message()),
           "Give --python the path of an interpreter.");
     }
-    awaited.push_back(copies_.size() - 1);
+  }
+}
+
+Subject& Subject::reference() {
+  if (!reference_) reference_ = std::make_unique<Subject>(options_);
+  return *reference_;
+}
+
+void Subject::start(size_t count) {
+  launch(count);
+  std::vector<size_t> awaited;
+  for (size_t index = 0; index < count; ++index) {
+    if (!copies_[index].has_greeted) awaited.push_back(index);
   }
   const double patience = options_.start_seconds.value_or(std::max(2 * options_.timeout_seconds, 30.0));
   const double deadline = wall_seconds() + patience;

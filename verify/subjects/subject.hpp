@@ -17,6 +17,9 @@ struct SubjectOptions {
   double timeout_seconds = 60;
   std::optional<double> start_seconds;  ///< By default twice the timeout, and at least 30.
   std::string device = "cpu";
+  std::string model;  ///< The value of --model, which the subject finds in CPLAB_MODEL.
+  std::vector<std::string>
+      offers;  ///< The offers that were asked for by name, which it finds in CPLAB_OFFERS.
   int threads_per_rank = 1;
   bool flushes_cache = true;  ///< Whether the subject is asked to flush its caches before each timed step.
   bool shows_output = false;  ///< Whether the subject's stderr is passed on to ours.
@@ -50,6 +53,14 @@ class Subject {
   /// a FileStore through which the copies find each other.
   std::vector<Answer> ask(const std::string& purpose, std::vector<Json> requests, double timeout_seconds);
 
+  /// Starts copies until there are `count`, and does not wait for them. They then import their frameworks
+  /// while cplab waits for something else.
+  void launch(size_t count);
+
+  /// Returns another instance of the same program, which runs a training step at CP 1. It has processes of
+  /// its own, because frameworks patch global state when they turn CP on.
+  Subject& reference();
+
   /// Call this after a failure. Frameworks keep global state, which the failure may have corrupted.
   void restart_before_next_use() { purpose_.clear(); }
 
@@ -60,6 +71,7 @@ class Subject {
   struct Copy {
     std::unique_ptr<ChildProcess> process;
     std::string output;  ///< The tail of what the copy has printed outside the protocol.
+    bool has_greeted = false;
     bool is_used = false;
   };
 
@@ -76,10 +88,20 @@ class Subject {
   SubjectOptions options_;
   Workspace workspace_;
   std::deque<Copy> copies_;
+  std::unique_ptr<Subject> reference_;
   std::optional<Greeting> greeting_;
   std::string purpose_;
   int64_t last_id_ = 0;
   int64_t restarts_ = 0;
+};
+
+/// One run of a trial.
+struct TrialCall {
+  Subject& subject;
+  const Offer& offer;
+  const TrialSpec& spec;
+  int64_t seed;
+  double timeout_seconds;
 };
 
 }  // namespace cplab::subjects

@@ -9,6 +9,7 @@
 
 #include "support/error.hpp"
 #include "support/limits.hpp"
+#include "support/text.hpp"
 
 namespace cplab::subjects {
 namespace {
@@ -30,6 +31,8 @@ Packing packing_of(const TrialSpec& spec, const Offer& offer, int64_t multiple) 
 
 Names keys_of(Operation operation) {
   if (operation == Operation::shard) return {"cp", "rows", "pack", "padded", "attention_mask"};
+  if (operation == Operation::step)
+    return {"cp", "dp", "rows", "pack", "prompt", "padded_to", "padding", "microbatches", "window"};
   if (has_taps(operation)) return {"cp", "rows", "pack", "channels", "taps", "dtype", "pass"};
   if (operation == Operation::modal_filter) return {"cp", "rows", "pack", "channels", "dtype", "pass"};
   if (operation == Operation::mamba2)
@@ -57,11 +60,51 @@ void set_key(TrialSpec& spec, std::string_view key, std::string_view value) {
   if (key == "window") spec.mask = {MaskKind::window, number(limits::kSequenceTokens)};
   if (key == "channels") spec.channels = number(limits::kWidth);
   if (key == "taps") spec.taps = number(limits::kSequenceTokens);
+  if (key == "dp") spec.step.dp = static_cast<int>(number(TrialSpec::kMostProcesses));
+  if (key == "prompt") {
+    for (const std::string_view length : split(value, ','))
+      spec.step.prompts.push_back(check_range(key, parse_size(key, length), 0, StepShape::kMostSlots));
+  }
+  if (key == "padded_to") spec.step.padded_to = number(StepShape::kMostSlots);
+  if (key == "padding") spec.step.pads_left = parse_choice(key, value, {"right", "left"}) == 1;
+  if (key == "microbatches") spec.step.microbatches = number(StepShape::kMostSlots);
+}
+
+std::string step_text(const TrialSpec& spec) {
+  const StepShape& step = spec.step;
+  std::string all = fmt::format("cp:{}{}/{}:{}", spec.cp, step.dp > 1 ? fmt::format("/dp:{}", step.dp) : "",
+                                spec.packed ? "pack" : "rows", fmt::join(spec.lengths, ","));
+  if (std::ranges::any_of(step.prompts, [](int64_t prompt) { return prompt > 0; }))
+    all += fmt::format("/prompt:{}", fmt::join(step.prompts, ","));
+  if (step.padded_to > (spec.packed ? spec.tokens() : std::ranges::max(spec.lengths)))
+    all += fmt::format("/padded_to:{}", step.padded_to);
+  if (step.pads_left && spec.has_padding()) all += "/padding:left";
+  if (step.microbatches > 1) all += fmt::format("/microbatches:{}", step.microbatches);
+  return spec.mask.kind == MaskKind::window ? all + fmt::format("/window:{}", spec.mask.window) : all;
+}
+
+void validate_step(const TrialSpec& spec) {
+  const int64_t rows = spec.packed ? 1 : std::ssize(spec.lengths);
+  check_range("the slots of a step's rows", spec.row_slots() * rows * spec.step.dp, 2, StepShape::kMostSlots);
+  check_range("cp times dp, with a process for each rank,", int64_t{spec.cp} * spec.step.dp, 1,
+              TrialSpec::kMostProcesses);
+  check_range("a step's shortest row or document", std::ranges::min(spec.lengths), 1, StepShape::kMostSlots);
+  require_multiple("the number of rows", rows, "microbatches", spec.step.microbatches);
+  if (!spec.step.prompts.empty() && spec.step.prompts.size() != spec.lengths.size()) {
+    throw InputError(fmt::format("it has {} and {}.", counted(std::ssize(spec.lengths), "length"),
+                                 counted(std::ssize(spec.step.prompts), "prompt")),
+                     "Give one prompt for each row or document, as in rows:28,20/prompt:9,0.");
+  }
+  if (spec.packed && spec.has_padding())
+    throw InputError("a pack has no padding.", "Leave out padded_to, or give rows in place of a pack.");
+  if (spec.labels() == 0)
+    throw InputError("none of its tokens has a label.", "Give a longer row or a shorter prompt.");
 }
 
 }  // namespace
 
 std::string TrialSpec::text(Operation operation) const {
+  if (operation == Operation::step) return step_text(*this);
   std::string all = fmt::format("cp:{}/{}:{}", cp, packed ? "pack" : "rows", fmt::join(lengths, ","));
   if (operation == Operation::shard) {
     if (padded) all += "/padded";
@@ -89,6 +132,17 @@ int64_t TrialSpec::tokens() const {
   return std::reduce(lengths.begin(), lengths.end());
 }
 
+int64_t TrialSpec::row_slots() const {
+  return std::max(step.padded_to, packed ? tokens() : std::ranges::max(lengths));
+}
+
+int64_t TrialSpec::labels() const {
+  int64_t count = 0;
+  for (size_t i = 0; i < lengths.size(); ++i)
+    count += std::max<int64_t>(lengths[i] - std::max<int64_t>(prompt_of(i), 1), 0);
+  return count;
+}
+
 Packing TrialSpec::packing(const Offer& offer) const {
   const bool pads = padded || offer.operation != Operation::shard;
   return packing_of(*this, offer, pads ? chunks_per_document(offer.scheme.kind, cp) : 1);
@@ -113,6 +167,11 @@ std::optional<std::string> TrialSpec::unsupported_reason(const Offer& offer) con
     // Padding follows its document, so only a mask that looks ahead can see it.
     if (mask.kind == MaskKind::full && packing(offer).slots() > tokens()) needed.push_back(Feature::padding);
   }
+  if (offer.operation == Operation::step) {
+    if (mask.kind == MaskKind::window) needed.push_back(Feature::window);
+    if (step.microbatches > 1) needed.push_back(Feature::microbatches);
+    if (step.dp > 1) needed.push_back(Feature::data_parallel);
+  }
   for (const Feature feature : needed) {
     if (std::ranges::count(offer.features, feature) == 0)
       return fmt::format("it does not declare the feature {}", quote(name_of(feature)));
@@ -133,6 +192,9 @@ TrialSpec TrialSpec::one_of(int64_t copies, Operation operation) const {
 
 bool TrialSpec::is_awkward(const Offer& offer) const {
   if (std::ranges::count(lengths, 0) > 0) return true;
+  // A trainer that says that it cannot take a batch has done no harm.
+  if (offer.operation == Operation::step)
+    return has_padding() || packed || row_slots() % (2 * int64_t{cp}) != 0;
   // Whatever its own layout, a split may insist on what zigzag attention needs after it.
   if (offer.operation == Operation::shard)
     return mask_field == MaskField::placeholder ||
@@ -169,6 +231,7 @@ TrialSpec parse_trial(std::string_view text, Operation operation) {
               limits::kSequenceTokens);
   if (spec.mask_field == MaskField::dense)
     check_range("a length under a dense mask", width, 1, TrialSpec::kLongestDenseMask);
+  if (operation == Operation::step) validate_step(spec);
   if (operation != Operation::shard)
     check_range("an operator's cp, with a process for each rank,", spec.cp, 1, TrialSpec::kMostProcesses);
   return spec;

@@ -12,9 +12,9 @@
 /// no tensors.
 namespace cplab::subjects {
 
-enum class Operation { shard, attention, convolution, gated_convolution, modal_filter, mamba2 };
+enum class Operation { shard, attention, convolution, gated_convolution, modal_filter, mamba2, step };
 inline Names names_of(Operation /*tag*/) {
-  return {"shard", "attention", "convolution", "gated-convolution", "modal-filter", "mamba2"};
+  return {"shard", "attention", "convolution", "gated-convolution", "modal-filter", "mamba2", "step"};
 }
 
 /// Whether the operator's activations are [rows, slots, heads, ...]. The other operators' are [rows,
@@ -29,9 +29,20 @@ inline bool has_taps(Operation operation) {
 }
 
 /// A trial that needs one of these features is sent only to an offer that declares it.
-enum class Feature { rows, packs, attention_mask, full, window, grouped_heads, padding };
+enum class Feature {
+  rows,
+  packs,
+  attention_mask,
+  full,
+  window,
+  grouped_heads,
+  padding,
+  microbatches,
+  data_parallel
+};
 inline Names names_of(Feature /*tag*/) {
-  return {"rows", "packs", "attention-mask", "full", "window", "grouped-heads", "padding"};
+  return {"rows",          "packs",   "attention-mask", "full",         "window",
+          "grouped-heads", "padding", "microbatches",   "data-parallel"};
 }
 
 /// One function that a subject offers for testing.
@@ -43,6 +54,25 @@ struct Offer {
   std::optional<std::string> strategy;  ///< Its CP strategy, by the name that `bench` uses.
   bool is_single_rank = false;          ///< Whether it runs only at CP 1.
   bool is_forward_only = false;
+
+  /// These apply to a training step.
+  bool is_on_request = false;      ///< Whether it runs only if --offer, --trial or --model asks for it.
+  bool is_slow = false;            ///< Whether a step takes seconds, so that it gets fewer trials by default.
+  bool needs_restarts = false;     ///< Whether its ranks are restarted before every trial.
+  std::vector<std::string> shims;  ///< What stands in for the framework's own code on this device.
+};
+
+/// The settings that only a training step has.
+struct StepShape {
+  static constexpr int64_t kMostSlots = 8192;
+
+  /// For each row or document, how many of its first tokens have no label. If this is empty, none has a
+  /// prompt.
+  std::vector<int64_t> prompts;
+  int64_t padded_to = 0;  ///< If this is more than the longest row, every row is padded to it.
+  bool pads_left = false;
+  int64_t microbatches = 1;
+  int dp = 1;  ///< The number of data-parallel replicas. Each has a batch of this shape, with its own tokens.
 };
 
 /// A batch's attention_mask: a placeholder of shape [rows], or [rows, 1, tokens, tokens].
@@ -74,11 +104,24 @@ struct TrialSpec {
   int64_t taps = 7;
   int64_t state_size = 16;
 
+  StepShape step;
+
   /// Returns the settings that the operation reads, such as "cp:2/rows:301,150/padded". This text follows the
   /// offer's name in the trial's name.
   std::string text(Operation operation) const;
 
   int64_t tokens() const;
+
+  /// Returns the length of a step's rows, with their padding. A pack is one row.
+  int64_t row_slots() const;
+
+  /// Whether a step's batch has padding.
+  bool has_padding() const { return row_slots() * (packed ? 1 : std::ssize(lengths)) > tokens(); }
+
+  int64_t prompt_of(size_t document) const { return step.prompts.empty() ? 0 : step.prompts[document]; }
+
+  /// Returns the number of a step's tokens that have a label. A document's first token never has one.
+  int64_t labels() const;
 
   /// Returns the batch as it is sent. Rows count as documents that are all padded to one length.
   Packing packing(const Offer& offer) const;

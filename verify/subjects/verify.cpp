@@ -1,5 +1,7 @@
 #include "verify/subjects/verify.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "reports/results.hpp"
@@ -11,20 +13,30 @@
 namespace cplab::subjects {
 namespace {
 
-/// A shape with no offer before it is for every offer that has its keys.
+size_t slash_before_shape(std::string_view trial) {
+  return trial.substr(0, trial.find(':')).rfind('/');
+}
+
+/// Whether an offer gets trials that do not name it. --model is only for training steps.
+bool is_usual(const Offer& offer, const Subject& subject, const Verification& request) {
+  if (!request.offers.empty()) return true;
+  return subject.options().model.empty() ? !offer.is_on_request : offer.operation == Operation::step;
+}
+
+/// A shape with no offer before it is for every usual offer that has its keys.
 void add_named(std::vector<std::vector<PlannedTrial>>& plans, const std::vector<Offer>& offers,
-               std::string_view text) {
-  const size_t slash = text.substr(0, text.find(':')).rfind('/');
-  const std::string_view shape = text.substr(slash + 1);
+               const std::vector<bool>& are_usual, std::string_view text) {
+  const std::string_view shape = text.substr(slash_before_shape(text) + 1);
   std::optional<size_t> only;
-  if (slash != std::string_view::npos) {
+  if (const std::optional<std::string> named = offer_in(text)) {
     Names names;
     for (const Offer& offer : offers) names.emplace_back(offer.name);
-    only = parse_choice("the offer", split(text.substr(0, slash), '/').back(), names);
+    only = parse_choice("the offer", *named, names);
   }
-  std::optional<InputError> refusal;
+  InputError refusal("no offer of the subject runs unless it is named.", "Name one with --offer.");
   bool is_taken = false;
   for (size_t i = only.value_or(0); i <= only.value_or(offers.size() - 1); ++i) {
+    if (!only && !are_usual[i]) continue;
     try {
       const TrialSpec spec = parse_trial(shape, offers[i].operation);
       const auto is_same = [&](const PlannedTrial& other) {
@@ -36,10 +48,35 @@ void add_named(std::vector<std::vector<PlannedTrial>>& plans, const std::vector<
       refusal = error;
     }
   }
-  if (!is_taken) throw InputError(refusal->problem(), refusal->remedy());
+  if (!is_taken) throw InputError(refusal.problem(), refusal.remedy());
+}
+
+/// Adds to the description of the subject the shims of the offers that will run, and the offers that run only
+/// on request and will not.
+void describe_choice(const std::vector<Offer>& offers, const std::vector<std::vector<PlannedTrial>>& plans,
+                     const Verification& request, Report& report) {
+  Json subject = report.to_json().at("environment").at("subject");
+  for (size_t i = 0; i < offers.size(); ++i) {
+    if (offers[i].operation != Operation::step) continue;
+    if (plans[i].empty()) {
+      if (request.trials.empty()) subject["not_run"].push_back(offers[i].name);
+      continue;
+    }
+    Json& shims = *subject.emplace("shims", Json::array()).first;
+    for (const std::string& shim : offers[i].shims) {
+      if (std::ranges::count(shims, Json(shim)) == 0) shims.push_back(shim);
+    }
+  }
+  report.describe({{"subject", subject}});
 }
 
 }  // namespace
+
+std::optional<std::string> offer_in(std::string_view trial) {
+  const size_t slash = slash_before_shape(trial);
+  if (slash == std::string_view::npos) return std::nullopt;
+  return std::string(split(trial.substr(0, slash), '/').back());
+}
 
 bool introduce(Subject& subject, Report& report) {
   try {
@@ -52,9 +89,15 @@ bool introduce(Subject& subject, Report& report) {
                         {"whole_pack", offer.scheme.cuts_whole_pack}});
       if (offer.is_single_rank) offers.back()["single_rank"] = true;
       if (offer.is_forward_only) offers.back()["forward_only"] = true;
+      if (offer.operation == Operation::step) offers.back()["shims"] = offer.shims;
     }
-    report.describe(
-        {{"subject", {{"name", greeting.name}, {"versions", greeting.versions}, {"offers", offers}}}});
+    if (!subject.options().model.empty() && greeting.model.is_null()) {
+      throw InputError(fmt::format("the subject {} does not take a model.", quote(greeting.name)),
+                       "Leave out --model, or give it to --subject transformers.");
+    }
+    Json description{{"name", greeting.name}, {"versions", greeting.versions}, {"offers", offers}};
+    if (!greeting.model.is_null()) description["model"] = greeting.model;
+    report.describe({{"subject", description}});
     return true;
   } catch (const Failed& failed) {
     Json result{{"type", "trial"}, {"name", "start"}};
@@ -84,13 +127,16 @@ bool verify(Subject& subject, Verification request, Report& report) {
   const std::vector<Offer> offers = chosen_offers(subject, request.offers);
   const std::vector<Case> cases = built_in_cases();
   std::vector<std::vector<PlannedTrial>> plans(offers.size());
+  std::vector<bool> are_usual;
+  for (const Offer& offer : offers) are_usual.push_back(is_usual(offer, subject, request));
   for (const std::string& text : request.trials)
-    reading("--trial " + quote(text), [&] { add_named(plans, offers, text); });
+    reading("--trial " + quote(text), [&] { add_named(plans, offers, are_usual, text); });
   int64_t total = 0;
   for (size_t i = 0; i < offers.size(); ++i) {
-    if (request.trials.empty()) plans[i] = plan_trials(offers[i], cases, request.shapes);
+    if (request.trials.empty() && are_usual[i]) plans[i] = plan_trials(offers[i], cases, request.shapes);
     total += std::ssize(plans[i]);
   }
+  describe_choice(offers, plans, request, report);
 
   Progress progress(total, request.quiet);
   bool has_judged = false;

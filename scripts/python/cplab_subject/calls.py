@@ -1,5 +1,6 @@
 """Describes a request to the function that it is for, and carries out requests to shard a batch."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +24,7 @@ class Call:
     rank: int
     device: torch.device
     group: dist.ProcessGroup
-    """The CP group, which is also the world. A sharding or single-rank function gets a fake one."""
+    """The CP group, which is the world unless `dp` is above 1. A sharding or single-rank function gets a fake one."""
 
     packed: bool = False
     cu_seqlens: torch.Tensor | None = None
@@ -33,6 +34,15 @@ class Call:
     causal: bool = True
     window: int | None = None
     """For sliding-window attention, how many keys a query sees, including its own."""
+
+    microbatches: int = 1
+    """For a training step, into how many equal parts it is to split the batch's rows."""
+
+    dp: int = 1
+    """For a training step, the number of data-parallel replicas. Each has its own batch and CP group."""
+
+    dp_rank: int = 0
+    dp_group: dist.ProcessGroup | None = None
 
 
 def device_for(request: Message) -> torch.device:
@@ -63,6 +73,16 @@ def join_fake_group(request: Message) -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
     dist.init_process_group("fake", store=FakeStore(), rank=request["rank"], world_size=request["cp"])
+
+
+def join_group(request: Message, device: torch.device) -> None:
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    os.environ.update(
+        RANK=str(request["rank"]), LOCAL_RANK=str(request["rank"]), WORLD_SIZE=str(request["cp"])
+    )
+    store = dist.FileStore(request["store"], request["cp"])
+    backend = "gloo" if device.type == "cpu" else "nccl"
+    dist.init_process_group(backend, store=store, rank=request["rank"], world_size=request["cp"])
 
 
 def shard(function: Callable[..., Any], request: Message) -> Message:

@@ -1,6 +1,5 @@
 """Carries out requests to run an operator: loads its inputs, calls it, saves its results and times it."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 import torch.distributed as dist
 
 from . import tensors
-from .calls import Batch, call_for, device_for, join_fake_group
+from .calls import Batch, call_for, device_for, join_fake_group, join_group
 from .errors import WrongReturnError
 from .timing import time_steps
 from .wire import Message
@@ -24,16 +23,6 @@ OPERANDS = {
     "modal-filter": GATED | {"rate": 0, "residue": 0, "bias": 0},
     "mamba2": {"x": 2, "bc": 2, "dt": 2, "x_conv": 0, "bc_conv": 0, "heads": 0},
 }
-
-
-def join_group(request: Message, device: torch.device) -> None:
-    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-    os.environ.update(
-        RANK=str(request["rank"]), LOCAL_RANK=str(request["rank"]), WORLD_SIZE=str(request["cp"])
-    )
-    store = dist.FileStore(request["store"], request["cp"])
-    backend = "gloo" if device.type == "cpu" else "nccl"
-    dist.init_process_group(backend, store=store, rank=request["rank"], world_size=request["cp"])
 
 
 class Step:

@@ -4,6 +4,7 @@ cplab restarts a subject after every failure, and importing a framework takes se
 did the importing only passes messages on, and a restart is a new fork of it.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -107,6 +108,7 @@ def serve(greeting: Message, handle: Handler) -> None:
     if not forks:
         work(handle, wire)
         return
+    gc.freeze()  # Otherwise a worker's first collection touches, and so copies, everything that was imported.
     with suppress(EOFError):
         while True:
             wire.send({"id": relay(handle, wire)["id"], "status": "ok"})

@@ -9,11 +9,15 @@ from torch import Tensor
 from . import calls, serving
 from .calls import Batch, Call
 from .operators import Operators
+from .steps import requests
+from .steps.offer import ScriptWriter, StepFunction, StepOffer
 from .wire import PROTOCOL, Message
 
 Layout = Literal["zigzag", "contiguous", "striped"]
 Feature = Literal["packs", "attention-mask", "full", "window", "grouped-heads", "padding"]
+StepFeature = Literal["packs", "window", "microbatches", "data-parallel"]
 
+Step = TypeVar("Step", bound=StepFunction)
 Sharding = TypeVar("Sharding", bound=Callable[[Batch, Call], Batch | None])
 Attention = TypeVar("Attention", bound=Callable[[Tensor, Tensor, Tensor, Call], Tensor])
 Convolution = TypeVar("Convolution", bound=Callable[[Tensor, Tensor, Call], Tensor])
@@ -28,14 +32,68 @@ class Subject:
     `layout` says how tokens are divided among the ranks. It applies to each packed document or, with
     `whole_pack`, to the pack as one sequence. A trial is unsupported if it needs more than `features`.
     An operator must be differentiable unless it is `forward_only`. A `single_rank` one is run only at CP 1.
+
+    A subject whose steps use the model of `--model` describes it in `model`, by its `name` and a `summary`.
     """
 
-    def __init__(self, name: str, versions: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, name: str, versions: Mapping[str, str] | None = None, *, model: Mapping[str, str] | None = None
+    ) -> None:
         self._name = name
+        self._model = model
+        self._steps: dict[str, StepOffer] = {}
         self._versions = {**(versions or {}), "torch": str(torch.__version__)}
         self._offers: list[Message] = []
         self._functions: dict[str, Callable[..., Any]] = {}
         self._operators = Operators()
+
+    def step(
+        self,
+        *,
+        model: Callable[[], torch.nn.Module],
+        layout: Layout,
+        whole_pack: bool = False,
+        features: Iterable[StepFeature] = (),
+        vocab: int = 128,
+        shims: Iterable[str] = (),
+        fresh: bool = False,
+        slow: bool = False,
+        on_request: bool = False,
+        quick: StepFunction | None = None,
+        script: ScriptWriter | None = None,
+    ) -> Callable[[Step], Step]:
+        """Offers `function(model, batch, call)`: a whole training step, which is judged against itself at CP 1.
+
+        Every rank gets a new `model()` with the same weights, and the whole batch. That has `input_ids` below
+        `vocab`, `labels`, `shift_labels`, `position_ids` and `attention_mask`, each [rows, tokens]. The function
+        shards the batch, and runs the forward pass, the backward pass and the reduction of the gradients. It
+        returns the loss as it would be logged, and leaves the gradients on the model. It may instead return
+        `(loss, gradients)`, with the gradients in a dictionary by name.
+
+        The other arguments are for steps that drive a framework:
+
+        - `shims` describe what stands in for the framework's own code, and go into the report.
+        - With `fresh`, the ranks are restarted before every trial.
+        - A `slow` step gets fewer trials, and one that is `on_request` runs only if it is asked for.
+        - `quick` is a faster function that gives the same at CP 1, for the many runs that name a bug.
+        - `script(shape, batch)` returns the text that `--save` writes.
+        """
+        if not callable(model) or isinstance(model, torch.nn.Module):
+            raise TypeError("model must be a function that builds the model, such as model=build_model")
+        if vocab < 2:
+            raise ValueError(f"vocab is {vocab}, and must be at least 2")
+        declared = list(features)
+        more = {"shims": list(shims), "fresh": fresh, "slow": slow, "on_request": on_request}
+
+        def register(function: Step) -> Step:
+            self._offer("step", layout, whole_pack, declared, None)(function)
+            self._offers[-1] |= more
+            self._steps[self._offers[-1]["name"]] = StepOffer(
+                function, model, vocab, layout, whole_pack, "microbatches" in declared, quick, script
+            )
+            return function
+
+        return register
 
     def sharding(
         self, *, layout: Layout, whole_pack: bool = False, features: Iterable[Feature] = ()
@@ -138,6 +196,7 @@ class Subject:
             "versions": self._versions,
             "offers": self._offers,
             "copies": True,
+            "model": self._model,
         }
         serving.serve(greeting, self._handle)
 
@@ -146,7 +205,7 @@ class Subject:
         op: str,
         layout: Layout,
         whole_pack: bool,
-        features: Iterable[Feature],
+        features: Iterable[Feature | StepFeature],
         strategy: str | None,
         single_rank: bool = False,
         forward_only: bool = False,
@@ -162,6 +221,8 @@ class Subject:
         return register
 
     def _handle(self, request: Message) -> Message:
+        if request["offer"] in self._steps:
+            return requests.handle(self._steps[request["offer"]], request)
         function = self._functions[request["offer"]]
         if request["op"] == "shard":
             return calls.shard(function, request)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 PROTOCOL = 1
 
@@ -39,6 +39,17 @@ class Wire:
         print("\n" + json.dumps(message), file=self._answers, flush=True)
 
 
+def give_up(why: str, remedy: str | None = None) -> NoReturn:
+    """Tells cplab, in place of a greeting, that this subject cannot run."""
+    Wire().send({"protocol": PROTOCOL, "unavailable": why, "remedy": remedy})
+    sys.exit(2)
+
+
+def is_asked_for(*offers: str) -> bool:
+    """Tells whether --offer or --trial names any of these, so that only then is a slow import made."""
+    return any(name in os.environ.get("CPLAB_OFFERS", "").split(",") for name in offers)
+
+
 @contextmanager
 def requiring_imports() -> Iterator[None]:
     """Reports a missing package to cplab as a problem of the installation, and not as a failed trial."""
@@ -47,5 +58,4 @@ def requiring_imports() -> Iterator[None]:
     except ModuleNotFoundError as error:
         if "CPLAB_DEVICE" not in os.environ:
             raise
-        Wire().send({"protocol": PROTOCOL, "unavailable": f"{error} in {sys.executable}."})
-        sys.exit(2)
+        give_up(f"{error} in {sys.executable}.")

@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "bench/foreign_rows.hpp"
 #include "verify/subjects/subject.hpp"
 
 namespace cplab::cli {
@@ -30,11 +29,5 @@ class SubjectFlags {
   std::optional<std::string> command_;
   std::optional<std::string> python_;
 };
-
-/// Returns the subject's operators among the `named` offers, as kernels that bench can time. `subject` must
-/// outlive them.
-std::vector<bench::ForeignKernel> kernels_of(subjects::Subject& subject,
-                                             const std::vector<std::string>& named,
-                                             const bench::BenchOptions& options);
 
 }  // namespace cplab::cli

@@ -1,4 +1,4 @@
-#include "cli/engine/subject_flags.hpp"
+#include "cli/subject_flags.hpp"
 
 #include "cli/flags.hpp"
 #include "support/error.hpp"
@@ -38,6 +38,7 @@ subjects::SubjectOptions SubjectFlags::complete() const {
                                  fmt::join(subjects::adapter_names(), ", ")));
   }
   subjects::SubjectOptions whole = options;
+  whole.offers.insert(whole.offers.end(), offers.begin(), offers.end());
   whole.command = name_ ? subjects::python_command(python_.value_or("python3"), *name_)
                         : std::vector<std::string>{"/bin/sh", "-c", *command_};
   return whole;
@@ -47,6 +48,7 @@ std::vector<std::string> SubjectFlags::words() const {
   std::vector<std::string> all{name_ ? "--subject" : "--subject-command",
                                name_.value_or(command_.value_or(""))};
   if (python_) all.insert(all.end(), {"--python", *python_});
+  if (!options.model.empty()) all.insert(all.end(), {"--model", options.model});
   return all;
 }
 
