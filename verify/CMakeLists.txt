@@ -25,6 +25,7 @@ foreach(name IN LISTS python_files)
   string(APPEND python_entries "\n{\"${name}\", R\"cplab_python(${text})cplab_python\"},")
 endforeach()
 configure_file(subjects/embedded_python.cpp.in embedded_python.cpp @ONLY)
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/embedded_python.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Running a subject and its training steps, which the subject's own processes judge. This needs no LibTorch.
 cplab_library(examination COLD

@@ -15,6 +15,9 @@ from .wire import Message
 
 Batch = dict[str, torch.Tensor]
 
+DEVICE = os.environ.get("CPLAB_DEVICE", "cpu")
+"""The value of --device, for what a subject must decide before its first request."""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -77,9 +80,8 @@ def join_fake_group(request: Message) -> None:
 
 def join_group(request: Message, device: torch.device) -> None:
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-    os.environ.update(
-        RANK=str(request["rank"]), LOCAL_RANK=str(request["rank"]), WORLD_SIZE=str(request["cp"])
-    )
+    for prefix in ("", "LOCAL_"):
+        os.environ.update({f"{prefix}RANK": str(request["rank"]), f"{prefix}WORLD_SIZE": str(request["cp"])})
     store = dist.FileStore(request["store"], request["cp"])
     backend = "gloo" if device.type == "cpu" else "nccl"
     dist.init_process_group(backend, store=store, rank=request["rank"], world_size=request["cp"])

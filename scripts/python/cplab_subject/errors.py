@@ -2,6 +2,7 @@
 
 import dis
 import linecache
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -65,6 +66,7 @@ def answer_for(error: Exception) -> Message:
     status = "unsupported" if isinstance(error, NotImplementedError) else "refused" if is_meant else "crashed"
 
     text = str(error).strip().partition("\n")[0] or statement_of(traceback.extract_tb(last)[-1])
+    text = re.sub(r" at 0x[0-9a-f]+", "", text)  # An object's address would make each failure look new.
     return {
         "status": status,
         "message": text if isinstance(error, Unsupported) else f"{type(error).__name__}: {text}",
