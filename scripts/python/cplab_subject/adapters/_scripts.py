@@ -10,16 +10,30 @@ from ..steps.scripts import literal, standalone, template
 
 
 def model_script(tiny: TinyModel, about: str, name: str, **parts: str) -> ScriptWriter:
-    """The template `name` gets `parts`, `$microbatches`, and a `$start` that defines `build()` and `BATCH`."""
+    """Returns what writes a script from the template `name`.
+
+    That gets `parts`, `$microbatches`, the shims `$cpu_ring` and `$cpu_deepspeed`, and a `$start` that defines
+    `build()` and `BATCH`.
+    """
 
     def write(shape: Shape, batch: Batch) -> str:
         names = ("input_ids", "labels", "position_ids", *(() if shape.packed else ("attention_mask",)))
         start = template("model", seed=shape.seed, model=tiny.source(), batch=literal(batch, *names))
-        return standalone(about, template(name, start=start, microbatches=shape.microbatches, **parts), shape)
+        body = template(
+            name,
+            start=start,
+            cpu_ring=template("cpu_ring"),
+            cpu_deepspeed=template("cpu_deepspeed"),
+            microbatches=shape.microbatches,
+            **parts,
+        )
+        return standalone(about, body, shape)
 
     return write
 
 
 def trainer_script(tiny: TinyModel, kind: Literal["cp", "sp"]) -> ScriptWriter:
-    options = template(f"trainer_{kind}", cpu_ring=template("cpu_ring"))
+    options = template(
+        f"trainer_{kind}", cpu_ring=template("cpu_ring"), cpu_deepspeed=template("cpu_deepspeed")
+    )
     return model_script(tiny, f"one step of Trainer with {kind}_size", "trainer", options=options)

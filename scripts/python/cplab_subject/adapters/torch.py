@@ -1,4 +1,4 @@
-"""PyTorch's own context parallelism: its sharding, its load balancers and its ring attention."""
+"""PyTorch's own context parallelism: its sharding, its load balancers, its ring attention and a whole step."""
 
 from typing import Any
 
@@ -9,8 +9,12 @@ from torch.distributed.tensor.experimental._context_parallel import _attention a
 from torch.distributed.tensor.experimental._context_parallel import _load_balancer as balancers
 
 from .. import Batch, Call, Subject, Unsupported
+from ..calls import DEVICE
+from . import _cpu_ring
+from ._model_steps import model_for, step_options
 
-subject = Subject("torch")
+tiny = model_for("step")
+subject = Subject("torch", tiny and tiny.versions(), model=tiny and tiny.description())
 
 FIELDS = ("tokens", "labels", "position_ids", "loss_mask")
 TOKEN_AXIS = 2  # Of attention's inputs, as PyTorch has them.
@@ -88,3 +92,20 @@ def ring(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, call: Call) -> torch
 @subject.attention(layout="contiguous", strategy="ring", features=["grouped-heads", "full"])
 def unbalanced_ring(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, call: Call) -> torch.Tensor:
     return attend(q, k, v, call, balanced=False)
+
+
+if tiny:
+    from . import _torch_step
+
+    if DEVICE == "cpu":
+        _cpu_ring.install()
+
+
+@subject.step(
+    layout="zigzag",
+    features=["microbatches", "data-parallel"],
+    shims=[_cpu_ring.SHIM] if DEVICE == "cpu" else [],
+    **step_options(tiny, "one step under context_parallel", "torch_step"),
+)
+def step(model: Any, batch: Batch, call: Call) -> torch.Tensor:
+    return _torch_step.step(model, batch, call)

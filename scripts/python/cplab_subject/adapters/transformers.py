@@ -3,7 +3,7 @@
 import importlib.util
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 from unittest import mock
 
@@ -31,17 +31,20 @@ HAS_DEEPSPEED = importlib.util.find_spec("deepspeed") is not None
 if HAS_DEEPSPEED:
     from . import _deepspeed_setup
 
-    importlib.import_module(
-        "deepspeed.runtime.sequence_parallel.ulysses_sp"
-    )  # Or each restart would import it.
+    _deepspeed_setup.preload()
     VERSIONS["deepspeed"] = _deepspeed_setup.deepspeed.__version__
 
-CP_SHIMS = []
+CP_SHIMS, SP_SHIMS = [], []
 if DEVICE == "cpu":
     _cpu_ring.install()
     CP_SHIMS = [
         _cpu_ring.SHIM,
         "accelerate is told that it runs FSDP, which it otherwise allows only on GPUs.",
+    ]
+if DEVICE == "cpu" and HAS_DEEPSPEED:
+    SP_SHIMS = [
+        *_deepspeed_setup.SHIMS,
+        "accelerate is told of the other ranks, which under DeepSpeed it sees only on GPUs.",
     ]
 
 tiny = chosen_model()
@@ -65,6 +68,10 @@ def fsdp_on_cpu() -> Iterator[None]:
 
     with mock.patch.object(AcceleratorState, "__init__", as_fsdp):
         yield
+
+
+def ranks_on_cpu() -> AbstractContextManager[Any]:
+    return mock.patch.object(PartialState, "_prepare_backend", lambda *_: ("gloo", DistributedType.MULTI_CPU))
 
 
 def dataset_of(batch: Batch, call: Call, loaders: int) -> list[Batch]:
@@ -147,7 +154,7 @@ def trainer_cp(model: Any, batch: Batch, call: Call) -> tuple[float, Gradients]:
 
 @subject.step(
     layout="contiguous",
-    shims=_deepspeed_setup.SHIMS if HAS_DEEPSPEED else [],
+    shims=SP_SHIMS,
     script=trainer_script(tiny, "sp"),
     **STEP,
 )
@@ -164,13 +171,16 @@ def trainer_sp(model: Any, batch: Batch, call: Call) -> tuple[float, Gradients]:
     handler = DeepSpeedSequenceParallelConfig(
         sp_seq_length_is_variable=True, sp_attn_implementation=model.config._attn_implementation
     )
-    return train(
-        model,
-        batch,
-        call,
-        loaders=call.cp,
-        parallelism_config=ParallelismConfig(
-            sp_backend="deepspeed", sp_size=call.cp, dp_replicate_size=call.dp, sp_handler=handler
-        ),
-        deepspeed=_deepspeed_setup.zero_config(len(batch["labels"]) // call.microbatches, call.microbatches),
-    )
+    with _deepspeed_setup.contiguous_shards(), ranks_on_cpu() if DEVICE == "cpu" else nullcontext():
+        return train(
+            model,
+            batch,
+            call,
+            loaders=call.cp,
+            parallelism_config=ParallelismConfig(
+                sp_backend="deepspeed", sp_size=call.cp, dp_replicate_size=call.dp, sp_handler=handler
+            ),
+            deepspeed=_deepspeed_setup.zero_config(
+                len(batch["labels"]) // call.microbatches, call.microbatches
+            ),
+        )

@@ -114,6 +114,9 @@ class TinyModel:
         """Returns the model in float32, with random weights and no dropout."""
         return model_of(self.settings)
 
+    def versions(self) -> dict[str, str]:
+        return {"transformers": transformers.__version__}
+
     def description(self) -> dict[str, str]:
         """Returns the `model` argument of a Subject."""
         model = outline_of(self.settings)
