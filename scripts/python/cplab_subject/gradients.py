@@ -1,7 +1,8 @@
 """Reads a model's whole gradients, under their plain names, through DDP, FSDP2, DTensor and ZeRO."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -46,14 +47,17 @@ def whole_gradients(gradients: Mapping[str, torch.Tensor | None]) -> dict[str, t
     return {plain_name(name): None if value is None else whole(value) for name, value in gradients.items()}
 
 
-def gradients_of(model: Any) -> dict[str, torch.Tensor | None]:
+def gradients_of(
+    model: Any, is_wanted: Callable[[str], bool] = lambda _: True
+) -> dict[str, torch.Tensor | None]:
     """Returns each parameter's gradient, or None if it has none. Every rank must call this together."""
+    gathering: AbstractContextManager[Any] = nullcontext()
     if any(hasattr(module, "_flat_param") for module in model.modules()):
-        from torch.distributed.fsdp import FullyShardedDataParallel
-
-        with FullyShardedDataParallel.summon_full_params(model, writeback=False, with_grads=True):
-            return whole_gradients({name: one.grad for name, one in unwrapped(model).named_parameters()})
+        fsdp = sys.modules["torch.distributed.fsdp"].FullyShardedDataParallel
+        gathering = fsdp.summon_full_params(model, writeback=False, with_grads=True)
     gradients: dict[str, torch.Tensor | None] = {}
-    for name, parameter in unwrapped(model).named_parameters():
-        gradients |= whole_gradients({name: gradient_of(parameter)})
+    with gathering:
+        for name, parameter in unwrapped(model).named_parameters():
+            if is_wanted(plain_name(name)):
+                gradients |= whole_gradients({name: gradient_of(parameter)})
     return gradients

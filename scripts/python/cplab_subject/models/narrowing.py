@@ -38,7 +38,8 @@ OWN_HEADS = re.compile(
 # The most that a setting may be. The first pattern that matches its name counts.
 LIMITS = [
     (r"vocab", VOCAB),
-    (r"window|^attention_chunk_size$|^local_attention$|^index_topk$|^indexer_budget$", WINDOW),
+    (r"window|^attention_chunk_size$|^local_attention$|^index_topk$", WINDOW),
+    (r"^indexer_budget$", 8),
     (r"per_tok|top_?k|^moe_k$", 2),
     (r"shared_experts?$", 1),
     (r"^(n_group|num_expert_groups?)$", 2),
@@ -133,13 +134,24 @@ def fit_rope(rope: Any, head_size: int, share: float) -> None:
         fit_rope(inner, head_size, share)
 
 
+def completed(settings: Settings) -> Settings:
+    """Fills in the sizes that a few model types need and have no default for."""
+    heads = settings.get("num_attention_heads")
+    usual = {"num_key_value_heads": heads, "head_dim": heads and settings.get("hidden_size", 0) // heads}
+    usual |= {"n_routed_experts": 8, "n_shared_experts": 1, "num_experts_per_tok": 2}
+    return settings | {key: value for key, value in usual.items() if settings.get(key, 0) is None}
+
+
 def narrowed(original: Settings, head_size: int) -> Settings:
     """Returns the settings of a model with heads of this size, and with all its layers."""
     settings = {key: value for key, value in original.items() if key not in DROPPED}
     settings |= fewer_heads(settings)
     hidden_key, heads_key = first_key(settings, HIDDEN), first_key(settings, HEADS)
     heads = settings[heads_key] if heads_key else 4
-    hidden = (settings[hidden_key] if hidden_key else 0, heads * head_size)
+    width = settings[hidden_key] if hidden_key else 0
+    # Where the heads need not fill the model's width, a model with many of them can stay narrow.
+    is_free = heads_key and type(original.get("head_dim")) is int and original["head_dim"] * original[heads_key] != width
+    hidden = (width, math.lcm(heads, 32) if is_free and math.lcm(heads, 32) < heads * head_size else heads * head_size)
     settings = narrowed_value("", settings, hidden, head_size)
     fit_mamba(settings, hidden[1], head_size)
     for key in ("rope_parameters", "rope_scaling"):

@@ -2,7 +2,9 @@
 
 import copy
 import os
+import re
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import torch
@@ -11,7 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from ..calls import Batch, Call
 from ..wire import give_up
-from .narrowing import VOCAB, Settings, narrowed
+from .narrowing import VOCAB, Settings, completed, narrowed
 from .sources import BadModelError, first_line, read_config
 
 __all__ = ["VOCAB", "TinyModel", "chosen_model", "model_inputs", "plain_step"]
@@ -19,7 +21,7 @@ __all__ = ["VOCAB", "TinyModel", "chosen_model", "model_inputs", "plain_step"]
 HEAD_SIZES = (8, 16, 40)  # A model that rotates only a part of each head may need one of the larger.
 DEPTHS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "decoder_layers")
 MOST_PARAMETERS = 30_000_000
-OWN_SUBJECT = "Make a small config.json for it yourself, or build the model in a subject of your own."
+OWN_SUBJECT = "If you gave a model type, give a real config.json. Or build the model in a subject of your own."
 
 
 def config_of(settings: Settings) -> Any:
@@ -35,6 +37,10 @@ def outline_of(settings: Settings) -> Any:
         return model_of(settings)
 
 
+def is_indices(values: list[Any]) -> bool:
+    return all(type(one) is int for one in values) and values == sorted(set(values))
+
+
 def layer_kinds(settings: Settings, depth: int) -> list[Any]:
     """Describes each layer by the classes of its modules, and by its entry in each per-layer setting."""
     model = outline_of(settings)
@@ -42,7 +48,7 @@ def layer_kinds(settings: Settings, depth: int) -> list[Any]:
     lists = [
         value
         for key, value in model.config.to_dict().items()
-        if isinstance(value, list) and len(value) == depth and "ids" not in key
+        if isinstance(value, list) and len(value) == depth and not is_indices(value)
     ]
     classes = (
         [{type(one).__name__ for one in layer.modules()} for layer in stacks[0]] if stacks else [None] * depth
@@ -58,16 +64,15 @@ def first_layers(settings: Settings) -> Settings:
     depth = config_of(settings).num_hidden_layers
     kinds = layer_kinds(settings, depth)
     kept = min(depth, max(2, 1 + max(kinds.index(kind) for kind in kinds)))
-    shorter = {key: kept for key in DEPTHS if settings.get(key) == depth}
+    shorter: Settings = {key: kept for key in DEPTHS if settings.get(key) == depth}
     for key, value in settings.items():
-        if (
-            isinstance(value, list | str)
-            and len(value) == depth
-            and ("layer" in key or "pattern" in key or isinstance(value, list))
-        ):
-            shorter[key] = value[:kept]
-        elif isinstance(value, list) and "layer" in key and all(type(one) is int for one in value):
+        is_of_layers = bool(re.search("layer|pattern|idxs", key))
+        if isinstance(value, list) and is_of_layers and is_indices(value):
             shorter[key] = [index for index in value if index < kept]
+        elif (isinstance(value, list) or (isinstance(value, str) and is_of_layers)) and len(value) == depth:
+            shorter[key] = value[:kept]
+        elif key == "per_layer_config" and value:
+            shorter[key] = {index: own for index, own in value.items() if int(index) < kept}
     return settings | shorter
 
 
@@ -90,16 +95,15 @@ def try_out(settings: Settings) -> None:
 
 def shrunk(config: Any) -> Settings:
     """Returns the first way to shrink a model that works. A few models work only with all of their layers."""
-    errors = []
-    for shorten in (first_layers, dict):
-        for head_size in HEAD_SIZES:
-            try:
-                settings = shorten(narrowed(config.to_dict() | {"model_type": config.model_type}, head_size))
-                try_out(settings)
-            except Exception as error:
-                errors.append(f"{type(error).__name__}: {first_line(error)}")
-            else:
-                return settings
+    original, errors = config.to_dict() | {"model_type": config.model_type}, []
+    for shorten, head_size, complete in product((first_layers, dict), HEAD_SIZES, (dict, completed)):
+        try:
+            settings = shorten(narrowed(complete(original), head_size))
+            try_out(settings)
+        except Exception as error:
+            errors.append(f"{type(error).__name__}: {first_line(error)}")
+        else:
+            return settings
     raise BadModelError(
         f"cplab cannot shrink a model of the type {config.model_type}: {errors[0]}.", OWN_SUBJECT
     )
