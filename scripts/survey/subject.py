@@ -31,7 +31,9 @@ def offer(name: str, function: Any, layout: Any, options: dict[str, Any]) -> Non
 
 
 for model in os.environ.get("MODELS", MODELS).split():
-    own = Path(__file__).with_name(f"{model}.json")  # For a hybrid type whose defaults have one kind of layer.
+    own = Path(__file__).with_name(
+        f"{model}.json"
+    )  # For a hybrid type whose defaults have one kind of layer.
     try:
         tiny = TinyModel(model, shrunk(read_config(str(own) if own.exists() else model)))
     except BadModelError as error:

@@ -150,8 +150,15 @@ def narrowed(original: Settings, head_size: int) -> Settings:
     heads = settings[heads_key] if heads_key else 4
     width = settings[hidden_key] if hidden_key else 0
     # Where the heads need not fill the model's width, a model with many of them can stay narrow.
-    is_free = heads_key and type(original.get("head_dim")) is int and original["head_dim"] * original[heads_key] != width
-    hidden = (width, math.lcm(heads, 32) if is_free and math.lcm(heads, 32) < heads * head_size else heads * head_size)
+    is_free = (
+        heads_key
+        and type(original.get("head_dim")) is int
+        and original["head_dim"] * original[heads_key] != width
+    )
+    hidden = (
+        width,
+        math.lcm(heads, 32) if is_free and math.lcm(heads, 32) < heads * head_size else heads * head_size,
+    )
     settings = narrowed_value("", settings, hidden, head_size)
     fit_mamba(settings, hidden[1], head_size)
     for key in ("rope_parameters", "rope_scaling"):

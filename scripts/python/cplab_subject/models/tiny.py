@@ -21,7 +21,9 @@ __all__ = ["VOCAB", "TinyModel", "chosen_model", "model_inputs", "plain_step"]
 HEAD_SIZES = (8, 16, 40)  # A model that rotates only a part of each head may need one of the larger.
 DEPTHS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "decoder_layers")
 MOST_PARAMETERS = 30_000_000
-OWN_SUBJECT = "If you gave a model type, give a real config.json. Or build the model in a subject of your own."
+OWN_SUBJECT = (
+    "If you gave a model type, give a real config.json. Or build the model in a subject of your own."
+)
 
 
 def config_of(settings: Settings) -> Any:

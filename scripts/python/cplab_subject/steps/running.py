@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..calls import Batch, Call
+from ..calls import DEVICE, Batch, Call
 from ..errors import WrongReturnError
 from ..gradients import gradients_of, whole, whole_gradients
 from .batches import boundaries_of
@@ -40,7 +40,7 @@ class Run:
 
 def seed_everything(seed: int) -> None:
     random.seed(seed)
-    torch.manual_seed(seed)
+    (torch.default_generator if DEVICE == "cpu" else torch).manual_seed(seed)  # Seeding every device is slow.
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(seed % 2**32)
 
