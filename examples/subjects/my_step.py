@@ -20,7 +20,9 @@ def gathered_attention(
     module: Any, q: Tensor, k: Tensor, v: Tensor, _: Any, *, allowed: Tensor, group: Any, **rest: Any
 ) -> tuple[Tensor, None]:
     # On Gloo, all_gather's backward pass needs gradients that are not transposed, which the flat form has.
-    k, v = (torch.cat([part.view_as(one) for part in all_gather(one.flatten(), group)], dim=2) for one in (k, v))
+    k, v = (
+        torch.cat([part.view_as(one) for part in all_gather(one.flatten(), group)], dim=2) for one in (k, v)
+    )
     output = functional.scaled_dot_product_attention(q, k, v, allowed[:, None], enable_gqa=True)
     return output.transpose(1, 2), None
 

@@ -16,7 +16,8 @@ from cplab_subject.models.sources import BadModelError, read_config
 from cplab_subject.models.tiny import TinyModel, shrunk
 
 MODELS = """llama qwen2 qwen3 phi3 olmo2 granite gpt_neox gpt2 opt mistral gemma2 gemma3_text cohere2 gpt_oss
-    mixtral qwen3_moe deepseek_v3 glm4_moe qwen3_next qwen3_5_text lfm2 jamba bamba falcon_h1 nemotron_h mamba2"""
+    mixtral qwen3_moe deepseek_v3 glm4_moe qwen3_next qwen3_5_text lfm2 jamba bamba falcon_h1 nemotron_h
+    mamba2"""
 
 shims = [*transformers.CP_SHIMS, *transformers.SP_SHIMS]
 subject = Subject("survey", transformers.VERSIONS)

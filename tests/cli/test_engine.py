@@ -80,7 +80,7 @@ def test_triage_says_why_it_did_not_rerun(cplab, alone):
 
 @pytest.mark.parametrize(
     "arguments",
-    [(), ("repro", "evo2-odd-length"), ("bench",), ("explore",), ("verify",), ("check", "--run", *LAUNCH)],
+    [(), ("repro", "evo2-odd-length"), ("bench",), ("explore",), ("diff",), ("check", "--run", *LAUNCH)],
 )
 def test_a_missing_engine_is_one_line_with_its_remedy(cplab, alone, arguments):
     line = only_line(cplab, *arguments)

@@ -1,4 +1,4 @@
-"""Carries a step from a test's process to the processes of the ranks, which run this module as their subject."""
+"""Carries a step from a test's process to the ranks, which run this module as their subject."""
 
 import importlib
 import importlib.util
@@ -28,7 +28,7 @@ def pack(path: Path, step: Any, options: dict[str, Any]) -> None:
 
 
 def load_module(name: str, file: str) -> None:
-    """Imports a module that the test's process has. pytest may have loaded it from outside the import path."""
+    """Imports a module that the test's process has. pytest may have found it outside the import path."""
     if name != "__main__":
         try:
             importlib.import_module(name)

@@ -15,11 +15,11 @@ def dump(
     parameters: str | Iterable[str] = "*",
     **tensors: Any,
 ) -> Path:
-    """Writes `loss`, each parameter's gradient as `grad.NAME`, and any other `tensors`. Returns the file's path.
+    """Writes `loss`, each parameter's gradient as `grad.NAME`, and any other `tensors`. Returns the path.
 
-    Call it on every rank, after the backward pass and before the gradients are cleared. `model` may be wrapped
-    by DDP, FSDP, DeepSpeed, torch.compile or activation checkpointing. Sharded gradients and DTensors are
-    gathered, and the wrappers are left out of the names, so the dump lines up with that of a run without CP.
+    Call it on every rank, after the backward pass and before the gradients are cleared. `model` may be
+    wrapped by DDP, FSDP, DeepSpeed, torch.compile or activation checkpointing. Sharded gradients and DTensors
+    are gathered, and the wrappers are left out of the names, so the dump lines up with a run's without CP.
 
     `{rank}` in `path` stands for the process's global rank. `parameters` selects some parameters by patterns
     such as `*.layers.0.*`, for a model whose gradients are too large to keep whole.

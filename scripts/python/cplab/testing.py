@@ -20,7 +20,7 @@ IN_RANK = "CPLAB_OFFERS"  # cplab sets this in a subject's processes.
 
 
 class CpMismatch(AssertionError):
-    """A step is not equivalent under CP. `report` is the JSON report, and `explanation` has every cause in it."""
+    """A step is not equivalent under CP. `report` is the JSON report, and `explanation` has its causes."""
 
     def __init__(self, text: str, report: dict[str, Any]) -> None:
         super().__init__(text, report)
@@ -76,7 +76,7 @@ def assert_cp_equivalent(
     - The name of a built-in subject, such as "transformers". `model` is then as for `--model`.
     - A `Subject`, or the path of a subject's file.
 
-    The other arguments are the flags of `cplab verify`, and `flags` adds any more, such as ["--junit", "cp.xml"].
+    The other arguments are the flags of `cplab verify`, and `flags` adds any more, such as ["--no-shrink"].
     It returns the JSON report. Bad arguments raise ValueError, and a failure of the machine RuntimeError.
     """
     __tracebackhide__ = True

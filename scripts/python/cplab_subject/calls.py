@@ -27,7 +27,7 @@ class Call:
     rank: int
     device: torch.device
     group: dist.ProcessGroup
-    """The CP group, which is the world unless `dp` is above 1. A sharding or single-rank function gets a fake one."""
+    """The CP group, which is the world if `dp` is 1. A sharding or single-rank function gets a fake one."""
 
     packed: bool = False
     cu_seqlens: torch.Tensor | None = None

@@ -62,13 +62,13 @@ class Subject:
         quick: StepFunction | None = None,
         script: ScriptWriter | None = None,
     ) -> Callable[[Step], Step]:
-        """Offers `function(model, batch, call)`: a whole training step, which is judged against itself at CP 1.
+        """Offers `function(model, batch, call)`: a training step, which is judged against itself at CP 1.
 
         Every rank gets a new `model()` with the same weights, and the whole batch. That has `input_ids` below
-        `vocab`, `labels`, `shift_labels`, `position_ids` and `attention_mask`, each [rows, tokens]. The function
-        shards the batch, and runs the forward pass, the backward pass and the reduction of the gradients. It
-        returns the loss as it would be logged, and leaves the gradients on the model. It may instead return
-        `(loss, gradients)`, with the gradients in a dictionary by name.
+        `vocab`, `labels`, `shift_labels`, `position_ids` and `attention_mask`, each [rows, tokens]. The
+        function shards the batch, and runs the forward pass, the backward pass and the reduction of the
+        gradients. It returns the loss as it would be logged, and leaves the gradients on the model. It may
+        instead return `(loss, gradients)`, with the gradients in a dictionary by name.
 
         The other arguments are for steps that drive a framework:
 

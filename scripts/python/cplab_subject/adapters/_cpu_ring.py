@@ -6,6 +6,9 @@ import torch
 from torch.distributed.tensor import DTensor
 from torch.distributed.tensor.experimental._context_parallel import _attention as upstream
 
+from ..calls import DEVICE
+from ..errors import Unsupported
+
 SHIM = (
     "PyTorch's ring attention is given the CPU's flash kernel, in place of its handler for the CUDA kernels."
 )
@@ -27,6 +30,14 @@ def ring(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[An
             mesh.get_group(), TOKEN_AXIS, kernel, grad_out_name="grad_out", **local
         )
     return tuple(DTensor.from_local(one, mesh, args[0].placements, run_check=False) for one in results)
+
+
+def require_kernel(model: Any) -> None:
+    values, keys = (getattr(model.config, name, None) for name in ("v_head_dim", "qk_head_dim"))
+    if DEVICE == "cpu" and values and keys and values != keys:
+        raise Unsupported(
+            "the CPU's flash kernel needs keys and values of one size, so this model needs a GPU"
+        )
 
 
 def install() -> None:

@@ -18,7 +18,7 @@ ulysses = deepspeed.runtime.sequence_parallel.ulysses_sp
 def step(
     model: Any, batch: Batch, call: Call, *, gathers_loss: bool
 ) -> torch.Tensor | tuple[torch.Tensor, Gradients]:
-    """With `gathers_loss`, every rank differentiates the whole loss. Otherwise it differentiates its share."""
+    """With `gathers_loss`, every rank differentiates the whole loss. Otherwise it takes only its share."""
     if call.cp == 1:
         return plain_step(model, batch, call)
     if (heads := getattr(model.config, "num_attention_heads", call.cp)) % call.cp != 0:

@@ -21,7 +21,7 @@ def model_for(*offers: str) -> "TinyModel | None":
 
 
 def step_options(tiny: "TinyModel | None", about: str, template: str, **parts: str) -> dict[str, Any]:
-    """Returns the arguments of `Subject.step` that such offers share. The rest are those of `model_script`."""
+    """Returns the arguments of `Subject.step` that such offers share. The rest are for `model_script`."""
     if tiny is None:
         return {"model": torch.nn.Module, "on_request": True}
     from ..models import VOCAB, plain_step

@@ -12,8 +12,8 @@ from ..steps.scripts import literal, standalone, template
 def model_script(tiny: TinyModel, about: str, name: str, **parts: str) -> ScriptWriter:
     """Returns what writes a script from the template `name`.
 
-    That gets `parts`, `$microbatches`, the shims `$cpu_ring` and `$cpu_deepspeed`, and a `$start` that defines
-    `build()` and `BATCH`.
+    That gets `parts`, `$microbatches`, the shims `$cpu_ring` and `$cpu_deepspeed`, and a `$start` that
+    defines `build()` and `BATCH`.
     """
 
     def write(shape: Shape, batch: Batch) -> str:

@@ -10,6 +10,7 @@ from torch.distributed.tensor.experimental import context_parallel
 
 from .. import Batch, Call, Unsupported
 from ..models import plain_step
+from ._cpu_ring import require_kernel
 
 
 def step(model: Any, batch: Batch, call: Call) -> torch.Tensor:
@@ -17,13 +18,14 @@ def step(model: Any, batch: Batch, call: Call) -> torch.Tensor:
         raise Unsupported("context_parallel takes no attention mask, which left padding needs")
     if call.cp == 1:
         return plain_step(model, batch, call)
+    require_kernel(model)
     fully_shard(model, mesh=DeviceMesh.from_group(dist.group.WORLD, call.device.type))
     mesh = DeviceMesh.from_group(call.group, call.device.type)
     labels = (batch["shift_labels"] != -100).sum()
     total = torch.zeros((), device=call.device)
     for rows in torch.arange(len(batch["labels"])).chunk(call.microbatches):
         inputs = {name: values[rows] for name, values in batch.items()}
-        # Without a mask, a model would take the jump in a zigzag shard's positions for the edge of a document.
+        # Without a mask, a model would take the jump in a zigzag shard's positions for a document's edge.
         inputs["attention_mask"].fill_(1)
         buffers = list(inputs.values())
         with context_parallel(

@@ -1,4 +1,4 @@
-"""PyTorch's own context parallelism: its sharding, its load balancers, its ring attention and a whole step."""
+"""PyTorch's own context parallelism: its sharding and load balancers, ring attention and a whole step."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""One step of Hugging Face's `Trainer`, under PyTorch's CP (`cp_size`) and DeepSpeed's Ulysses (`sp_size`)."""
+"""A step of Hugging Face's `Trainer`, under PyTorch's CP (`cp_size`) and DeepSpeed's Ulysses (`sp_size`)."""
 
 import importlib.util
 import tempfile
@@ -71,7 +71,9 @@ def fsdp_on_cpu() -> Iterator[None]:
 
 
 def ranks_on_cpu() -> AbstractContextManager[Any]:
-    return mock.patch.object(PartialState, "_prepare_backend", lambda *_: ("gloo", DistributedType.MULTI_CPU))
+    return mock.patch.object(
+        PartialState, "_prepare_backend", return_value=("gloo", DistributedType.MULTI_CPU)
+    )
 
 
 def dataset_of(batch: Batch, call: Call, loaders: int) -> list[Batch]:
@@ -141,6 +143,7 @@ STEP: dict[str, Any] = {
 def trainer_cp(model: Any, batch: Batch, call: Call) -> tuple[float, Gradients]:
     if call.cp == 1:
         return train(model, batch, call)
+    _cpu_ring.require_kernel(model)
     with fsdp_on_cpu() if DEVICE == "cpu" else nullcontext():
         return train(
             model,

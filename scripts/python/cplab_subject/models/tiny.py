@@ -82,9 +82,8 @@ def try_out(settings: Settings) -> None:
     """Raises an error unless the model is small and runs. It starts no threads, since a fork follows."""
     sizes = {name: one.numel() for name, one in outline_of(settings).named_parameters()}
     if sum(sizes.values()) > MOST_PARAMETERS:
-        raise ValueError(
-            f"it keeps {sum(sizes.values()):,} parameters, with the most in {max(sizes, key=sizes.__getitem__)}"
-        )
+        largest = max(sizes, key=sizes.__getitem__)
+        raise ValueError(f"it keeps {sum(sizes.values()):,} parameters, with the most in {largest}")
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -137,13 +136,11 @@ class TinyModel:
         ]:
             if value := getattr(config, key, None):
                 parts.append(words.format(value))
-        return {
-            "name": self.name,
-            "summary": f"a {type(model).__name__} with {', '.join(parts)} and {model.num_parameters():,} parameters",
-        }
+        sizes = f"{', '.join(parts)} and {model.num_parameters():,} parameters"
+        return {"name": self.name, "summary": f"a {type(model).__name__} with {sizes}"}
 
     def source(self) -> str:
-        """Returns a Python expression that builds the model, without the settings that have their defaults."""
+        """Returns a Python expression that builds the model, without the settings that are defaults."""
         settings, wanted = dict(self.settings), config_of(self.settings).to_dict()
         for key in [key for key in settings if key != "model_type"]:
             fewer = {name: value for name, value in settings.items() if name != key}
@@ -151,13 +148,14 @@ class TinyModel:
                 settings = fewer if config_of(fewer).to_dict() == wanted else settings
             except Exception:
                 continue
-        text = repr(settings).replace(" inf]", " float('inf')]").replace(" inf)", " float('inf'))")
-        return f"transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**{text})).float().train()"
+        text = re.sub(r"(?<= )inf\b", "torch.inf", repr(settings))
+        config = f"transformers.AutoConfig.for_model(**{text})"
+        return f"transformers.AutoModelForCausalLM.from_config({config}).float().train()"
 
 
-def chosen_model(name: str | None = None) -> TinyModel:
-    """Returns the model of `--model`, which is Llama by default. It ends the subject if there is no such model."""
-    name = name or os.environ.get("CPLAB_MODEL") or "llama"
+def chosen_model() -> TinyModel:
+    """Returns the model of `--model`, by default Llama. It ends the subject if there is no such model."""
+    name = os.environ.get("CPLAB_MODEL") or "llama"
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
@@ -169,7 +167,7 @@ def chosen_model(name: str | None = None) -> TinyModel:
 
 
 def model_inputs(batch: Batch, call: Call) -> Batch:
-    """Returns what a Hugging Face collator would. A model looks for a pack's documents only if it has no mask."""
+    """Returns what a Hugging Face collator would. A model looks for documents only if it has no mask."""
     names = ("input_ids", "labels", "position_ids", *(() if call.packed else ("attention_mask",)))
     return {name: batch[name] for name in names}
 

@@ -16,7 +16,7 @@ SPECIAL_IDS = 3
 
 @dataclass(frozen=True)
 class Shape:
-    """A trial, as its request describes it. `lengths` and `prompts` are those of one data-parallel replica."""
+    """A trial, as its request has it. `lengths` and `prompts` are those of one data-parallel replica."""
 
     cp: int
     dp: int

@@ -37,7 +37,7 @@ def attention_bugs(predictor: Predictor, shape: Shape) -> list[Bug]:
     if any(
         (causal_mask(len(mask), mask.device) & ~mask).any() for mask in predictor.attention.masks.values()
     ):
-        bugs.append(Bug(WINDOW, "mask"))
+        bugs += [Bug(ITSELF, "local-mask"), Bug(WINDOW, "mask")]
     return bugs + [Bug(POSITIONS, how) for how in ("encoding", "batch", *["by-document"] * shape.packed)]
 
 

@@ -38,7 +38,7 @@ class Scene:
         return torch.is_tensor(value) and value.shape[-2:] == (self.tokens, self.tokens)
 
     def fit(self, pairs: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-        """Shapes a [rows, queries, keys] mask so that it broadcasts to `like`, whose first axis has the rows."""
+        """Shapes a [rows, queries, keys] mask to broadcast to `like`, whose first axis has the rows."""
         pairs = pairs.expand(-1, self.tokens, self.tokens).to(like.device)
         if (pairs == pairs[0]).all():
             return pairs[0]
@@ -51,7 +51,7 @@ class Scene:
         return self.fit(own[:, :, None] == own[:, None], like)
 
     def see_ids(self, given: torch.Tensor) -> None:
-        """Takes a new view if these are the ids of whole rows, as a microbatch's or a flattened batch's are."""
+        """Takes a new view if these are the ids of whole rows, such as a microbatch or a flattened batch."""
         ids, is_real = self.batch["input_ids"], self.batch["attention_mask"].bool()
         slots = ids.size(1)
         if self._has_distinct_ids:

@@ -56,7 +56,7 @@ def run_at_cp_1(reference: Reference) -> Run:
         raise Unsupported(f"at CP 1, {answer['message']} ({answer['source']})") from error
     if not any(gradient.any() for gradient in run.gradients.values()):
         raise Unsupported(
-            "at CP 1 the step leaves no gradient on the model. Call backward() and do not clear the gradients, "
+            "at CP 1 the step leaves no gradient on the model. Call backward() and do not clear it, "
             "or return (loss, gradients by name)"
         )
     if not math.isfinite(run.loss or 0) or not all(one.isfinite().all() for one in run.gradients.values()):
@@ -91,7 +91,8 @@ def describe_loss(seen: Observation, wanted: Run) -> str:
         return f"the loss is {losses[0]:.6g}, and {wanted.loss:.6g} at CP 1"
     listed = ", ".join(f"{loss:.6g}" for loss in losses)
     adds_up = seen.tolerance.accepts_loss(sum(losses), wanted.loss)
-    return f"the ranks' losses are {listed}, {'and only their sum is' if adds_up else 'against'} CP 1's {wanted.loss:.6g}"
+    relation = "and only their sum is" if adds_up else "against"
+    return f"the ranks' losses are {listed}, {relation} CP 1's {wanted.loss:.6g}"
 
 
 def describe_gradients(seen: Observation, wanted: Run, errors: list[Error], worst: Error) -> str:

@@ -1,4 +1,4 @@
-"""Keeps the gradients of keys and values from crossing between ranks, and leaves the forward pass as it is."""
+"""Keeps the gradients of keys and values from crossing between ranks, with the same forward pass."""
 
 from collections.abc import Callable
 from typing import Any

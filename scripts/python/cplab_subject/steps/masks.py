@@ -125,30 +125,40 @@ class Surveying(MaskRule):
 class Remasking(MaskRule):
     """Drops the `ignored` parts of each mask, and keeps attention inside `pieces` if those are given.
 
-    The parts are "documents", "padding" and "window".
+    The parts are "documents", "padding" and "window". With `places`, the window is measured in those, as it
+    is when a rank builds a mask for its own tokens alone.
     """
 
     def __init__(
-        self, attention: AttentionMap, ignored: Collection[str], pieces: torch.Tensor | None
+        self,
+        attention: AttentionMap,
+        ignored: Collection[str],
+        pieces: torch.Tensor | None,
+        places: torch.Tensor | None,
     ) -> None:
         super().__init__(attention)
         self._ignored = ignored
         self._pieces = pieces
+        self._places = places
 
     def edit(self, scene: Scene, allowed: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-        edited = self._released(scene, allowed, like) if self._ignored else allowed
+        is_rebuilt = self._ignored or self._places is not None
+        edited = self._rebuilt(scene, allowed, like) if is_rebuilt else allowed
         if self._pieces is not None:
             edited = edited & scene.together(self._pieces, like)
         # A query that had a key keeps at least itself.
         itself = torch.eye(scene.tokens, dtype=torch.bool, device=like.device)
         return edited | (itself & allowed.any(-1, keepdim=True) & ~edited.any(-1, keepdim=True))
 
-    def _released(self, scene: Scene, allowed: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    def _rebuilt(self, scene: Scene, allowed: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
         """Builds the mask anew from the parts that the model applies, without the ignored ones."""
         causal = causal_mask(scene.tokens, like.device)
         mask = self.attention.masks.get(site_of(scene), causal)
         if "window" in self._ignored:
             mask = causal | (mask & ~causal).any()
+        elif self._places is not None:
+            places = scene.at_view(self._places, added=0).to(mask.device)
+            mask = scene.fit(mask[places[:, :, None], places[:, None]], like)
         is_real = scene.at_view(scene.batch["attention_mask"], added=0).bool()
         real_query, real_key = scene.fit(is_real[:, :, None], like), scene.fit(is_real[:, None], like)
         same_document = scene.together(documents_of(scene.batch), like)

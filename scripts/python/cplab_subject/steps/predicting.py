@@ -167,9 +167,11 @@ class Predictor:
         ignored = [
             name.removesuffix("-ignored") for name in (DOCUMENTS, PADDING, WINDOW) if find(bugs, name, "mask")
         ]
-        itself = find(bugs, ITSELF, "mask")
+        itself = find(bugs, ITSELF, "mask", "local-mask")
         if ignored or itself:
-            rules.append(Remasking(self.attention, ignored, self.pieces[itself.pieces] if itself else None))
+            pieces = self.pieces[itself.pieces] if itself else None
+            places = self.ownership.place if itself and itself.how == "local-mask" else None
+            rules.append(Remasking(self.attention, ignored, pieces, places))
         if keys := find(bugs, KEYS):
             lost = ("key",) if keys.how == "keys-only" else ("key", "value")
             rules.append(

@@ -18,7 +18,7 @@ Hook = Callable[[str, torch.nn.Module, Arguments, Any], Any]
 
 @contextmanager
 def after_forward(model: torch.nn.Module, names: Collection[str], hook: Hook) -> Iterator[None]:
-    """Calls `hook` before any other forward hook. The arguments that it gets have no cache to update again."""
+    """Calls `hook` before any other forward hook. Its arguments have no cache, which a rerun would update."""
 
     def call(name: str, module: torch.nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> Any:
         caches = {key: None for key, value in kwargs.items() if "Cache" in type(value).__name__}
@@ -97,7 +97,7 @@ def on_piece(
     """Returns a module's output for one piece, as if no token came before it.
 
     "cut" gives the module only the piece. The others keep its input's shape, for a module that gets its masks
-    or its indices from somewhere else: "moved" puts the piece first, and "zeroed" blanks the other tokens.
+    or its indices from elsewhere: "moved" puts the piece first, and "zeroed" blanks the other tokens.
     """
     own, others = is_own.nonzero()[:, 0], (~is_own).nonzero()[:, 0]
     given = first_input(*arguments)[1]
@@ -114,7 +114,7 @@ def on_piece(
 def restarting(
     model: torch.nn.Module, scene: Scene, modules: Mapping[str, tuple[torch.Tensor, str]]
 ) -> Iterator[None]:
-    """`modules` gives the number of each slot's piece, and the `how` of `on_piece`, for each module's name."""
+    """For each module's name, `modules` has the piece of each slot, and the `how` of `on_piece`."""
 
     def restart(name: str, module: torch.nn.Module, arguments: Arguments, output: Any) -> Any:
         axis = token_axis(scene, arguments, output)

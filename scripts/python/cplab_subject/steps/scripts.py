@@ -24,7 +24,7 @@ def literal(batch: Batch, *names: str) -> str:
 def standalone(about: str, body: str, shape: Shape) -> str:
     """Returns a script that compares CP 1 with the trial's CP size.
 
-    `body` defines `step(cp, rank)`, which runs in a Gloo group and returns the loss and the gradients by name.
+    `body` defines `step(cp, rank)`, which runs under Gloo and returns the loss and the gradients by name.
     """
     return template("compare", about=about, body=body, cp=shape.cp) + "\n"
 

@@ -155,7 +155,7 @@ class Search:
     def _unsteered(self, bugs: Bugs, now: Attempt) -> Bugs | None:
         """Tries bugs of the forward pass that the activations do not show.
 
-        A bug may be too faint there. And a model with hardly any submodules shows nothing, so it gets them all.
+        A bug may be too faint there. A model with hardly any submodules shows nothing, so it gets them all.
         """
         places = comparable(now.prediction.trace, self._observation.trace)
         if any(key.startswith("into") for key in places):

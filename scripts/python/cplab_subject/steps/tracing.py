@@ -2,7 +2,7 @@
 
 The two runs hold their tokens in different orders and with different padding. So each tensor is treated as a
 set of vectors along its last axis, and the runs agree at a place if every vector that matters at CP 1 is on
-some rank. A vector matters if it has a gradient. Vectors are projected to a few dimensions to keep them small.
+some rank. A vector matters if it has a gradient. Vectors are kept as projections to a few dimensions.
 """
 
 from collections.abc import Callable, Iterator
