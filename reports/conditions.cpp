@@ -31,6 +31,7 @@ constexpr auto kConditions = std::to_array<Condition>({
     {setup, "link latency", "/modelled_link/latency_seconds"},
     {seed, "--seed", "/seed"},
     {other, "--memory-limit", "/memory_limit"},
+    {other, "--model", "/subject/model/name"},
     {other, "cplab", "/cplab"},
     {other, "LibTorch", "/libtorch"},
     {other, "CUDA", "/cuda"},

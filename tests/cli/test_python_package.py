@@ -123,6 +123,6 @@ def test_dumps_line_up_through_wrappers_and_dtensors(cplab, run):
     run(cplab.write("train.py", DUMPING), cplab.folder)
     for kind, status in (("ddp", 0), ("fsdp2", 0), ("unscaled", 1)):
         results = cplab.results("diff", "one/rank0.pt", f"{kind}/rank0.pt", f"{kind}/rank1.pt", status=status)
-        verdicts = {one["name"]: one["verdict"] for one in results if one["type"] == "difference"}
+        verdicts = {one["tensor"]: one["verdict"] for one in results if one["type"] == "difference"}
         gradients = "mismatch" if status else "match"
         assert verdicts.items() >= {"loss": "match", "ids": "match", "grad.4.weight": gradients}.items()

@@ -47,6 +47,20 @@ def walk(cplab):
     return run
 
 
+def test_testing_hugging_face_training(cplab, walk, python, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(cplab.root / "scripts/python"))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:cacheprovider")
+    walk(
+        "Test your Hugging Face training",
+        (1, "cause documents-ignored.", "cause padding-ignored.", "transformers/trainer-cp step 6 1 3"),
+        (0, "1 passed"),
+        more_path=[Path(python).parent],
+    )
+    test = (cplab.root / "examples/walkthroughs/test_cp.py").read_text()
+    assert test in (cplab.root / "docs/walkthroughs.md").read_text()
+
+
 def test_triaging_a_failed_job(walk):
     error = "shape '[1, 4, 75]' is invalid for input of size 302"
     walk(

@@ -5,6 +5,7 @@ did the importing only passes messages on, and a restart is a new fork of it.
 """
 
 import gc
+import importlib
 import multiprocessing
 import os
 import signal
@@ -22,6 +23,9 @@ from .errors import Unsupported, answer_for, whereabouts
 from .wire import Message, Wire
 
 Handler = Callable[[Message], Message]
+
+# PyTorch imports these on the first use of an optimizer, DDP or FSDP, which takes seconds.
+SLOW_IMPORTS = ("torch._dynamo", "torch.distributed.tensor", "torch.distributed.fsdp")
 
 
 class Channel(Protocol):
@@ -70,6 +74,21 @@ def die_as(exit_code: int) -> None:
     os._exit(exit_code)
 
 
+class NotingImports:
+    """A worker's channel. Each answer also lists the parts of PyTorch that the worker has had to import."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._known = set(sys.modules)
+
+    def recv(self) -> Message:
+        return self._channel.recv()
+
+    def send(self, message: Message, /) -> None:
+        imported = [name for name in SLOW_IMPORTS if name in sys.modules and name not in self._known]
+        self._channel.send(message | {"imported": imported})
+
+
 def relay(handle: Handler, wire: Wire) -> Message:
     """Forks a worker and relays its messages until cplab asks for a restart. Returns that request."""
     context = multiprocessing.get_context("fork")
@@ -77,7 +96,7 @@ def relay(handle: Handler, wire: Wire) -> Message:
 
     def work_alone() -> None:
         near.close()
-        work(handle, far)
+        work(handle, NotingImports(far))
 
     worker = context.Process(target=work_alone)
     worker.start()
@@ -89,7 +108,11 @@ def relay(handle: Handler, wire: Wire) -> Message:
                 return request
             try:
                 if near in ready:
-                    wire.send(near.recv())
+                    reply = near.recv()
+                    imported = reply.pop("imported")
+                    wire.send(reply)
+                    for name in imported:
+                        importlib.import_module(name)  # The next worker then starts with it.
                 if wire.fileno() in ready:
                     near.send(request)
             except (EOFError, ConnectionError):

@@ -47,7 +47,8 @@ def offer(model=tokenwise, **options):
 
 @offer()
 def ddp(model, batch, call):
-    (call.cp * (share := share_of(nn.parallel.DistributedDataParallel(model), batch, call))).backward()
+    wrapped = nn.parallel.DistributedDataParallel(model)
+    (call.cp * (share := share_of(wrapped, batch, call))).backward()
     return summed(share).item()
 
 
@@ -55,7 +56,8 @@ def ddp(model, batch, call):
 def fsdp2(model, batch, call):
     fully_shard(model, mesh=DeviceMesh.from_group(call.group, "cpu"))
     (call.cp * (share := share_of(model, batch, call))).backward()
-    return summed(share) if call.rank == 0 else None
+    loss = summed(share)
+    return loss if call.rank == 0 else None
 
 
 if "ZERO_STAGE" in os.environ:

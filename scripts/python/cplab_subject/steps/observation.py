@@ -60,7 +60,12 @@ class Observation:
         """
         cp, dp = self.shape.cp, self.shape.dp
         factors = [(1.0, []), (float(cp), [TIMES_CP]), (1 / cp, [OVER_CP])] if cp > 1 else [(1.0, [])]
-        ways = []
+        ways: list[list[str]] = []
+        # A gradient that a rank lacks altogether was lost in some other way than by a missing reduction.
+        if self.unequal and all(
+            any(name not in run.gradients for run in self.ranks) for name in self.unequal
+        ):
+            return ways
         for divisor in (dp, dp * cp) if self.unequal else (1,):
             given = self.reduced(divisor)
             for factor, names in factors:
