@@ -28,7 +28,8 @@ def offer(name: str, function: Any, layout: Any, options: dict[str, Any]) -> Non
         return function(*arguments)
 
     step.__name__ = name
-    subject.step(layout=layout, shims=shims, **options | {"on_request": False})(step)
+    options = options | {"on_request": False}
+    subject.step(layout=layout, shims=shims, **options)(step)
 
 
 for model in os.environ.get("MODELS", MODELS).split():

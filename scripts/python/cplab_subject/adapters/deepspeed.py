@@ -10,7 +10,7 @@ from ._model_steps import model_for, step_options
 
 tiny = model_for("step", "gathered-loss")
 versions = {"deepspeed": deepspeed.__version__} | (tiny.versions() if tiny else {})
-subject = Subject("deepspeed", versions, model=tiny and tiny.description())
+subject = Subject("deepspeed", versions, model=tiny.description() if tiny else None)
 if tiny:
     from . import _deepspeed_step
 

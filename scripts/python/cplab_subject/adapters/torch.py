@@ -14,7 +14,7 @@ from . import _cpu_ring
 from ._model_steps import model_for, step_options
 
 tiny = model_for("step")
-subject = Subject("torch", tiny and tiny.versions(), model=tiny and tiny.description())
+subject = Subject("torch", tiny.versions() if tiny else {}, model=tiny.description() if tiny else None)
 
 FIELDS = ("tokens", "labels", "position_ids", "loss_mask")
 TOKEN_AXIS = 2  # Of attention's inputs, as PyTorch has them.

@@ -144,7 +144,7 @@ def completed(settings: Settings) -> Settings:
 
 def narrowed(original: Settings, head_size: int) -> Settings:
     """Returns the settings of a model with heads of this size, and with all its layers."""
-    settings = {key: value for key, value in original.items() if key not in DROPPED}
+    settings: Settings = {key: value for key, value in original.items() if key not in DROPPED}
     settings |= fewer_heads(settings)
     hidden_key, heads_key = first_key(settings, HIDDEN), first_key(settings, HEADS)
     heads = settings[heads_key] if heads_key else 4
@@ -159,7 +159,7 @@ def narrowed(original: Settings, head_size: int) -> Settings:
         width,
         math.lcm(heads, 32) if is_free and math.lcm(heads, 32) < heads * head_size else heads * head_size,
     )
-    settings = narrowed_value("", settings, hidden, head_size)
+    settings = {key: narrowed_value(key, value, hidden, head_size) for key, value in settings.items()}
     fit_mamba(settings, hidden[1], head_size)
     for key in ("rope_parameters", "rope_scaling"):
         fit_rope(settings.get(key), head_size, settings.get("partial_rotary_factor") or 1)

@@ -97,9 +97,10 @@ def try_out(settings: Settings) -> None:
 def shrunk(config: Any) -> Settings:
     """Returns the first way to shrink a model that works. A few models work only with all of their layers."""
     original, errors = config.to_dict() | {"model_type": config.model_type}, []
-    for shorten, head_size, complete in product((first_layers, dict), HEAD_SIZES, (dict, completed)):
+    for shortens, head_size, start in product((True, False), HEAD_SIZES, (original, completed(original))):
         try:
-            settings = shorten(narrowed(complete(original), head_size))
+            settings = narrowed(start, head_size)
+            settings = first_layers(settings) if shortens else settings
             try_out(settings)
         except Exception as error:
             errors.append(f"{type(error).__name__}: {first_line(error)}")
@@ -136,6 +137,7 @@ class TinyModel:
         ]:
             if value := getattr(config, key, None):
                 parts.append(words.format(value))
+        parts.append(f"{config._attn_implementation} attention")
         sizes = f"{', '.join(parts)} and {model.num_parameters():,} parameters"
         return {"name": self.name, "summary": f"a {type(model).__name__} with {sizes}"}
 

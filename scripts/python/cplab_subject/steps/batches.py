@@ -31,7 +31,8 @@ class Shape:
 
     @staticmethod
     def of(request: Message) -> "Shape":
-        return Shape(*(request[field.name] for field in fields(Shape)[:-1]), window=request.get("window"))
+        complete: Message = {"window": None} | request
+        return Shape(*(complete[field.name] for field in fields(Shape)))
 
     @property
     def rows(self) -> int:

@@ -35,7 +35,7 @@ class Scene:
 
     def is_square(self, value: Any) -> bool:
         """Tells whether this may be a tensor of attention scores."""
-        return torch.is_tensor(value) and value.shape[-2:] == (self.tokens, self.tokens)
+        return bool(torch.is_tensor(value) and value.shape[-2:] == (self.tokens, self.tokens))
 
     def fit(self, pairs: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
         """Shapes a [rows, queries, keys] mask to broadcast to `like`, whose first axis has the rows."""

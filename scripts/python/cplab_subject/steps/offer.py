@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
 from ..calls import Batch, Call
 from .batches import Shape
 
-Loss = torch.Tensor | float | None
+Loss: TypeAlias = torch.Tensor | float | None
 Gradients = Mapping[str, torch.Tensor | None]
 
 # The model is the user's own class, which is why its type is not torch.nn.Module.

@@ -21,7 +21,7 @@ def flattened(values: Any) -> list[Any]:
 
 
 def is_real_valued(value: Any) -> bool:
-    return torch.is_tensor(value) and (value.is_floating_point() or value.is_complex())
+    return bool(torch.is_tensor(value) and (value.is_floating_point() or value.is_complex()))
 
 
 class Repositioning:

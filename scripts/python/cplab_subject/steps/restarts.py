@@ -106,7 +106,8 @@ def on_piece(
         return first_output(module.forward(*args, **kwargs)).index_select(axis, own.to(given.device))
     columns = own if how == "cut" else torch.cat([own, others])
     cut = given.index_select(axis, columns.to(given.device))
-    args, kwargs = with_input(*taken(with_input(*arguments, None), columns, len(is_own)), cut)
+    others_cut: Arguments = taken(with_input(*arguments, None), columns, len(is_own))
+    args, kwargs = with_input(*others_cut, cut)
     return first_output(module.forward(*args, **kwargs)).narrow(axis, 0, len(own))
 
 

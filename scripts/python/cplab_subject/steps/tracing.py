@@ -130,7 +130,7 @@ class Tracer:
         pair = [value.detach().clone()]
         self._seen.setdefault(key, (before, after, []))[2].append(pair)
 
-        def keep(gradient: torch.Tensor | None) -> None:
+        def keep(gradient: Any) -> None:
             if type(gradient) is torch.Tensor and gradient.shape == pair[0].shape:
                 pair.append(gradient.detach().clone())
 
