@@ -158,7 +158,10 @@ std::vector<Fact> trial_facts(const Json& trial) {
   std::vector<Fact> facts{{"Result", text_of(trial, "message")}, {"At", text_of(trial, "source")}};
   add_explanation(trial, facts);
   if (trial.contains("error_at_cp_1"))
-    facts.push_back({"At CP 1", "The step fails without CP too: " + text_of(trial, "error_at_cp_1")});
+    facts.push_back(
+        {"At CP 1", text_of(trial, "error_at_cp_1").find(text_of(trial, "message")) != std::string::npos
+                        ? "The step fails in the same way without CP."
+                        : "The step fails without CP too: " + text_of(trial, "error_at_cp_1")});
   if (trial.at("verdict") == "refused" && trial.at("failed") == true)
     facts.push_back(
         {"Why", "The subject refused an ordinary shape, which a correct implementation accepts."});

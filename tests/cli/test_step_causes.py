@@ -91,3 +91,23 @@ def test_a_bug_that_is_not_on_the_list_gets_a_place_and_no_name(planted, cp):
     ] * 4
     assert [trial["departs"] for trial in results] == list(places.values())
     assert not any("search_cut_short" in trial for trial in results)
+
+
+def test_bugs_are_named_in_code_of_another_style_and_in_single_layers(cplab, python):
+    subject = cplab.root / "tests/cli/frameworks/eager_steps.py"
+    flags = ("--python", python, "--trial", "cp:2/rows:28,28/prompt:9,2", "--no-shrink")
+    results = {
+        trial["offer"]: trial for trial in cplab.results("verify", "--subject", subject, *flags, status=1)
+    }
+    assert results.pop("right")["verdict"] == "pass"
+    assert {offer: trial["explanation"] for offer, trial in results.items()} == {
+        "positions": ["local-positions"],
+        "window": ["window-ignored"],
+        "state": ["state-restarts"],
+        "full-keys": ["key-gradients-lost"],
+        "windowed-itself": ["shard-attends-to-itself"],
+        "positions.state": ["local-positions", "state-restarts"],
+        "twice": [],
+    }
+    assert results["state"]["modules"] == ["layers.1.gru"]
+    assert results["twice"]["departs"] == {"module": "embedding", "pass": "backward"}

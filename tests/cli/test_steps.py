@@ -49,7 +49,7 @@ def test_every_parameter_and_the_loss_are_judged_on_every_rank(odd):
     assert (unreduced["tensor"], unreduced["explanation"]) == ("grad.1.bias", ["gradients-not-reduced"])
     assert (doubled["wrong_parameters"], doubled["explanation"]) == (1, [])
     assert doubled["departs"] == {"module": "1", "pass": "backward"}
-    assert "they are 2 times CP 1's" in doubled["message"]
+    assert "1.weight is 2 times CP 1's" in doubled["message"]
     assert (last["rank"], last["explanation"]) == (1, [])
     assert "0.weight has none on rank 1" in last["message"]
     assert (share["flaw"], share["wrong_parameters"], share["explanation"]) == ("loss", 0, [])
@@ -63,18 +63,20 @@ def test_the_declared_layout_serves_where_ids_repeat_and_an_empty_shard_gives_na
 
 
 def test_a_step_that_cp_1_cannot_judge_says_why_and_does_not_pass(odd):
-    results = odd("dropout,no-backward,needs-two-ranks", "--trial", ROWS, status=1)
+    results = odd("dropout,no-backward,no-return,needs-two-ranks", "--trial", ROWS, status=1)
     assert {trial["verdict"] for trial in results.values()} == {"unsupported"}
     assert "CP 1 does not repeat itself" in results["dropout"]["message"]
+    assert "returns no loss" in results["no-return"]["message"]
     assert "leaves no gradient" in results["no-backward"]["message"]
     assert "at CP 1, AssertionError: CP must be on" in results["needs-two-ranks"]["message"]
 
 
 def test_a_broken_step_is_a_crash(odd):
-    results = odd("returns-text,typo,dies", "--trial", ROWS, "--no-shrink", status=1)
+    results = odd("returns-text,typo,small-vocabulary,dies", "--trial", ROWS, "--no-shrink", status=1)
     assert {trial["verdict"] for trial in results.values()} == {"crash"}
     assert "should return the loss" in results["returns-text"]["message"]
     assert "KeyError: 'tokens'" in results["typo"]["error_at_cp_1"]
+    assert "vocab=" in results["small-vocabulary"]["message"]
     assert "error_at_cp_1" not in results["dies"]
 
 

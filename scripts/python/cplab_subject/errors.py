@@ -20,11 +20,17 @@ class Unsupported(NotImplementedError):
     """Raise this for an input that the code does not claim to take. The trial does not count as failed."""
 
 
+def described(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"tuple of ({', '.join(type(one).__name__ for one in value)})"
+    return f"Tensor of shape {list(value.shape)}" if isinstance(value, torch.Tensor) else type(value).__name__
+
+
 class WrongReturnError(TypeError):
     """An offered function returned the wrong type. This counts as a crash, and not as a refusal."""
 
     def __init__(self, function: str, given: object, wanted: str) -> None:
-        super().__init__(f"{function} returned a {type(given).__name__}, and should return {wanted}")
+        super().__init__(f"{function} returned a {described(given)}, and should return {wanted}")
 
 
 def is_plumbing(frame: FrameType) -> bool:

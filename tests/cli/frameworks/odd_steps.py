@@ -136,6 +136,16 @@ def no_backward(model, batch, call):
 
 
 @offer()
+def no_return(model, batch, call):
+    plain(model, batch, call)
+
+
+@offer(lambda: tokenwise(vocab=20))
+def small_vocabulary(model, batch, call):
+    return plain(model, batch, call)
+
+
+@offer()
 def returns_text(model, batch, call):
     return "done"
 

@@ -1,6 +1,7 @@
 """Lists the known bugs that could matter for one model and batch, in each way that they can be written."""
 
 import re
+from dataclasses import replace
 
 from .batches import Shape
 from .masks import causal_mask
@@ -45,6 +46,24 @@ def is_inside(name: str, outer: str) -> bool:
     return not outer or f"{name}.".startswith(f"{outer}.")
 
 
+def layer_bugs(predictor: Predictor, bugs: list[Bug], near: str | None) -> list[Bug]:
+    """Confines the bugs of attention's own code to one class of layer, or to the layer around `near`.
+
+    Without `near`, it confines them to each layer in turn.
+    """
+    layers = {name: kind for name, kind in predictor.mixers.items() if name in predictor.attention.innermost}
+    scopes = [
+        tuple(name for name in layers if layers[name] == kind) for kind in dict.fromkeys(layers.values())
+    ]
+    scopes += [(name,) for name in layers if near is None or is_inside(near, name)]
+    return [
+        replace(bug, within=scope)
+        for scope in dict.fromkeys(scopes)
+        for bug in bugs
+        if len(scope) < len(layers) and bug.how in ("mask", "encoding", "other-ranks")
+    ]
+
+
 def module_bugs(predictor: Predictor, near: str | None) -> list[Bug]:
     """Returns the bugs that restart whole modules: all of a class, or one that is in or around `near`."""
     mixers, attention = predictor.mixers, predictor.attention
@@ -64,7 +83,7 @@ def module_bugs(predictor: Predictor, near: str | None) -> list[Bug]:
     groups = [(STATE, tuple(name for name in stateful if mixers[name] == kind)) for kind in kinds]
     if near is not None:
         groups += [(STATE, (name,)) for name in stateful if is_inside(name, near) or is_inside(near, name)]
-    # Attention that is not SDPA on whole rows, or that bypasses CP in some layers only.
+    # The mask rules miss attention that does not take a whole row at once.
     layers = unseen + [name for name in mixers if name in attention.innermost]
     groups += [(ITSELF, tuple(layers))] if layers else []
     groups += [(ITSELF, (name,)) for name in layers if near is not None and is_inside(near, name)]

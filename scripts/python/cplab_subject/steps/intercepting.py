@@ -69,10 +69,11 @@ class Scene:
 
 # A rule takes the scene, the function's name, what calls the function, and then its arguments.
 Rule = Callable[..., Any]
+Rules = Callable[[], Sequence[Rule]]  # Returns those that apply at this point. The first is the outermost.
 
 
 class Interception(TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, scene: Scene, rules: Sequence[Rule]) -> None:
+    def __init__(self, scene: Scene, rules: Rules) -> None:
         super().__init__()
         self._scene = scene
         self._rules = rules
@@ -84,7 +85,7 @@ class Interception(TorchFunctionMode):  # type: ignore[misc]
             return function(*args, **kwargs)
         if name == ATTENTION:
             args, kwargs = (), dict(zip(ATTENTION_ARGUMENTS, args, strict=False)) | kwargs
-        for rule in reversed(self._rules):
+        for rule in reversed(self._rules()):
             function = partial(rule, self._scene, name, function)
         return function(*args, **kwargs)
 
@@ -107,8 +108,8 @@ class Interception(TorchFunctionMode):  # type: ignore[misc]
 
 
 @contextmanager
-def intercepted(model: torch.nn.Module, scene: Scene, rules: Sequence[Rule]) -> Iterator[None]:
-    """Keeps `scene` up to date, and passes every call through the rules. The first rule is the outermost."""
+def intercepted(model: torch.nn.Module, scene: Scene, rules: Rules) -> Iterator[None]:
+    """Keeps `scene` up to date, and passes every call through the rules."""
     mode = Interception(scene, rules)
     with watching(model, mode.enter, mode.leave), mode:
         yield

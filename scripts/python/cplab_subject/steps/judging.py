@@ -98,7 +98,12 @@ def describe_loss(seen: Observation, wanted: Run) -> str:
 def describe_gradients(seen: Observation, wanted: Run, errors: list[Error], worst: Error) -> str:
     wrong, total = {error.name for error in errors if error.share > 1}, len({error.name for error in errors})
     if not wrong:
-        return f"all {total} gradients are right, and {worst.name} uses {worst.share:.0%} of its tolerance"
+        closest = (
+            f", and {worst.name} uses {worst.share:.0%} of its tolerance"
+            if is_loss_right(seen, wanted)
+            else ""
+        )
+        return f"all {total} gradients are right{closest}"
     counted = f"{len(wrong)} of {total} gradients are wrong"
     given = seen.ranks[worst.rank].gradients
     if worst.name not in given:
@@ -111,7 +116,12 @@ def describe_gradients(seen: Observation, wanted: Run, errors: list[Error], wors
         <= factor * seen.tolerance.limit(wanted.gradients, name)
         for name in wrong
     ):
-        return f"{counted}: on rank {worst.rank} they are {factor:.4g} times CP 1's"
+        which = (
+            "they are"
+            if len(wrong) == total
+            else f"{worst.name}{' and the others are' if len(wrong) > 1 else ' is'}"
+        )
+        return f"{counted}: on rank {worst.rank} {which} {factor:.4g} times CP 1's"
     return (
         f"{counted}, and {worst.name} is off by {100 * worst.distance / worst.size:.3g}% on rank {worst.rank}"
     )
@@ -123,7 +133,7 @@ def departure(seen: Observation, wanted: Run, wrong: list[str]) -> Message:
         return {"module": wanted.trace[places[0]]["before"], "pass": "forward"}
     if not is_loss_right(seen, wanted):
         return {"module": "", "pass": "forward"}
-    if place := backward_departure(wanted.trace, seen.trace, 10 * seen.tolerance.activation):
+    if place := backward_departure(wanted.trace, seen.trace, seen.tolerance.activation):
         is_first = place == comparable(wanted.trace, seen.trace)[-1]
         return {"module": "" if is_first else wanted.trace[place]["after"], "pass": "backward"}
     # Only the weights' own gradients are wrong, and the backward pass reaches the last of them first.
@@ -208,6 +218,8 @@ def judge(reference: Reference, ranks: list[Run], *, explain: bool, seconds: flo
         "reference_loss": wanted.loss,
         "losses": [finite(run.loss) for run in ranks],
     }
+    if not wrong and wanted.loss is None:
+        raise Unsupported("the gradients are right, but the step returns no loss to judge")
     if not wrong and is_loss_right(seen, wanted):
         return judgement
 

@@ -42,7 +42,8 @@ class Repositioning:
         if name == "arange":
             return self._replaced(scene, result)
         if all(is_real_valued(one) for one in tensors):
-            return self._table_rows(scene, args[0], result) if name in SLICES else result
+            table = self._reordered(scene, args[0], result) if name in SLICES else None
+            return result if table is None else proceed(table, *args[1:], **kwargs)
 
         def replaced(value: Any) -> Any:
             if isinstance(value, tuple | list):
@@ -66,11 +67,13 @@ class Repositioning:
                 return values.where(is_added, scene.at_view(self._wanted)[:rows]).view(given.shape).to(given)
         return given
 
-    def _table_rows(self, scene: Scene, table: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        """Handles a step that takes the first rows of a table that was computed beforehand."""
-        if table.dim() != rows.dim() or table.storage_offset() != rows.storage_offset():
-            return rows
-        cut = [axis for axis in range(table.dim()) if table.size(axis) != rows.size(axis)]
-        if len(cut) != 1 or rows.size(cut[0]) != scene.tokens:
-            return rows
-        return table.index_select(cut[0], scene.at_view(self._wanted, added=0)[0].to(table.device))
+    def _reordered(self, scene: Scene, table: torch.Tensor, rows: torch.Tensor) -> torch.Tensor | None:
+        """If `rows` are the first ones of a longer table, returns a table with the wanted ones first."""
+        strides = [rows.stride(axis) for axis in range(rows.dim()) if rows.size(axis) == scene.tokens]
+        for axis in range(table.dim()):
+            is_cut = table.size(axis) > scene.tokens and table.stride(axis) in strides
+            if is_cut and table.storage_offset() == rows.storage_offset():
+                rest = torch.arange(scene.tokens, table.size(axis))
+                order = torch.cat([scene.at_view(self._wanted, added=0)[0], rest])
+                return table.index_select(axis, order.to(table.device))
+        return None

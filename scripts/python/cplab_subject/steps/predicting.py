@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 
@@ -40,7 +40,8 @@ class Bug:
     name: str
     how: str
     pieces: int = 0  # An index into `Ownership.pieces`.
-    modules: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()  # The modules that start afresh on each piece.
+    within: tuple[str, ...] = ()  # If a bug in a model's own code is only in some of its modules, those.
 
 
 Bugs = frozenset[Bug]
@@ -73,7 +74,7 @@ class Predictor:
         batch, rule = without_padding(as_one_document(self._batch)), Surveying()
         with suppress(Exception):
             self._reference.run(
-                batch, lambda model: intercepted(model, Scene(batch), [rule]), function=self._function
+                batch, lambda model: intercepted(model, Scene(batch), lambda: [rule]), function=self._function
             )
         return rule.found
 
@@ -85,7 +86,7 @@ class Predictor:
 
         @contextmanager
         def instrument(model: torch.nn.Module) -> Iterator[None]:
-            with intercepted(model, scene, []), finding_mixers(model, scene, mixers):
+            with intercepted(model, scene, list), finding_mixers(model, scene, mixers):
                 yield
 
         with suppress(Exception):
@@ -183,14 +184,22 @@ class Predictor:
         """Runs the step with these bugs. With `only_rank`, the other ranks' tokens have no labels."""
         if (bugs, only_rank) in self._runs:
             return self._runs[bugs, only_rank]
-        scene, rules = Scene(self._changed_batch(bugs, only_rank)), self._rules(bugs)
+        scene, rules_for = Scene(self._changed_batch(bugs, only_rank)), cache(self._rules)
+
+        def rules() -> list[Rule]:
+            return rules_for(
+                frozenset(bug for bug in bugs if not bug.within or set(bug.within) & set(scene.stack))
+            )
+
+        for bug in bugs:
+            rules_for(frozenset([bug]))  # A rule may need a run of its own, which cannot be inside this one.
         restarted = {
             name: (self.pieces[bug.pieces], bug.how) for bug in sorted(bugs, key=repr) for name in bug.modules
         }
 
         def instrument(model: torch.nn.Module) -> ExitStack:
             stack = ExitStack()
-            if rules or restarted:
+            if rules_for(bugs) or restarted:
                 stack.enter_context(intercepted(model, scene, rules))
                 stack.enter_context(restarting(model, scene, restarted))
             return stack

@@ -58,7 +58,9 @@ def loss_of(function: StepFunction, value: Any) -> float | None:
         return float(whole(value))
     if value is None or isinstance(value, Real):
         return None if value is None else float(value)
-    raise WrongReturnError(function.__name__, value, "the loss as one number, or (loss, gradients by name)")
+    raise WrongReturnError(
+        function.__name__, value, "the loss as one number, or (loss, a dictionary of gradients)"
+    )
 
 
 def run_once(
@@ -77,7 +79,15 @@ def run_once(
     tracer = Tracer()
     tracer.dtypes |= {one.dtype for one in model.parameters() if one.is_floating_point()}
     with watching(model, tracer.enter, tracer.leave), instrument(model):
-        result: Any = function(model, own, call)
+        try:
+            result: Any = function(model, own, call)
+        except IndexError as error:
+            tables = [one.num_embeddings for one in model.modules() if isinstance(one, torch.nn.Embedding)]
+            if tables and max(tables) <= batch["input_ids"].max():
+                error.args = (
+                    f"{error}. The model embeds only {max(tables)} ids, so give the step vocab={max(tables)}",
+                )
+            raise
     if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping):
         loss, gradients = result[0], whole_gradients(result[1])
     else:

@@ -1,6 +1,7 @@
 """Writes the script that `--save` keeps for a wrong step. It needs PyTorch and the code under test."""
 
-import inspect
+import os
+import sys
 from importlib.resources import files
 from string import Template
 
@@ -35,10 +36,10 @@ def script_for(offer: StepOffer, shape: Shape) -> str:
     batch = make_batch(shape, offer.vocab)
     if offer.script is not None:
         return offer.script(shape, batch)
-    function = inspect.unwrap(offer.function)
+    function = offer.function
     body = template(
         "own_step",
-        path=repr(inspect.getabsfile(function)),
+        path=repr(os.path.abspath(sys.argv[0])),
         function=repr(function.__name__),
         seed=shape.seed,
         batch=literal(batch, *batch),

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from .candidates import KEY_BUGS, LABEL_BUGS, MEAN_BUGS, attention_bugs, module_bugs
+from .candidates import KEY_BUGS, LABEL_BUGS, MEAN_BUGS, attention_bugs, layer_bugs, module_bugs
 from .observation import Observation
-from .predicting import STATE, Bug, Bugs, Prediction, Predictor
+from .predicting import ITSELF, KEYS, LABELS, MEANS, POSITIONS, STATE, Bug, Bugs, Prediction, Predictor
 from .tracing import comparable, forward_departures
 
 MOST_AT_ONCE = 3
@@ -112,9 +112,10 @@ class Search:
 
         def all_singles() -> Iterator[Bugs]:
             yield from (frozenset([bug]) for bug in singles)
+            confined = layer_bugs(self._predictor, singles, near)
             restarts = module_bugs(self._predictor, near)
             singles.extend(restarts)
-            yield from (frozenset([bug]) for bug in restarts)
+            yield from (frozenset([bug]) for bug in confined + restarts)
 
         yield all_singles()
         distinct = self._distinct(bugs, singles)
@@ -148,8 +149,9 @@ class Search:
                 scales = [scale * factor for scale in attempt.prediction.scales for factor in (1, cp, 1 / cp)]
                 if self._observation.has_loss(attempt.prediction, scales):
                     with_right_loss.append(more)
+        losing = KEY_BUGS + layer_bugs(self._predictor, KEY_BUGS, near=None) if with_right_loss else []
         return next(
-            (more | {bug} for more in with_right_loss for bug in KEY_BUGS if self._ways(more | {bug})), None
+            (more | {bug} for bug in losing for more in with_right_loss if self._ways(more | {bug})), None
         )
 
     def _unsteered(self, bugs: Bugs, now: Attempt) -> Bugs | None:
@@ -169,9 +171,12 @@ class Search:
     def _equals(self, bugs: Bugs, names: list[str]) -> list[list[str]]:
         """Lists other explanations that match: a bug in the place of one of these, or one that they hide."""
         found = [names_of(bugs, way) for way in self._ways(bugs)]
-        if any(bug not in (*LABEL_BUGS, *MEAN_BUGS, *KEY_BUGS) for bug in bugs):
+        # Rules do not reach into attention that runs on pieces, so beside that any bug would seem hidden.
+        is_in_pieces = any(bug.name == ITSELF and bug.modules for bug in bugs)
+        if not is_in_pieces and any(bug.name not in (LABELS, MEANS, KEYS) for bug in bugs):
             for other in [*attention_bugs(self._predictor, self._observation.shape), KEY_BUGS[0]]:
-                if other.name in names or not self._has_effect(other):
+                # Positions that restart in the batch can also look like documents, which is another bug.
+                if other.name in names or other == Bug(POSITIONS, "batch") or not self._has_effect(other):
                     continue
                 for kept in [bugs, *(bugs - {bug} for bug in bugs)]:
                     found += [names_of(kept | {other}, way) for way in self._ways(kept | {other})[:1]]

@@ -205,11 +205,24 @@ def backward_scale(reference: Trace, ranks: Trace) -> float | None:
     return float((found.norm(dim=1) / wanted.norm(dim=1)).median()) or None
 
 
+def summed_by_value(place: Place, values: torch.Tensor, tolerance: float) -> torch.Tensor:
+    """For each of `values`, adds up the gradients of all the place's vectors that equal it."""
+    distances = torch.cdist(values, place["values"], compute_mode="donot_use_mm_for_euclid_dist")
+    return (distances <= tolerance * values.norm(dim=1, keepdim=True)).float() @ place["gradients"]
+
+
 def backward_departure(reference: Trace, ranks: Trace, tolerance: float) -> str | None:
-    """Returns the first place in the backward pass where the ranks lack one of the reference's gradients."""
+    """Returns the first place in the backward pass where the ranks lack one of the reference's gradients.
+
+    If every rank computes a token, each has only a part of its gradient, so their sum counts too.
+    """
     scale = backward_scale(reference, ranks) or 1
     for key in reversed(comparable(reference, ranks)):
-        wanted = reference[key]["gradients"]
-        if not is_among(wanted[wanted.any(1)], ranks[key]["gradients"] / scale, tolerance):
+        matters = reference[key]["gradients"].any(1)
+        if is_among(reference[key]["gradients"][matters], ranks[key]["gradients"] / scale, 10 * tolerance):
+            continue
+        values = reference[key]["values"][matters]
+        wanted, given = (summed_by_value(trace[key], values, tolerance) for trace in (reference, ranks))
+        if not is_among(wanted, given / scale, 10 * tolerance):
             return key
     return None
