@@ -37,7 +37,7 @@ void declare_gate(CLI::App& app, compare::Gate& gate) {
   add("--max-traffic", gate.traffic, fmt::format("Bytes sent (default: {})", gate.traffic));
   add("--max-error", gate.error, fmt::format("The error against the reference (default: {})", gate.error));
   app.add_flag("--fail-on-missing", gate.fails_on_missing,
-               "Exit 1 if a row or a case of OLD is missing from NEW");
+               "Exit 1 if a row, a case or a tensor of OLD is missing from NEW");
 }
 
 /// The two builds of --paired write no reports, so an output flag among their words is a mistake.

@@ -86,6 +86,20 @@ void take_status(Json& whole, const Json& report, const Json& kept) {
   if (fails && whole["status"] == "pass") whole["status"] = "fail";
 }
 
+/// A conclusion is about one run's tensors, so it is kept only if those are exactly the tensors that are
+/// shown.
+void take_conclusion(Json& whole, const std::vector<SavedReport>& reports) {
+  const Results shown = results_of(whole, "difference");
+  const auto are_equal = [](const Json* one, const Json* other) { return *one == *other; };
+  for (const SavedReport& report : reports) {
+    if (!report.json.contains("conclusion") ||
+        !std::ranges::equal(results_of(report.json, "difference"), shown, are_equal))
+      continue;
+    whole["conclusion"] = report.json.at("conclusion");
+    return;
+  }
+}
+
 /// Returns, for each report, the results that no later report has. A report that is wholly superseded gets no
 /// value.
 std::vector<std::optional<Json>> latest_results(const std::vector<SavedReport>& reports,
@@ -144,6 +158,7 @@ Json combine(std::vector<SavedReport> reports, std::vector<SavedReport> history)
     take_status(whole, report, *kept[i]);
     for (Json& result : *kept[i]) whole["results"].push_back(std::move(result));
   }
+  take_conclusion(whole, reports);
   if (whole["environment"].empty()) whole["environment"] = environment_of(reports.back());
   for (Json& trend : trends_of(reports)) whole["results"].push_back(std::move(trend));
   return whole;

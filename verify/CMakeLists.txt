@@ -1,9 +1,13 @@
 # The parsers of dumps and of subjects' answers. They need no LibTorch, so tests/fuzz can build them with clang.
 cplab_library(verify_parsers COLD
   SOURCES
+    diff/cut.cpp
+    diff/cutting.cpp
     diff/placement.cpp
     dumps/npy.cpp
     dumps/pickle.cpp
+    dumps/python_numbers.cpp
+    dumps/read_plan.cpp
     dumps/safetensors.cpp
     dumps/stored.cpp
     dumps/torch_pickle.cpp
@@ -28,19 +32,36 @@ foreach(name IN LISTS python_files)
 endforeach()
 configure_file(subjects/embedded_python.cpp.in embedded_python.cpp @ONLY)
 
+# The loops that every element of a dump goes through.
+cplab_library(diff_loops TORCH
+  SOURCES
+    diff/matrix.cpp
+    diff/pairing.cpp
+    diff/rounding.cpp
+    diff/survey.cpp
+    diff/tracing.cpp
+  USES cplab_verify_parsers)
+
 cplab_library(diff TORCH COLD
   SOURCES
+    diff/arrangement.cpp
+    diff/comparison.cpp
+    diff/conclusion.cpp
     diff/diff.cpp
     diff/dump_set.cpp
     diff/edges.cpp
     diff/explain.cpp
+    diff/grouping.cpp
     diff/noise.cpp
     diff/order.cpp
-    diff/pairing.cpp
-    diff/rounding.cpp
+    diff/parameter_shards.cpp
+    diff/roles.cpp
+    diff/run_precision.cpp
+    diff/stored_matrix.cpp
+    diff/symptoms.cpp
     diff/values.cpp
     dumps/tensor_file.cpp
-  USES cplab_verify_parsers cplab_kernels cplab_reports)
+  USES cplab_diff_loops cplab_kernels cplab_cases)
 
 cplab_library(subjects TORCH COLD
   SOURCES

@@ -18,11 +18,17 @@ const char* state_key(const Json& result) {
   return result.at("type") == "bench" ? "status" : "verdict";
 }
 
+/// A mismatch that may be rounding is told from one that is not, so that a change between the two shows.
+std::string compared_state(const Json& result) {
+  return result.value("may_be_rounding", false) ? "rounding?"
+                                                : result.at(state_key(result)).get<std::string>();
+}
+
 /// Ranks a status or a verdict. A higher number is worse.
 int64_t badness(const std::string& state) {
-  const Names order{"ok",      "reproduced",  "pass",           "refused", "unsupported",
-                    "skipped", "over_budget", "not_reproduced", "failed",  "fix_failed",
-                    "garbled", "crash",       "hang",           "wrong"};
+  const Names order{"ok",      "reproduced",  "pass",           "match",     "refused",    "unsupported",
+                    "skipped", "over_budget", "not_reproduced", "failed",    "fix_failed", "garbled",
+                    "crash",   "hang",        "wrong",          "rounding?", "mismatch"};
   return std::ranges::find(order, state) - order.begin();
 }
 
@@ -30,15 +36,16 @@ std::string why_of(const Json& result) {
   if (result.contains("reason")) return text_of(result, "reason");
   const std::string verdict = text_of(result, "verdict");
   if (result.at("type") == "trial" && verdict != "pass") return text_of(result, "message");
+  if (verdict == "mismatch") return text_of(result, "message");
   if (verdict != "fix_failed" && verdict != "not_reproduced") return "";
   const char* run = verdict == "fix_failed" ? "fixed" : "broken";
   return fmt::format("{}: {}", run, text_of(result.value(run, Json()), "message"));
 }
 
 Comparison states(const Json& before, const Json& after) {
-  const char* key = state_key(after);
-  Comparison comparison{name_of_result(after), key, before.at(key), after.at(key)};
-  const int64_t change = badness(after.at(key)) - badness(before.at(key));
+  Comparison comparison{name_of_result(after), state_key(after), compared_state(before),
+                        compared_state(after)};
+  const int64_t change = badness(comparison.after) - badness(comparison.before);
   if (change != 0) comparison.verdict = change > 0 ? Verdict::worse : Verdict::better;
   comparison.note = why_of(after);
   // A failure that --known accepts does not fail the comparison.
@@ -74,10 +81,28 @@ Comparison errors(const std::string& name, const Json& before, const Json& after
   return comparison;
 }
 
+/// Compares a dumped tensor's errors in norm, which varies less from one run to the next than the largest
+/// error.
+Comparison norms(const Json& before, const Json& after, double limit) {
+  constexpr double kSteadyElements = 256;
+  Comparison comparison =
+      amounts(name_of_result(after), "error", before.at("relative_norm"), after.at("relative_norm"), limit);
+  if (std::max(number_of(before, "share_of_tolerance").value_or(1),
+               number_of(after, "share_of_tolerance").value_or(1)) < kNegligibleError)
+    comparison.verdict = Verdict::same;
+  double elements = 1;
+  for (const Json& size : after.at("shape")) elements *= size.get<double>();
+  if (before.at("shape") != after.at("shape") || before.at("precision") != after.at("precision"))
+    doubt(comparison, "the tensor's shape or precision differs");
+  if (after.at("verdict") == "match" && (elements < kSteadyElements || !comparison.ratio))
+    doubt(comparison, comparison.ratio ? "the rounding error of so few values varies by chance"
+                                       : "it was exact, and still matches");
+  return comparison;
+}
+
 Comparison one_sided(const Json& result, Verdict verdict) {
-  const char* key = state_key(result);
-  Comparison comparison{.name = name_of_result(result), .metric = key, .verdict = verdict};
-  (verdict == Verdict::missing ? comparison.before : comparison.after) = result.at(key);
+  Comparison comparison{.name = name_of_result(result), .metric = state_key(result), .verdict = verdict};
+  (verdict == Verdict::missing ? comparison.before : comparison.after) = compared_state(result);
   return comparison;
 }
 
@@ -144,6 +169,11 @@ Comparisons Judge::results(const Json& before, const Json& after) const {
     return before.value(place, "") == value && after.value(place, "") == value;
   };
   if (both("/status", "ok") || both("/verdict", "pass")) add_numbers(found, name, before, after);
+  if (found.front().verdict == Verdict::same && number_of(before, "relative_norm") &&
+      number_of(after, "relative_norm")) {
+    found.push_back(norms(before, after, gate_.error));
+    if (machines_differ()) doubt(found.back(), "the hardware or set-up differs");
+  }
   if (both("/fixed/outcome", "pass") && before.at("scenario") == after.at("scenario")) {
     const auto with_traffic = [](Json run) {
       int64_t most = 0;
@@ -173,7 +203,7 @@ Comparison appeared(const Json& result) {
 void require_overlap(bool overlaps) {
   if (overlaps) return;
   throw InputError("the two sides have no row or case in common.",
-                   "Compare runs of the same sweep, cases or subject.");
+                   "Compare runs of the same sweep, cases, subject or dumped tensors.");
 }
 
 Json describe(const Gate& gate, bool paired, const std::string& old_source, const std::string& new_source) {

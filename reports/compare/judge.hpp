@@ -14,7 +14,7 @@ class Judge {
   /// Returns the differences between the two environments. None of them fails the comparison.
   Comparisons conditions() const;
 
-  /// Compares two rows, cases or trials that have the same name.
+  /// Compares two rows, cases, trials or dumped tensors that have the same name.
   Comparisons results(const Json& before, const Json& after) const;
 
   bool differs_in(Difference::Kind kind) const;

@@ -11,7 +11,7 @@
 namespace cplab::compare {
 namespace {
 
-/// The rows, cases and trials of the reports on one side that have the same setup.
+/// The rows, cases, trials and dumped tensors of the reports on one side that have the same setup.
 class Side {
  public:
   void add(const Json& report) {
@@ -25,7 +25,7 @@ class Side {
 
   static bool is_compared(const Json& result) {
     return result.at("type") == "bench" || result.at("type") == "trial" ||
-           (result.at("type") == "case" && result.contains("verdict"));
+           result.at("type") == "difference" || (result.at("type") == "case" && result.contains("verdict"));
   }
 
   const Json& environment() const { return environment_; }
@@ -45,7 +45,8 @@ class Side {
     Json& known = results_[place->second];
     if (result.at("type") == "bench") {
       known = pooled(known, result);
-    } else if (known.at("verdict") == "reproduced" || known.at("verdict") == "pass") {
+    } else if (known.at("verdict") == "reproduced" || known.at("verdict") == "pass" ||
+               known.at("verdict") == "match") {
       known = result;
     }
   }
@@ -64,13 +65,21 @@ bool mixes_caches(const std::vector<SavedReport>& reports) {
          std::ranges::any_of(reports, [](const SavedReport& one) { return has_rows_timed(one, "warm"); });
 }
 
+bool is_from_diff(const SavedReport& report) {
+  return report.json.at("command") == "diff";
+}
+
 /// With `by_cache`, rows that were timed cold make a setup of their own, and are not pooled with warm ones.
-std::map<std::string, Side> sides_of(const std::vector<SavedReport>& reports, bool by_cache) {
+/// With `by_file`, each of diff's reports does, because different jobs give their tensors the same names.
+std::map<std::string, Side> sides_of(const std::vector<SavedReport>& reports, bool by_cache, bool by_file) {
   std::map<std::string, Side> sides;
   for (const SavedReport& report : reports) {
     if (std::ranges::none_of(report.json.at("results"), Side::is_compared)) continue;
     const char* cache = by_cache && has_rows_timed(report, "cold") ? ", cold" : "";
-    sides[setup_of(report.json.at("environment")) + cache].add(report.json);
+    std::string setup = setup_of(report.json.at("environment")) + cache;
+    if (is_from_diff(report))
+      setup = by_file ? std::filesystem::path(report.path).filename().string() : "diff";
+    sides[setup].add(report.json);
   }
   return sides;
 }
@@ -116,8 +125,10 @@ void compare_stored(const std::string& old_path, const std::string& new_path, co
   bool overlaps = false;
   using_saved(old_path + " or " + new_path, [&] {
     const bool by_cache = mixes_caches(old_reports) || mixes_caches(new_reports);
-    std::map<std::string, Side> before = sides_of(old_reports, by_cache);
-    std::map<std::string, Side> after = sides_of(new_reports, by_cache);
+    const bool by_file = std::ranges::count_if(old_reports, is_from_diff) > 1 ||
+                         std::ranges::count_if(new_reports, is_from_diff) > 1;
+    std::map<std::string, Side> before = sides_of(old_reports, by_cache, by_file);
+    std::map<std::string, Side> after = sides_of(new_reports, by_cache, by_file);
     if (before.size() == 1 && after.size() == 1) before = {{after.begin()->first, before.begin()->second}};
     for (const auto& entry : before) after[entry.first];
     for (const auto& [setup, side] : after) {

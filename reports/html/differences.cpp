@@ -70,12 +70,12 @@ Markup error_plot(const Json& profile) {
 }  // namespace
 
 Markup differences(const Json& report) {
-  Markup all;
+  Markup all = sections(conclusion_sections(report));
   for (const Json* one : mismatches_of(report)) {
     all += sections({mismatch_section(*one)});
     if (one->contains("profile")) all += error_plot(one->at("profile"));
   }
-  return all += sections(difference_summary(report));
+  return all += sections(difference_summary(report, /*mismatches_first=*/true));
 }
 
 }  // namespace cplab::html

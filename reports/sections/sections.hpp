@@ -60,7 +60,8 @@ Sections difference_sections(const Json& report);
 /// These are the parts of `difference_sections` that HTML combines with its own plots.
 Results mismatches_of(const Json& report);
 Section mismatch_section(const Json& difference);
-Sections difference_summary(const Json& report);
+Sections difference_summary(const Json& report, bool mismatches_first);
+Sections conclusion_sections(const Json& report);
 
 /// Returns the details of one of verify's trials, apart from its name and verdict.
 std::vector<Fact> trial_facts(const Json& trial);

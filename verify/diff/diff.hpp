@@ -40,8 +40,8 @@ struct Request {
   bool quiet = false;
 };
 
-/// Adds a result for each tensor. If the files do not belong together, it throws an InputError before it adds
-/// any.
+/// Adds a result for each tensor, and the conclusion from them all. If the files do not belong together, it
+/// throws an InputError before it adds any.
 void compare_dumps(const Request& request, Report& report);
 
 }  // namespace cplab::diff

@@ -7,15 +7,16 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
+#include <set>
 
 #include "reports/output_file.hpp"
 #include "support/error.hpp"
-#include "support/limits.hpp"
+#include "verify/diff/roles.hpp"
 
 namespace cplab::diff {
 namespace {
 
+using dumps::Form;
 using dumps::StoredTensor;
 using dumps::TensorFile;
 
@@ -51,8 +52,10 @@ bool is_called(const std::string& path, const std::string& name) {
 
 /// Null unless it is at the top, or the only one.
 const StoredTensor* find_called(const TensorFile& file, const std::string& name) {
-  if (const StoredTensor* top = file.find(name)) return top;
-  const auto is_it = [&](const StoredTensor& tensor) { return is_called(tensor.name, name); };
+  const auto is_it = [&](const StoredTensor& tensor) {
+    return is_called(tensor.name, name) && tensor.form != Form::none;
+  };
+  if (const StoredTensor* top = file.find(name); top != nullptr && is_it(*top)) return top;
   return std::ranges::count_if(file.tensors(), is_it) == 1 ? &*std::ranges::find_if(file.tensors(), is_it)
                                                            : nullptr;
 }
@@ -73,13 +76,34 @@ Names names_in(const TensorFile& file) {
                   fmt::join(names_in(lacks), ", ")));
 }
 
-std::vector<int64_t> sizes_along(const Entry& entry, int64_t axis) {
-  std::vector<int64_t> sizes;
-  for (const StoredTensor* shard : entry.shards) sizes.push_back(shard->shape[axis]);
-  return sizes;
+/// Returns null unless the file has exactly one tensor that is `wanted`.
+const StoredTensor* only_tensor(const TensorFile& file,
+                                const std::function<bool(const std::string&)>& wanted) {
+  const StoredTensor* found = nullptr;
+  for (const StoredTensor& tensor : file.tensors()) {
+    if (!tensor.is_tensor() || !wanted(tensor.name)) continue;
+    if (found != nullptr) return nullptr;
+    found = &tensor;
+  }
+  return found;
+}
+
+bool has_value(const Source& source) {
+  return source.tensor != nullptr;
 }
 
 }  // namespace
+
+std::vector<Source> Entry::values() const {
+  std::vector<Source> all;
+  if (has_value(reference)) all.push_back(reference);
+  std::ranges::copy_if(shards, std::back_inserter(all), has_value);
+  return all;
+}
+
+bool Entry::is_number() const {
+  return std::ranges::any_of(values(), [](const Source& one) { return one.tensor->form == Form::number; });
+}
 
 DumpSet::DumpSet(const Request& request)
     : request_(&request),
@@ -89,7 +113,7 @@ DumpSet::DumpSet(const Request& request)
     if (request.shards.size() > 1 && is_same_file(path, request.reference))
       throw InputError(fmt::format("{} is both the reference and a shard.", path),
                        "Name the reference once, first.");
-    shards_.emplace_back(path);
+    shards_.emplace_back(path, "", shards_.empty() ? &reference_ : &shards_.back());
   }
   if (shards_.size() > 1 && cp_ != std::ssize(shards_)) {
     throw InputError(fmt::format("--cp is {}, and there are {}.", cp_, counted(std::ssize(shards_), "shard")),
@@ -98,62 +122,99 @@ DumpSet::DumpSet(const Request& request)
   match_names();
   if (request.control) match_control(*request.control);
   find_packing();
-  for (Entry& entry : entries_) {
-    find_axis(entry);
-    if (entry.axis) placement_of(entry);
+}
+
+bool DumpSet::is_chosen(const std::string& name) const {
+  // The CP run pads as it needs, so those boundaries need not be the reference's.
+  if (request_->tensors.empty()) return !is_called(name, "cu_seqlens_padded");
+  return std::ranges::any_of(request_->tensors, [&](const auto& pattern) { return is_named(pattern, name); });
+}
+
+Source DumpSet::source_in(const TensorFile& file, const std::string& name) const {
+  const bool is_lone = lone_ != nullptr && name == lone_name_;
+  const StoredTensor* found = file.find(is_lone ? lone_->name : name);
+  // A lone tensor may have no name, as in an .npy file.
+  if (found == nullptr && is_lone) {
+    const StoredTensor* own = only_tensor(file, [](const std::string& /*name*/) { return true; });
+    if (own != nullptr && (own->name.empty() || lone_->name.empty())) found = own;
   }
+  return {&file, found != nullptr && found->form != Form::none ? found : nullptr};
+}
+
+Entry DumpSet::entry(const std::string& name) const {
+  Entry entry{name, source_in(reference_, name)};
+  for (const TensorFile& shard : shards_) entry.shards.push_back(source_in(shard, name));
+  if (control_) entry.control = source_in(*control_, name);
+  return entry;
 }
 
 void DumpSet::match_names() {
-  const std::vector<std::string>& patterns = request_->tensors;
-  const auto is_chosen = [&](const std::string& name) {
-    // The CP run pads as it needs, so those boundaries need not be the reference's.
-    if (patterns.empty()) return !is_called(name, "cu_seqlens_padded");
-    return std::ranges::any_of(patterns, [&](const auto& pattern) { return is_named(pattern, name); });
-  };
   const auto require_tensors = [](const TensorFile& file) {
     if (file.tensors().empty())
       throw InputError(file.label() + ": it holds no tensor.", "Dump a dictionary of tensors.");
   };
   require_tensors(reference_);
   std::ranges::for_each(shards_, require_tensors);
-  for (const std::string& pattern : patterns) {
+  for (const std::string& pattern : request_->tensors) {
     if (std::ranges::none_of(reference_.tensors(),
                              [&](const StoredTensor& one) { return is_named(pattern, one.name); })) {
       throw InputError(fmt::format("--tensor {} matches nothing in {}.", quote(pattern), reference_.label()),
                        suggest(pattern, names_in(reference_)));
     }
   }
+  lone_ = only_tensor(reference_, [&](const std::string& name) { return is_chosen(name); });
+  if (lone_ != nullptr) {
+    lone_name_ = lone_->name;
+    for (const TensorFile& shard : shards_) {
+      if (const Source own = source_in(shard, lone_name_); lone_name_.empty() && has_value(own))
+        lone_name_ = own.tensor->name;
+    }
+    if (lone_name_.empty()) lone_name_ = std::filesystem::path(request_->reference).stem();
+  }
   for (const StoredTensor& tensor : reference_.tensors()) {
-    if (is_chosen(tensor.name)) entries_.push_back({tensor.name, &tensor});
+    if (is_chosen(tensor.name)) admit(&tensor == lone_ ? lone_name_ : tensor.name);
   }
-  if (entries_.empty())
-    throw InputError(reference_.label() + ": it holds only cu_seqlens_padded.", "Dump the values too.");
-  if (patterns.empty() && !reference_.floats().empty()) {
-    std::vector<std::string> names;
-    std::ranges::transform(reference_.floats(), std::back_inserter(names),
-                           [](const auto& name) { return quote(name); });
-    note(fmt::format("only tensors are compared, and not plain numbers such as {}.", fmt::join(names, ", ")));
-  }
+  std::set<std::string> others;
   for (const TensorFile& shard : shards_) {
-    // A lone tensor may have no name, as in an .npy file.
-    const StoredTensor& first = shard.tensors().front();
-    if (entries_.size() == 1 && shard.tensors().size() == 1 &&
-        (first.name.empty() || entries_[0].reference->name.empty())) {
-      entries_[0].shards.push_back(&first);
-      if (entries_[0].name.empty()) entries_[0].name = first.name;
-      continue;
-    }
-    for (Entry& entry : entries_) {
-      if (entry.shards.emplace_back(shard.find(entry.reference->name)) == nullptr)
-        refuse_absent(entry.name, reference_, shard);
-    }
+    const StoredTensor* twin = lone_ != nullptr ? source_in(shard, lone_name_).tensor : nullptr;
     for (const StoredTensor& tensor : shard.tensors()) {
-      if (is_chosen(tensor.name) && reference_.find(tensor.name) == nullptr)
-        refuse_absent(tensor.name, shard, reference_);
+      if (&tensor != twin && reference_.find(tensor.name) == nullptr && is_chosen(tensor.name) &&
+          others.insert(tensor.name).second)
+        admit(tensor.name);
     }
   }
-  if (entries_[0].name.empty()) entries_[0].name = std::filesystem::path(request_->reference).stem();
+  // Files with no name in common are from different jobs, and would only be one long list of missing
+  // gradients.
+  const auto is_shared = [&](const std::string& name) {
+    return (lone_ != nullptr && name == lone_name_ && has_value(source_in(shards_.front(), name))) ||
+           (reference_.find(name) != nullptr && shards_.front().find(name) != nullptr);
+  };
+  if (std::ranges::any_of(names_, is_shared) || (!names_.empty() && !request_->tensors.empty())) return;
+  throw InputError(
+      fmt::format("{} and {} have no tensor in common.", reference_.label(), shards_.front().label()),
+      fmt::format("Dump the same names in both runs. The former has {}, and the latter has {}.",
+                  fmt::join(names_in(reference_), ", "), fmt::join(names_in(shards_.front()), ", ")));
+}
+
+void DumpSet::admit(const std::string& name) {
+  const Entry found = entry(name);
+  const std::vector<Source> values = found.values();
+  const bool is_optional = names_gradient(name) || names_parameter(name);
+  if (values.empty() && !is_optional) return;
+  for (const auto& [file, tensor] : values) file->require_readable(*tensor);
+  if (found.is_number()) {
+    const bool is_wanted = !names_setting(name) || std::ranges::count(request_->tensors, name) > 0;
+    return (is_wanted && has_value(found.reference) && values.size() > 1 ? names_ : passed_over_)
+        .push_back(name);
+  }
+  // Only torch.save can say None, so elsewhere a gradient that does not exist is simply left out.
+  const auto require_listed = [&](const Source& source) {
+    if (!has_value(source) && !is_optional && source.file->find(name) == nullptr)
+      refuse_absent(name, *values.front().file, *source.file);
+  };
+  require_listed(found.reference);
+  std::ranges::for_each(found.shards, require_listed);
+  names_.push_back(name);
 }
 
 void DumpSet::match_control(const std::string& path) {
@@ -161,16 +222,16 @@ void DumpSet::match_control(const std::string& path) {
   const auto is_it = [&](const std::string& other) { return is_same_file(path, other); };
   if (is_it(request_->reference) || std::ranges::any_of(request_->shards, is_it))
     throw InputError(fmt::format("{} is both the control and a file under test.", path), kRemedy);
-  const TensorFile& file = control_.emplace(path);
-  const bool is_lone = entries_.size() == 1 && file.tensors().size() == 1 &&
-                       (file.tensors()[0].name.empty() || entries_[0].reference->name.empty());
-  for (Entry& entry : entries_) {
-    entry.control = is_lone ? file.tensors().data() : file.find(entry.reference->name);
-    if (entry.control == nullptr) refuse_absent(entry.name, reference_, file);
-    if (!entry.control->element) file.load(*entry.control);  // Which says why it cannot.
-    if (entry.control->shape != entry.reference->shape) {
-      throw InputError(fmt::format("{} is {} in the reference, and {} in {}.", quote(entry.name),
-                                   entry.reference->shape, entry.control->shape, path),
+  const TensorFile& file = control_.emplace(path, "", &reference_);
+  for (const std::string& name : names_) {
+    const StoredTensor* reference = source_in(reference_, name).tensor;
+    const StoredTensor* own = source_in(file, name).tensor;
+    if (reference == nullptr || (own == nullptr && reference->form == Form::number)) continue;
+    if (own == nullptr) refuse_absent(name, reference_, file);
+    file.require_readable(*own);
+    if (own->shape != reference->shape && (own->elements() != 1 || reference->elements() != 1)) {
+      throw InputError(fmt::format("{} is {} in the reference, and {} in {}.", quote(name), reference->shape,
+                                   own->shape, path),
                        kRemedy);
     }
   }
@@ -204,71 +265,6 @@ std::optional<Documents> DumpSet::documents_along(int64_t length) const {
   if (!packing_) return Documents{{0, length, length}};
   if (length != packing_->tokens() && length != packing_->slots()) return std::nullopt;
   return documents_of(*packing_, /*counts_padding=*/length != packing_->tokens());
-}
-
-void DumpSet::find_axis(Entry& entry) const {
-  const std::vector<int64_t>& shape = entry.reference->shape;
-  std::optional<int64_t> told = request_->sequence_axis;
-  if (told < 0 && told) *told += std::ssize(shape);
-  for (size_t rank = 0; rank < shards_.size(); ++rank) {
-    const std::vector<int64_t>& own = entry.shards[rank]->shape;
-    if (!entry.reference->element) reference_.load(*entry.reference);  // Which says why it cannot.
-    if (!entry.shards[rank]->element) shards_[rank].load(*entry.shards[rank]);
-    const auto refuse = [&](const std::string& remedy) {
-      return InputError(fmt::format("{} is {} in the reference, and {} in {}.", quote(entry.name), shape, own,
-                                    shards_[rank].label()),
-                        remedy);
-    };
-    for (int64_t axis = 0; axis < std::ssize(shape) || own.size() != shape.size(); ++axis) {
-      if (own.size() == shape.size() && own[axis] == shape[axis]) continue;
-      if (own.size() != shape.size() || entry.axis.value_or(axis) != axis)
-        throw refuse("A shard may differ from the whole only along the axis of its tokens.");
-      if (told.value_or(axis) != axis) {
-        throw refuse(
-            fmt::format("That is along axis {}, and --seq-dim is {}. Without --seq-dim, each tensor's token "
-                        "axis is found from its shape.",
-                        axis, *request_->sequence_axis));
-      }
-      entry.axis = axis;
-    }
-  }
-  // A weight has that axis too, but is seldom as long as the sequence, and a mismatch in it is no less one.
-  if (!entry.axis && shards_.size() == 1 && told && *told >= 0 && *told < std::ssize(shape) &&
-      shape[*told] > 0 && documents_along(shape[*told])) {
-    entry.axis = told;
-    entry.is_gathered = true;
-  }
-  if (!entry.axis) return;
-  const int64_t length =
-      check_range("the tokens of " + quote(entry.name), shape[*entry.axis], 1, limits::kSequenceTokens);
-  const std::optional<Documents> documents = documents_along(length);
-  if (!documents) {
-    throw InputError(fmt::format("{} has {} in the reference, and cu_seqlens ends at {}.", quote(entry.name),
-                                 counted(length, "token"), with_commas(packing_->tokens())),
-                     "Give the boundaries of the very batch that was dumped.");
-  }
-  entry.documents = *documents;
-}
-
-std::pair<Scheme, Placement> DumpSet::placement_of(const Entry& entry) const {
-  const Scheme& declared = request_->scheme;
-  if (entry.is_gathered) return {declared, place(declared, cp_, entry.documents)};
-  const std::vector<int64_t> sizes = sizes_along(entry, entry.axis.value());
-  const int64_t held = std::reduce(sizes.begin(), sizes.end());
-  std::vector<Scheme> schemes = other_schemes(declared, entry.documents.size());
-  schemes.insert(schemes.begin(), declared);
-  for (const Scheme& scheme : schemes) {
-    if (sizes.size() == 1 && cp_ > 1) break;
-    if (std::optional<Placement> placement = fit(scheme, entry.documents, sizes))
-      return {scheme, std::move(*placement)};
-  }
-  const int64_t length = entry.reference->shape[*entry.axis];
-  throw InputError(fmt::format("{} has {} along axis {} in the reference, and the shards have {} in all: {}.",
-                               quote(entry.name), counted(length, "token"), *entry.axis, with_commas(held),
-                               fmt::join(sizes, ", ")),
-                   held < length ? "Give a file for every CP rank, from a run on the same batch."
-                                 : "Give one file for each CP rank. If the rest is padding, say so with "
-                                   "--cu-seqlens and --cu-seqlens-padded.");
 }
 
 }  // namespace cplab::diff

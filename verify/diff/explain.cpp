@@ -6,148 +6,147 @@
 #include <algorithm>
 #include <cmath>
 
-#include "verify/diff/rounding.hpp"
-
 namespace cplab::diff {
 namespace {
 
-constexpr int64_t kMostBins = 256;
-constexpr double kLargestShare = 1e9;  // JSON has no infinity.
+constexpr const char* kNoPattern = "The errors have no pattern that cplab knows.";
 
 /// For each bin of neighbouring tokens, the worst one's share of its tolerance, and its rank.
-Json profile_of(const Rows& rows) {
-  const int64_t tokens = rows.shares.size(0);
-  const int64_t width = ceil_div(tokens, kMostBins);
-  const at::Tensor shares = rows.shares.to(at::kDouble).clamp_max(kLargestShare);
-  for (const int64_t token : rows.missing) shares[token] = kLargestShare;
-  Json profile{{"tokens", tokens}, {"bin_tokens", width}};
-  for (int64_t first = 0; first < tokens; first += width) {
-    const int64_t worst = first + shares.slice(0, first, first + width).argmax().item<int64_t>();
-    profile["shares"].push_back(std::stod(fmt::format("{:.3g}", shares[worst].item<double>())));
-    profile["ranks"].push_back(rows.rank_of(worst) < 0 ? Json() : Json(rows.rank_of(worst)));
+Json profile_of(const Pairing& pairing, const Survey& survey) {
+  Json profile{{"tokens", pairing.reference.rows()}, {"bin_tokens", survey.bin_tokens}};
+  for (const auto& [share, rank] : survey.bins) {
+    profile["shares"].push_back(share < 1e-300 ? 0 : std::stod(fmt::format("{:.3g}", share)));
+    profile["ranks"].push_back(rank < 0 ? Json() : Json(rank));
   }
   return profile;
 }
 
-Pattern unknown(const Pairing& pairing, const Rows& rows) {
-  const int64_t first = rows.wrong.front();
-  std::string text = "The errors have no pattern that cplab knows.";
+Pattern unknown(const Pairing& pairing, const Survey& survey) {
+  const int64_t first = survey.wrong.front();
+  Pattern pattern{Diagnosis::unknown, kNoPattern};
   if (first > 0 && std::ranges::binary_search(pairing.documents, first, {}, &Document::first)) {
-    text +=
+    pattern.text +=
         " They begin at the start of a document, as happens when attention crosses documents or positions do "
         "not restart.";
-  } else if (first > 0 && std::ranges::binary_search(pairing.placement.chunk_starts, first)) {
-    text +=
+    pattern.details["begins_at"] = "document";
+  } else if (first > 0 && std::ranges::binary_search(pairing.placement.chunk_starts(), first)) {
+    pattern.text +=
         " They begin at the start of a chunk, as happens when a rank lacks the other ranks' keys or uses the "
         "wrong positions.";
+    pattern.details["begins_at"] = "chunk";
   }
-  return {Diagnosis::unknown, text};
+  return pattern;
 }
 
-std::optional<Pattern> pattern_of(const Pairing& pairing, const Rows& rows) {
-  if (rows.wrong.empty())
-    return rows.missing.empty() ? constant_factor(pairing, rows) : missing_tokens(pairing, rows);
+std::optional<Pattern> pattern_of(const Pairing& pairing, const Survey& survey) {
+  if (survey.wrong.empty())
+    return survey.missing.empty() ? constant_factor(pairing, survey) : missing_tokens(pairing, survey);
+  const PatternTest another_layout = [](const Pairing& own, const Survey& /*survey*/) {
+    return in_another_layout(own);
+  };
   // From the tests that must account for every value to those that need fit only roughly.
   for (const PatternTest test : {non_finite_values, missing_tokens, another_layout, constant_factor,
                                  zeroed_tokens, moved_tokens, errors_at_edges}) {
-    if (std::optional<Pattern> pattern = test(pairing, rows)) return pattern;
+    if (std::optional<Pattern> pattern = test(pairing, survey)) return pattern;
   }
-  return unknown(pairing, rows);
+  return unknown(pairing, survey);
 }
 
-/// Rounding has a long tail, but no gap in it.
-bool has_gap(const at::Tensor& shares) {
-  constexpr int64_t kTellingRows = 16;
-  constexpr double kGap = 4;
-  if (shares.numel() < kTellingRows) return true;
-  const at::Tensor sorted = std::get<0>(shares.sort());
-  const at::Tensor upper = sorted.slice(0, 1);
-  return (upper > kGap * sorted.slice(0, 0, -1)).logical_and_(upper > 0.5).any().item<bool>();
+/// Whether all the copies are within `tolerance` of the first.
+bool are_alike(const std::vector<Matrix>& ranks, const Matrix& tolerance) {
+  return std::all_of(ranks.begin() + 1, ranks.end(),
+                     [&](const Matrix& own) { return agrees(own, ranks.front(), tolerance); });
 }
 
-Explanation measure(const Pairing& pairing, const Rows& rows) {
-  const at::Tensor is_skipped = (rows.ranks < 0).unsqueeze(1);
-  const at::Tensor errors = (rows.values - pairing.reference)
-                                .abs_()
-                                .masked_fill_((rows.values == pairing.reference).logical_or_(is_skipped), 0);
-  const auto norm = [](const at::Tensor& values) {
-    return at::linalg_vector_norm(values, 2, std::nullopt, /*keepdim=*/false, at::kDouble).item<double>();
-  };
-  const double size = norm(ordinary_sizes(pairing.reference).masked_fill_(is_skipped, 0));
-  const at::Tensor shares = rows.shares.masked_select(rows.ranks >= 0);
-  return {.wrong_tokens = std::ssize(rows.wrong) + std::ssize(rows.missing),
-          .max_error = errors.max().item<double>(),
-          .share_of_tolerance = rows.shares.max().item<double>(),
-          .spread = {norm(errors) / std::max(size, 1e-300),
-                     static_cast<double>(rows.wrong.size()) /
-                         static_cast<double>(std::max<int64_t>(shares.numel(), 1)),
-                     has_gap(shares)}};
-}
-
-Pattern replicated_pattern(const Pairing& pairing, const Rows& rows, const std::vector<at::Tensor>& ranks) {
-  if (!rows.values.isfinite().logical_or_(rows.values == pairing.reference).all().item<bool>())
-    return {Diagnosis::nan, rows.values.isnan().any().item<bool>() ? "It has NaNs." : "It has infinities."};
-  if (pairing.reference.isnan().any().item<bool>())
-    return {Diagnosis::nan, "The reference itself has NaNs. Fix the CP 1 run first."};
+std::optional<Pattern> unreduced(const Pairing& pairing, const std::vector<Matrix>& ranks) {
   // Equal terms are a factor, and are better called one.
-  if (std::ranges::any_of(ranks, [&](const at::Tensor& own) { return !own.equal(ranks.front()); })) {
-    at::Tensor sum = at::zeros_like(pairing.reference);
-    for (const at::Tensor& own : ranks) sum += own;
-    for (const auto& [name, whole] : {std::pair("sum", sum), {"mean", sum / std::ssize(ranks)}}) {
-      if (shares_of_tolerance(whole, pairing.reference, pairing.tolerance).max().item<double>() > 1) continue;
-      return {
-          Diagnosis::dropped,
-          fmt::format("The ranks differ, and their {0} matches: it has not been reduced over CP. If it was "
-                      "dumped before that, pass --reduce {0}.",
-                      name),
-          {{"reduce", name}}};
-    }
+  const at::Tensor none =
+      at::zeros({1, 1}, at::kDouble).expand({pairing.reference.rows(), pairing.reference.columns()});
+  if (are_alike(ranks, none)) return std::nullopt;
+  for (const auto& [name, factor] : {std::pair("sum", 1.0), {"mean", 1 / real(std::ssize(ranks))}}) {
+    if (!agrees(summed(ranks, factor), pairing)) continue;
+    return Pattern{
+        Diagnosis::dropped,
+        fmt::format("The ranks differ, and their {0} matches: it has not been reduced over CP. If it was "
+                    "dumped before that, pass --reduce {0}.",
+                    name),
+        {{"reduce", name}}};
   }
-  if (!rows.values.any().item<bool>()) return {Diagnosis::dropped, "It is all zeros."};
-  return {Diagnosis::unknown, "The errors have no pattern that cplab knows."};
+  return std::nullopt;
+}
+
+std::optional<Pattern> copy_pattern(const Pairing& pairing, const Survey& survey,
+                                    const std::vector<Matrix>& ranks) {
+  if (survey.wrong.empty()) return constant_factor(pairing, survey);
+  if (!survey.reference_nans.empty())
+    return Pattern{
+        Diagnosis::nan, "The reference itself has NaNs. Fix the CP 1 run first.", {{"in_reference", true}}};
+  if (!survey.non_finite.empty())
+    return Pattern{Diagnosis::nan, survey.has_nan ? "It has NaNs." : "It has infinities."};
+  if (std::optional<Pattern> terms = unreduced(pairing, ranks)) return terms;
+  if (survey.nonzero_values == 0) return Pattern{Diagnosis::dropped, "It is all zeros."};
+  return constant_factor(pairing, survey).value_or(Pattern{Diagnosis::unknown, kNoPattern});
 }
 
 }  // namespace
 
+Explanation measure(const Survey& survey) {
+  constexpr int64_t kChanceLead = 4;  // A few narrow rows can be right by chance.
+  return {.wrong_tokens = survey.wrong.count() + survey.missing.count(),
+          .max_error = survey.max_error,
+          .share_of_tolerance = survey.max_share,
+          .spread = {survey.norm, real(survey.wrong.count()) / real(std::max<int64_t>(survey.held, 1)),
+                     survey.has_gap,
+                     survey.clean_lead < kChanceLead && 2 * survey.wrong.count() >= survey.telling}};
+}
+
 Explanation explain(const Pairing& pairing) {
-  const Rows rows(pairing);
-  Explanation found = measure(pairing, rows);
-  found.pattern = pattern_of(pairing, rows);
-  found.profile = profile_of(rows);
+  const Survey survey(pairing);
+  Explanation found = measure(survey);
+  found.pattern = pattern_of(pairing, survey);
+  found.profile = profile_of(pairing, survey);
   if (!found.pattern) return found;
-  found.token = found.pattern->token.value_or(rows.wrong.empty() ? 0 : rows.wrong.front());
-  if (const int rank = rows.rank_of(*found.token); rank >= 0) found.rank = rank;
+  found.token = found.pattern->token.value_or(survey.wrong.empty() ? 0 : survey.wrong.front());
+  if (const int rank = pairing.placement.rank_of(*found.token); rank >= 0) found.rank = rank;
   return found;
 }
 
-Explanation explain_replicated(const Pairing& like, const std::vector<at::Tensor>& ranks, int cp) {
-  Pairing pairing = like;
-  const int64_t count = like.reference.size(0);
-  pairing.documents = {{0, count, count}};
-  pairing.is_gathered = true;
+Pairing with_copy(const Pairing& like, const Matrix& copy, int cp) {
+  const int64_t count = like.reference.rows();
   // One rank has every row, and the others are there to give the CP size.
-  pairing.placement = {place({}, 1, pairing.documents).tokens};
-  pairing.placement.tokens.resize(cp);
+  std::vector<int64_t> sizes(cp);
+  sizes.front() = count;
+  return {.reference = like.reference,
+          .tolerance = like.tolerance,
+          .documents = {{0, count, count}},
+          .tested = copy,
+          .placement = Cut(sizes, {{0, 0, 0, 1, count}}, {}),
+          .is_gathered = true,
+          .factor_tolerance = like.factor_tolerance};
+}
 
+Explanation explain_copies(const Pairing& like, const std::vector<Matrix>& ranks, int cp) {
   Explanation found;
   for (int rank = 0; rank < std::ssize(ranks); ++rank) {
-    pairing.tested = ranks[rank];
-    const Rows rows(pairing);
-    const Explanation own = measure(pairing, rows);
+    const Pairing pairing = with_copy(like, ranks[rank], cp);
+    const Survey survey(pairing);
+    const Explanation own = measure(survey);
     if (!std::isnan(found.max_error) && !(own.max_error <= found.max_error)) found.max_error = own.max_error;
     if (rank == 0 || own.share_of_tolerance > found.share_of_tolerance) {
       found.share_of_tolerance = own.share_of_tolerance;
       found.spread = own.spread;
     }
     if (found.pattern && (found.pattern->diagnosis == Diagnosis::nan || !std::isnan(own.max_error))) continue;
-    found.pattern = constant_factor(pairing, rows);
-    if (!rows.wrong.empty()) {
-      const Pattern other = replicated_pattern(pairing, rows, ranks);
-      if (!found.pattern || other.diagnosis != Diagnosis::unknown) found.pattern = other;
-    }
+    found.pattern = copy_pattern(pairing, survey, ranks);
     if (found.pattern) found.rank = rank;
   }
+  found.ranks_differ =
+      found.pattern && found.pattern->diagnosis != Diagnosis::nan && !are_alike(ranks, like.tolerance);
   return found;
+}
+
+Explanation explain_replicated(const Pairing& like, const std::vector<at::Tensor>& ranks, int cp) {
+  return explain_copies(like, {ranks.begin(), ranks.end()}, cp);
 }
 
 }  // namespace cplab::diff

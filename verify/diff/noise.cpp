@@ -17,8 +17,14 @@ constexpr double kNoiseReach = 16;
 constexpr double kNoiseNorm = 2;
 constexpr double kLastDigits = 0.125;
 
-constexpr double kControlMargin = 3;
-constexpr double kUselessControl = 1 / kControlMargin;  // With its margin, it would excuse anything.
+/// A loss is a mean of values that were rounded to the run's precision. Their errors mostly cancel, so it
+/// gets that precision's eps, and `second_look` then holds it to a quarter of that.
+double usual_tolerance(const Evidence& evidence) {
+  const double own = relative_tolerance(evidence.precision);
+  if (!evidence.has_few_values || evidence.precision == Precision::exact) return own;
+  const double of_run = relative_tolerance(evidence.run);
+  return std::max(own, evidence.run > Precision::float32 ? of_run / 16 : of_run);
+}
 
 bool has_no_pattern(const Explanation& found) {
   return found.pattern && found.pattern->diagnosis == Diagnosis::unknown;
@@ -51,18 +57,18 @@ std::optional<Judgement> above_noise(const Evidence& evidence, double tolerance)
   return std::nullopt;
 }
 
-/// Float32 often holds what was computed more coarsely.
-std::string coarser_rounding(const Evidence& evidence, double tolerance) {
+/// Float32 often holds what was computed more coarsely. Returns the precision whose rounding would cover the
+/// errors. Rounding spares no token, so errors that begin part of the way along get no such excuse.
+std::optional<Precision> coarser_rounding(const Evidence& evidence, const Judgement& mismatch) {
+  const Explanation& found = mismatch.found;
+  if (!found.spread.is_everywhere || found.pattern->details.contains("begins_at")) return std::nullopt;
   for (const Precision precision : {Precision::float32, Precision::float16, Precision::bfloat16}) {
     const double wider = relative_tolerance(precision);
-    if (precision <= evidence.precision || wider <= tolerance ||
-        evidence.compare(Tolerance::of(wider)).pattern)
-      continue;
-    return fmt::format(
-        " They are no larger than rounding in {0}: if either run computed in that{1}, pass --dtype {0}.",
-        name_of(precision), precision == Precision::float16 ? " or in TF32" : "");
+    if (precision > evidence.precision && wider > mismatch.tolerance &&
+        !evidence.compare(Tolerance::of(wider)).pattern)
+      return precision;
   }
-  return "";
+  return std::nullopt;
 }
 
 Judgement at_tolerance(const Evidence& evidence, Tolerance tolerance) {
@@ -117,7 +123,7 @@ Judgement against_control(const Evidence& evidence, const Explanation& control, 
 }  // namespace
 
 Judgement weigh(const Evidence& evidence) {
-  const double usual = relative_tolerance(evidence.precision);
+  const double usual = usual_tolerance(evidence);
   if (evidence.precision == Precision::exact) return at_tolerance(evidence, Tolerance::of(usual));
   Judgement one = evidence.control ? against_control(evidence, *evidence.control, usual)
                                    : at_tolerance(evidence, Tolerance::of(evidence.told.value_or(usual)));
@@ -130,8 +136,10 @@ Judgement weigh(const Evidence& evidence) {
   if (!has_no_pattern(one.found)) return one;
   if (std::optional<Judgement> hidden = above_noise(evidence, one.tolerance)) return std::move(*hidden);
 
+  const std::optional<Precision> coarser = coarser_rounding(evidence, one);
+  const bool is_unmeasured = !evidence.told && !evidence.control;
   Pattern& pattern = one.found.pattern.value();
-  if (!evidence.told && !evidence.control && may_be_noise(one.found, one.tolerance)) {
+  if (is_unmeasured && may_be_noise(one.found, one.tolerance)) {
     one.may_be_rounding = true;
     pattern = {Diagnosis::unknown,
                fmt::format("The errors are {:.2g}% in norm, and none stands out. A deep model can amplify "
@@ -139,7 +147,18 @@ Judgement weigh(const Evidence& evidence) {
                            "1 run in a wider type and give its dump to --control.",
                            100 * one.found.spread.norm)};
   }
-  pattern.text += coarser_rounding(evidence, one.tolerance);
+  if (!coarser) return one;
+  if (is_unmeasured && *coarser <= evidence.run) {
+    one.may_be_rounding = true;
+    pattern.text += fmt::format(
+        " They are no larger than rounding in {0}, which other tensors of these runs have. If this one was "
+        "computed from such values, pass --dtype {0}, or give a --control.",
+        name_of(evidence.run));
+  } else {
+    pattern.text += fmt::format(
+        " They are no larger than rounding in {0}: if either run computed in that{1}, pass --dtype {0}.",
+        name_of(*coarser), coarser == Precision::float16 ? " or in TF32" : "");
+  }
   return one;
 }
 

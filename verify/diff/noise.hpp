@@ -25,6 +25,8 @@ struct Evidence {
   std::optional<double> told;  ///< The user's --rtol, which is applied exactly.
   /// The control run compared with the reference, at a relative tolerance of 1.
   std::optional<Explanation> control;
+  Precision run;  ///< What the whole run computed in, which may be coarser than this tensor.
+  bool has_few_values;
 };
 
 struct Judgement {

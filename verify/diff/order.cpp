@@ -4,89 +4,76 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 
-#include "kernels/tensors.hpp"
 #include "verify/diff/patterns.hpp"
+#include "verify/diff/tracing.hpp"
 
 namespace cplab::diff {
 namespace {
 
 constexpr int64_t kTraced = 32;          // Wrong rows whose source is looked for.
 constexpr int64_t kTellingFeatures = 4;  // A narrower row is like some other by chance.
-constexpr int64_t kSievedFeatures = 8;
-constexpr int64_t kMostCandidates = 1024;
 
-bool matches_as(const Pairing& pairing, Placement placement) {
-  Pairing other = pairing;
-  other.placement = std::move(placement);
-  other.is_gathered = false;
-  const Rows rows(other);
-  return rows.wrong.empty() && rows.missing.empty();
-}
-
-/// The token, nearest to `token` among equals, whose reference is what that row holds.
-std::optional<int64_t> source_of(const Pairing& pairing, const Rows& rows, int64_t token) {
-  const at::Tensor row = rows.values[token];
-  const at::Tensor telling = std::get<1>(row.abs().topk(std::min(row.numel(), kSievedFeatures)));
-  const at::Tensor rough = shares_of_tolerance(row.take(telling), pairing.reference.index_select(1, telling),
-                                               pairing.tolerance.index_select(1, telling))
-                               .amax(1);
-  const at::Tensor candidates =
-      std::get<1>(rough.topk(std::min(rough.numel(), kMostCandidates), 0, /*largest=*/false));
-  const at::Tensor shares = shares_of_tolerance(row, pairing.reference.index_select(0, candidates),
-                                                pairing.tolerance.index_select(0, candidates))
-                                .amax(1);
-  // Neighbouring tokens can be nearly alike, so a source must fit far better than the token's own reference.
-  if (shares.min().item<double>() > std::min(1.0, rows.shares[token].item<double>() / 4)) return std::nullopt;
-  const at::Tensor best = candidates.masked_select(shares == shares.min());
-  return best[(best - token).abs().argmin()].item<int64_t>();
-}
-
-/// Whether single numbers are exactly the reference's, in any order.
-bool is_permutation(const Pairing& pairing, const Rows& rows) {
-  const auto sorted = [&](const at::Tensor& all) {
-    return std::get<0>(all.index_select(0, index_tensor(rows.wrong)).sort(0));
-  };
-  return sorted(rows.values).equal(sorted(pairing.reference));
+bool matches_as(const Pairing& pairing, Cut placement) {
+  int64_t unheld = 0;
+  for (const Document& document : pairing.documents) unheld += document.tokens;
+  for (const Cut::Piece& piece : placement.pieces()) unheld -= piece.count;
+  const Pairing other{.reference = pairing.reference,
+                      .tolerance = pairing.tolerance,
+                      .tested = pairing.tested,
+                      .placement = std::move(placement)};
+  return unheld == 0 && agrees(other.in_token_order(), other);
 }
 
 /// The ends are not compared, since a shift may wrap there or fill in anything.
-std::optional<Pattern> shifted(const Pairing& pairing, const Rows& rows, int64_t by) {
-  const int64_t count = pairing.reference.size(0) - std::abs(by);
-  const auto from = [&](const at::Tensor& all, int64_t start) {
-    return all.narrow(0, std::max<int64_t>(start, 0), count);
-  };
-  if (count < 4 * std::abs(by)) return std::nullopt;
-  const at::Tensor agrees =
-      shares_of_tolerance(from(rows.values, -by), from(pairing.reference, by), from(pairing.tolerance, by))
-          .amax(1) <= 1;
+std::optional<Pattern> shifted(const Pairing& pairing, const Survey& survey, int64_t by) {
+  const int64_t count = pairing.reference.rows() - std::abs(by);
   const int64_t ends = std::abs(by) * (std::ssize(pairing.documents) - 1);
-  const auto left = agrees.logical_or(from(rows.ranks, -by) < 0).logical_not_().sum().item<int64_t>();
-  if (left > ends || 4 * (left + std::abs(by)) > std::ssize(rows.wrong)) return std::nullopt;
+  const int64_t spared = std::min(ends, survey.wrong.count() / 4 - std::abs(by));
+  if (count < 4 * std::abs(by) || spared < 0) return std::nullopt;
+  const Range places{std::max<int64_t>(-by, 0), count};
+  const Range tokens{std::max<int64_t>(by, 0), count};
+  const auto ranks_of = [&](Range rows) {
+    return pairing.placement.ranks_of({places.begin + rows.begin, rows.count});
+  };
+  if (!agrees(pairing.in_token_order().narrowed(places), pairing.reference.narrowed(tokens),
+              pairing.tolerance.narrowed(tokens), ranks_of, spared))
+    return std::nullopt;
   return Pattern{Diagnosis::order,
                  fmt::format("The tokens are shifted: each place holds the token {} {} it.", std::abs(by),
                              by > 0 ? "after" : "before"),
                  {{"shift", by}}};
 }
 
+/// Whether a rank's shard has the tokens of a piece, in the slots in which the piece's own rank should have
+/// them.
+bool holds(const Pairing& pairing, int rank, Cut::Piece piece) {
+  const Range tokens{piece.token, piece.last_token() + 1 - piece.token};
+  const Pairing part{
+      .reference = pairing.reference.narrowed(tokens),
+      .tolerance = pairing.tolerance.narrowed(tokens),
+      .tested = pairing.tested.narrowed({pairing.placement.first_slot(rank) + piece.slot, piece.count}),
+      .placement = Cut({piece.count}, {{0, 0, 0, piece.stride, piece.count}}, {})};
+  return agrees(part.in_token_order(), part);
+}
+
 /// Whether each rank holds some rank's whole shard.
 std::optional<Pattern> swapped_ranks(const Pairing& pairing) {
-  const std::vector<int64_t> sizes = pairing.placement.sizes();
+  const std::vector<int64_t>& sizes = pairing.placement.sizes();
   if (pairing.is_gathered || std::ranges::count(sizes, sizes.front()) != pairing.cp()) return std::nullopt;
-  const std::vector<at::Tensor> shards = pairing.tested.split_with_sizes(sizes);
-  const auto holds = [&](int rank, int owner, int64_t slots) {
-    const at::Tensor tokens = index_tensor(pairing.placement.tokens[owner]).slice(0, 0, slots);
-    const auto own = [&](const at::Tensor& all) { return all.index_select(0, tokens.clamp_min(0)); };
-    const at::Tensor shares =
-        shares_of_tolerance(shards[rank].slice(0, 0, slots), own(pairing.reference), own(pairing.tolerance));
-    return (shares.amax(1) <= 1).logical_or_(tokens < 0).all().item<bool>();
-  };
+  // Each list starts with a single token, which rules out most owners without reading more.
+  std::vector<std::vector<Cut::Piece>> pieces(pairing.cp());
+  for (const Cut::Piece& piece : pairing.placement.pieces()) {
+    if (pieces[piece.rank].empty()) pieces[piece.rank].emplace_back(piece).count = 1;
+    pieces[piece.rank].push_back(piece);
+  }
   std::vector<int> owners;
   for (int rank = 0; rank < pairing.cp(); ++rank) {
     for (int step = 0; step < pairing.cp() && std::ssize(owners) == rank; ++step) {
       const int owner = (rank + step) % pairing.cp();
-      if (holds(rank, owner, 1) && holds(rank, owner, sizes.front())) owners.push_back(owner);
+      if (std::ranges::all_of(pieces[owner],
+                              [&](const Cut::Piece& piece) { return holds(pairing, rank, piece); }))
+        owners.push_back(owner);
     }
     if (std::ssize(owners) == rank) return std::nullopt;
   }
@@ -102,18 +89,18 @@ std::optional<Pattern> swapped_ranks(const Pairing& pairing) {
 
 }  // namespace
 
-std::optional<Pattern> another_layout(const Pairing& pairing, const Rows& /*rows*/) {
+std::optional<Pattern> in_another_layout(const Pairing& pairing) {
   if (pairing.cp() == 1) return std::nullopt;
   const size_t documents = pairing.documents.size();
   std::vector<Scheme> schemes = other_schemes(pairing.scheme, documents);
   std::vector<int64_t> sizes = pairing.placement.sizes();
   if (pairing.is_gathered) {
     schemes.insert(schemes.begin(), pairing.scheme);
-    if (pairing.tested.size(0) % pairing.cp() != 0) return std::nullopt;
-    sizes.assign(pairing.cp(), pairing.tested.size(0) / pairing.cp());
+    if (pairing.tested.rows() % pairing.cp() != 0) return std::nullopt;
+    sizes.assign(pairing.cp(), pairing.tested.rows() / pairing.cp());
   }
   for (const Scheme& scheme : schemes) {
-    std::optional<Placement> placement = fit(scheme, pairing.documents, sizes);
+    std::optional<Cut> placement = fitting_cut(scheme, pairing.documents, sizes);
     if (!placement || !matches_as(pairing, std::move(*placement))) continue;
     return Pattern{Diagnosis::order,
                    pairing.is_gathered
@@ -126,19 +113,18 @@ std::optional<Pattern> another_layout(const Pairing& pairing, const Rows& /*rows
   return std::nullopt;
 }
 
-std::optional<Pattern> moved_tokens(const Pairing& pairing, const Rows& rows) {
+std::optional<Pattern> moved_tokens(const Pairing& pairing, const Survey& survey) {
   if (std::optional<Pattern> swapped = swapped_ranks(pairing)) return swapped;
-  const int64_t first = rows.wrong.front();
-  const std::optional<int64_t> source = source_of(pairing, rows, first);
-  for (const int64_t by : {int64_t{1}, int64_t{-1}, source.value_or(first + 1) - first}) {
-    if (std::optional<Pattern> shift = shifted(pairing, rows, by)) return shift;
+  for (const int64_t by : {1, -1}) {
+    if (std::optional<Pattern> shift = shifted(pairing, survey, by)) return shift;
   }
-  if (!source || (rows.values.size(1) < kTellingFeatures && !is_permutation(pairing, rows)))
+  const int64_t first = survey.wrong.front();
+  const std::optional<int64_t> source = sources_of(pairing, {first}).front();
+  if (!source) return std::nullopt;
+  if (std::optional<Pattern> shift = shifted(pairing, survey, *source - first)) return shift;
+  if (pairing.reference.columns() < kTellingFeatures && !is_permutation(pairing)) return std::nullopt;
+  if (std::ranges::count(sources_of(pairing, survey.wrong.sample(kTraced)), std::optional<int64_t>()) > 0)
     return std::nullopt;
-  const int64_t traced = std::min(std::ssize(rows.wrong), kTraced);
-  for (int64_t i = 1; i < traced; ++i) {
-    if (!source_of(pairing, rows, rows.wrong[i * std::ssize(rows.wrong) / traced])) return std::nullopt;
-  }
   return Pattern{
       Diagnosis::order,
       fmt::format(

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "support/json_text.hpp"
-#include "verify/diff/pairing.hpp"
+#include "verify/diff/survey.hpp"
 
 /// The patterns that a mismatch can have. Each test below returns nothing unless its pattern accounts for the
 /// wrong tokens.
@@ -23,22 +23,23 @@ struct Pattern {
   std::optional<int64_t> token;
 };
 
-using PatternTest = std::optional<Pattern> (*)(const Pairing&, const Rows&);
+using PatternTest = std::optional<Pattern> (*)(const Pairing&, const Survey&);
 
-std::optional<Pattern> non_finite_values(const Pairing& pairing, const Rows& rows);
-std::optional<Pattern> missing_tokens(const Pairing& pairing, const Rows& rows);
-std::optional<Pattern> zeroed_tokens(const Pairing& pairing, const Rows& rows);
+std::optional<Pattern> non_finite_values(const Pairing& pairing, const Survey& survey);
+std::optional<Pattern> missing_tokens(const Pairing& pairing, const Survey& survey);
+std::optional<Pattern> zeroed_tokens(const Pairing& pairing, const Survey& survey);
 
 /// Tests for one factor on all values, or one for each rank. It is the only test that can report a mismatch
 /// when every token is within its tolerance.
-std::optional<Pattern> constant_factor(const Pairing& pairing, const Rows& rows);
+std::optional<Pattern> constant_factor(const Pairing& pairing, const Survey& survey);
 
-std::optional<Pattern> another_layout(const Pairing& pairing, const Rows& rows);
+/// Tests whether the tensor matches in some other layout. It needs no survey.
+std::optional<Pattern> in_another_layout(const Pairing& pairing);
 
 /// Tests whether the wrong rows hold other tokens' correct values, because of a shift, ranks in the wrong
 /// order, or any other permutation.
-std::optional<Pattern> moved_tokens(const Pairing& pairing, const Rows& rows);
+std::optional<Pattern> moved_tokens(const Pairing& pairing, const Survey& survey);
 
-std::optional<Pattern> errors_at_edges(const Pairing& pairing, const Rows& rows);
+std::optional<Pattern> errors_at_edges(const Pairing& pairing, const Survey& survey);
 
 }  // namespace cplab::diff

@@ -3,84 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
+
+#include "verify/diff/cut.hpp"
 
 namespace cplab::diff {
-namespace {
-
-constexpr int64_t kAdded = -2;  // Padding that the cut itself needed.
-constexpr int64_t kLargestMultiple = 1024;
-
-/// What is cut, each on its own.
-using Sequences = std::vector<std::vector<int64_t>>;
-using Resize = std::function<int64_t(int64_t length)>;
-
-Sequences sequences_of(const Scheme& scheme, const Documents& documents) {
-  Sequences sequences(scheme.cuts_whole_pack ? 1 : 0);
-  for (const Document& document : documents) {
-    std::vector<int64_t>& slots = scheme.cuts_whole_pack ? sequences.front() : sequences.emplace_back();
-    for (int64_t i = 0; i < document.slots; ++i)
-      slots.push_back(i < document.tokens ? document.first + i : Placement::kPadding);
-  }
-  return sequences;
-}
-
-Placement cut(LayoutKind kind, int cp, const Sequences& sequences, const Resize& resize, bool keeps_added) {
-  std::vector<int64_t> lengths;
-  std::vector<int64_t> pack;
-  for (const std::vector<int64_t>& sequence : sequences) {
-    const size_t start = pack.size();
-    pack.insert(pack.end(), sequence.begin(), sequence.end());
-    pack.resize(start + lengths.emplace_back(resize(std::ssize(sequence))), kAdded);
-  }
-  const Layout layout(kind, cp, Packing::of_documents(lengths, 1));
-  Placement placement;
-  for (int rank = 0; rank < cp; ++rank) {
-    std::vector<int64_t>& own = placement.tokens.emplace_back();
-    for (const int64_t index : layout.indices(rank)) own.push_back(pack[index]);
-    for (const Chunk& chunk : layout.chunks(rank)) {
-      if (layout.has_unbroken_chunks() && chunk.slots > 0 && own[chunk.offset] >= 0)
-        placement.chunk_starts.push_back(own[chunk.offset]);
-    }
-    if (!keeps_added) std::erase(own, kAdded);
-    std::ranges::replace(own, kAdded, Placement::kPadding);
-  }
-  std::ranges::sort(placement.chunk_starts);
-  return placement;
-}
-
-/// As tensor_split cuts: the first chunks have one slot more than the rest, which are padded to match.
-Sequences with_spread_padding(const Sequences& sequences, int64_t chunks) {
-  Sequences all;
-  for (const std::vector<int64_t>& sequence : sequences) {
-    const int64_t size = std::ssize(sequence) / chunks;
-    const int64_t longer = std::ssize(sequence) % chunks;
-    std::vector<int64_t>& padded = all.emplace_back(sequence);
-    for (int64_t chunk = chunks; longer > 0 && chunk > longer; --chunk)
-      padded.insert(padded.begin() + chunk * size + longer, kAdded);
-  }
-  return all;
-}
-
-/// Contiguous shards of any sizes, the same from each sequence.
-Placement cut_as_given(const Sequences& sequences, const std::vector<int64_t>& sizes) {
-  Placement placement;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
-    std::vector<int64_t>& own = placement.tokens.emplace_back();
-    const int64_t count = size / std::ssize(sequences);
-    for (const std::vector<int64_t>& sequence : sequences) {
-      if (count > 0 && sequence[start] >= 0) placement.chunk_starts.push_back(sequence[start]);
-      own.insert(own.end(), sequence.begin() + start, sequence.begin() + start + count);
-    }
-    start += count;
-  }
-  std::ranges::sort(placement.chunk_starts);
-  return placement;
-}
-
-}  // namespace
 
 std::string Scheme::describe(size_t documents) const {
   const char* scope = cuts_whole_pack ? " of the whole pack" : " of each document";
@@ -120,45 +46,13 @@ std::vector<int64_t> Placement::sizes() const {
 }
 
 Placement place(const Scheme& scheme, int cp, const Documents& documents) {
-  const int64_t chunks = chunks_per_document(scheme.kind, cp);
-  return cut(
-      scheme.kind, cp, sequences_of(scheme, documents),
-      [&](int64_t length) { return round_up(length, chunks); }, /*keeps_added=*/true);
+  return even_cut(scheme, cp, documents).listed();
 }
 
 std::optional<Placement> fit(const Scheme& scheme, const Documents& documents,
                              const std::vector<int64_t>& sizes, bool pads_freely) {
-  const auto cp = static_cast<int>(sizes.size());
-  const int64_t chunks = chunks_per_document(scheme.kind, cp);
-  const Sequences sequences = sequences_of(scheme, documents);
-  const auto total_of = [&](const Resize& resize) {
-    int64_t total = 0;
-    for (const std::vector<int64_t>& sequence : sequences) total += resize(std::ssize(sequence));
-    return total;
-  };
-  const int64_t held = std::reduce(sizes.begin(), sizes.end());
-  const int64_t given = total_of(std::identity());
-  const bool are_alike = std::ranges::all_of(
-      sequences, [&](const auto& sequence) { return sequence.size() == sequences.front().size(); });
-
-  const Resize least = [&](int64_t length) { return round_up(length, chunks); };
-  std::vector<Resize> ways{least, [&](int64_t length) { return length / chunks * chunks; }};
-  if (held > given && (pads_freely || held - given < held / cp)) {
-    for (int64_t times = 2; times <= kLargestMultiple; times *= 2)
-      ways.emplace_back([=](int64_t length) { return round_up(length, chunks * times); });
-    if (are_alike) ways.emplace_back([&](int64_t /*length*/) { return least(held / std::ssize(sequences)); });
-  }
-  for (const Resize& resize : ways) {
-    if (total_of(resize) != held) continue;
-    if (Placement found = cut(scheme.kind, cp, sequences, resize, true); found.sizes() == sizes) return found;
-  }
-  if (held != given) return std::nullopt;
-  Placement uneven = scheme.kind == LayoutKind::contiguous && are_alike
-                         ? cut_as_given(sequences, sizes)
-                         : cut(scheme.kind, cp, sequences, least, false);
-  if (uneven.sizes() != sizes && scheme.kind != LayoutKind::striped)
-    uneven = cut(scheme.kind, cp, with_spread_padding(sequences, chunks), least, false);
-  return uneven.sizes() == sizes ? std::optional(std::move(uneven)) : std::nullopt;
+  const std::optional<Cut> found = fitting_cut(scheme, documents, sizes, pads_freely);
+  return found ? std::optional(found->listed()) : std::nullopt;
 }
 
 }  // namespace cplab::diff

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
-#include <optional>
-#include <vector>
+#include <cmath>
 
 #include "support/names.hpp"
+#include "verify/diff/matrix.hpp"
 
 /// This file says how far rounding may set two correct runs apart, when there is no float64 reference. An
 /// element matches if |tested - reference| <= relative_tolerance * typical_size + atol.
@@ -17,16 +15,27 @@ inline Names names_of(Precision /*tag*/) {
   return {"exact", "float64", "float32", "float16", "bfloat16"};
 }
 
-/// Returns the coarsest precision that any of the tensors was rounded to. That may be coarser than its dtype:
-/// NumPy has no bfloat16, so such values are saved as float32, and are recognised by their zero low bits.
-Precision precision_of(const std::vector<at::Tensor>& tensors);
+/// Returns the precision that values of the `stored` precision were rounded to. That may be coarser: NumPy
+/// has no bfloat16, so such values are saved as float32, and are recognised by their zero low bits.
+Precision precision_of(const Matrix& values, Precision stored);
+
+/// Returns whether a 16-bit type holds all of a few values exactly.
+bool fits_in(const Matrix& values, Precision sixteen_bits);
+
+/// A CP run may be this many times as far from the reference as the control is.
+inline constexpr double kControlMargin = 3;
+
+/// A control that is this far off in norm would, with its margin, excuse anything.
+inline constexpr double kUselessControl = 1 / kControlMargin;
 
 /// Returns the fraction of an element's `typical_size` that rounding may reach.
 double relative_tolerance(Precision precision);
 
-/// Returns |values|, with 0 in place of values that say nothing about their neighbours. Those are NaNs,
+/// Returns |value|, or 0 for the values that say nothing about their neighbours. Those are NaNs,
 /// infinities, and magnitudes above 1e30, which masks use in place of minus infinity.
-at::Tensor ordinary_sizes(const at::Tensor& values);
+inline double ordinary_size(double value) {
+  return std::abs(value) <= 1e30 ? std::abs(value) : 0;
+}
 
 /// Returns the typical size of each element of a reference x, which is [tokens, features]:
 ///
@@ -36,6 +45,6 @@ at::Tensor ordinary_sizes(const at::Tensor& values);
 /// of these, a value counts as at most 16 times the median of the nonzero values. The rounding error of a sum
 /// follows the size of its terms, however small the sum comes out, which is why the neighbours count. The cap
 /// keeps one huge token or channel from excusing errors in all the others.
-at::Tensor typical_size(const at::Tensor& reference);
+Matrix typical_size(const Matrix& reference);
 
 }  // namespace cplab::diff

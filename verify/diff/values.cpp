@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/tensors.hpp"
 #include "verify/diff/patterns.hpp"
 
 namespace cplab::diff {
@@ -15,13 +14,12 @@ namespace {
 constexpr size_t kMostListed = 8;
 
 /// "4-5, 14-15", and no more than a few such.
-std::string list_tokens(const std::vector<int64_t>& tokens) {
+std::string list_tokens(const TokenSet& tokens) {
   std::vector<std::string> runs;
-  for (size_t first = 0, last = 0; first < tokens.size(); first = ++last) {
+  for (const Range run : tokens.runs()) {
     if (runs.size() == kMostListed) return fmt::format("{} and more", fmt::join(runs, ", "));
-    while (last + 1 < tokens.size() && tokens[last + 1] == tokens[last] + 1) ++last;
-    runs.push_back(last == first ? std::to_string(tokens[first])
-                                 : fmt::format("{}-{}", tokens[first], tokens[last]));
+    runs.push_back(run.count == 1 ? std::to_string(run.begin)
+                                  : fmt::format("{}-{}", run.begin, run.end() - 1));
   }
   return fmt::format("{}", fmt::join(runs, ", "));
 }
@@ -30,43 +28,31 @@ std::string also_wrong(int64_t count) {
   return count == 0 ? "" : fmt::format(" The values of {} are wrong too.", counted(count, "other token"));
 }
 
-/// By least squares over the rows of `mask`, in which a large channel counts no more than the others. None if
-/// they are too few to tell a factor from any other error.
-std::optional<double> factor_over(const Pairing& pairing, const Rows& rows, const at::Tensor& mask) {
-  const at::Tensor tolerance = pairing.tolerance.index({mask});
-  const at::Tensor unit = tolerance.masked_fill(tolerance == 0, 1);
-  const auto part = [&](const at::Tensor& all) {
-    return all.index({mask}).nan_to_num_(0, 0, 0).to(at::kDouble).div_(unit).flatten();
-  };
-  const at::Tensor reference = part(pairing.reference);
-  const auto norm = reference.dot(reference).item<double>();
-  if (norm == 0 || (reference.count_nonzero().item<int64_t>() < 2 && pairing.reference.numel() > 1))
-    return std::nullopt;
-  return part(rows.values).dot(reference).item<double>() / norm;
+/// Returns nothing if the values are too few to tell a factor from any other error.
+std::optional<double> factor_of(const Pairing& pairing, const FactorSums& sums) {
+  if (sums.reference_squares == 0 || (sums.nonzero < 2 && pairing.reference.size() > 1)) return std::nullopt;
+  return sums.products / sums.reference_squares;
 }
 
-/// `factors` is one for all rows, or one for each.
-bool explains(const Pairing& pairing, const Rows& rows, const at::Tensor& factors) {
-  const at::Tensor undone = rows.values / factors.to(rows.values.scalar_type());
-  const at::Tensor shares = shares_of_tolerance(undone, pairing.reference, pairing.tolerance).amax(1);
-  return (shares <= 1).logical_or_(rows.ranks < 0).all().item<bool>();
+/// Returns whether the tensor matches once each rank's values are divided by its factor.
+bool explains(const Pairing& pairing, const std::vector<double>& factors) {
+  const Matrix values = pairing.in_token_order();
+  const auto undo = [&](Range rows, Range columns) {
+    std::vector<double> own;
+    for (const int rank : pairing.placement.ranks_of(rows)) own.push_back(rank < 0 ? 1 : factors[rank]);
+    return values.read_doubles(rows, columns) / at::tensor(own, at::kDouble).unsqueeze(1);
+  };
+  return agrees(Matrix(values.rows(), values.columns(), undo), pairing);
 }
 
 /// The rows of a batch share a token's place, so one row's zeros are only some of its values.
-std::optional<Pattern> partly_zeroed_tokens(const Pairing& pairing, const Rows& rows) {
-  constexpr int64_t kTellingZeros = 4;
-  const auto of_wrong = [&](const at::Tensor& all) { return all.index_select(0, index_tensor(rows.wrong)); };
-  const at::Tensor values = of_wrong(rows.values);
-  const at::Tensor is_wrong =
-      shares_of_tolerance(values, of_wrong(pairing.reference), of_wrong(pairing.tolerance)) > 1;
-  if (is_wrong.logical_and(values != 0).any().item<bool>() ||
-      is_wrong.sum(1).min().item<int64_t>() < kTellingZeros)
-    return std::nullopt;
+std::optional<Pattern> partly_zeroed_tokens(const Survey& survey) {
+  if (survey.partly_zeroed != survey.wrong.count()) return std::nullopt;
   return Pattern{
       Diagnosis::dropped,
       fmt::format("Zeros take the place of some values of {}, as when one row of a batch loses them: {}.",
-                  counted(std::ssize(rows.wrong), "token"), list_tokens(rows.wrong)),
-      {{"tokens", rows.wrong.size()}}};
+                  counted(survey.wrong.count(), "token"), list_tokens(survey.wrong)),
+      {{"tokens", survey.wrong.count()}}};
 }
 
 std::string meaning_of(double factor, int cp, double tolerance) {
@@ -81,77 +67,70 @@ std::string meaning_of(double factor, int cp, double tolerance) {
 
 }  // namespace
 
-std::optional<Pattern> non_finite_values(const Pairing& pairing, const Rows& rows) {
-  const at::Tensor is_held = rows.ranks >= 0;
-  const auto tokens_with = [&](const at::Tensor& mask) {
-    return where_true(mask.any(1).logical_and_(is_held));
-  };
-  if (const auto own = tokens_with(pairing.reference.isnan()); !own.empty()) {
+std::optional<Pattern> non_finite_values(const Pairing& /*pairing*/, const Survey& survey) {
+  if (const TokenSet& own = survey.reference_nans; !own.empty()) {
     return Pattern{Diagnosis::nan,
                    fmt::format("The reference itself has NaNs, in {}: {}. Fix the CP 1 run first.",
-                               counted(std::ssize(own), "token"), list_tokens(own)),
-                   {{"tokens", own.size()}},
+                               counted(own.count(), "token"), list_tokens(own)),
+                   {{"tokens", own.count()}, {"in_reference", true}},
                    own.front()};
   }
-  const at::Tensor is_odd =
-      rows.values.isfinite().logical_not_().logical_and_(rows.values != pairing.reference);
-  const std::vector<int64_t> tokens = tokens_with(is_odd);
+  const TokenSet& tokens = survey.non_finite;
   if (tokens.empty()) return std::nullopt;
-  return Pattern{
-      Diagnosis::nan,
-      fmt::format("There are {} in {}: {}.{}", rows.values.isnan().any().item<bool>() ? "NaNs" : "infinities",
-                  counted(std::ssize(tokens), "token"), list_tokens(tokens),
-                  also_wrong(std::ssize(rows.wrong) - std::ssize(tokens))),
-      {{"tokens", tokens.size()}},
-      tokens.front()};
+  return Pattern{Diagnosis::nan,
+                 fmt::format("There are {} in {}: {}.{}", survey.has_nan ? "NaNs" : "infinities",
+                             counted(tokens.count(), "token"), list_tokens(tokens),
+                             also_wrong(survey.wrong.count() - tokens.count())),
+                 {{"tokens", tokens.count()}},
+                 tokens.front()};
 }
 
-std::optional<Pattern> missing_tokens(const Pairing& pairing, const Rows& rows) {
-  if (rows.missing.empty()) return std::nullopt;
+std::optional<Pattern> missing_tokens(const Pairing& pairing, const Survey& survey) {
+  if (survey.missing.empty()) return std::nullopt;
   return Pattern{
       Diagnosis::dropped,
       fmt::format(
           "No rank holds {}: {}. That is what is left over when a length is cut into {} equal chunks.{}",
-          counted(std::ssize(rows.missing), "token"), list_tokens(rows.missing),
-          chunks_per_document(pairing.scheme.kind, pairing.cp()), also_wrong(std::ssize(rows.wrong))),
-      {{"tokens", rows.missing.size()}},
-      rows.missing.front()};
+          counted(survey.missing.count(), "token"), list_tokens(survey.missing),
+          chunks_per_document(pairing.scheme.kind, pairing.cp()), also_wrong(survey.wrong.count())),
+      {{"tokens", survey.missing.count()}},
+      survey.missing.front()};
 }
 
-std::optional<Pattern> zeroed_tokens(const Pairing& pairing, const Rows& rows) {
-  const std::vector<int64_t> zeroed = where_true((rows.values == 0).all(1).logical_and_(rows.shares > 1));
+std::optional<Pattern> zeroed_tokens(const Pairing& pairing, const Survey& survey) {
+  const TokenSet& zeroed = survey.zeroed;
   // Zeros spoil what follows them, but in a mask or among labels a wrong value is 0 as often as not.
-  const bool leads = !zeroed.empty() && zeroed.front() == rows.wrong.front() && rows.values.size(1) > 1;
-  if (zeroed.empty() || (zeroed != rows.wrong && !leads)) return partly_zeroed_tokens(pairing, rows);
+  const bool leads =
+      !zeroed.empty() && zeroed.front() == survey.wrong.front() && pairing.reference.columns() > 1;
+  if (zeroed.count() != survey.wrong.count() && !leads) return partly_zeroed_tokens(survey);
   return Pattern{Diagnosis::dropped,
-                 fmt::format("There are only zeros for {}: {}.{}", counted(std::ssize(zeroed), "token"),
-                             list_tokens(zeroed), also_wrong(std::ssize(rows.wrong) - std::ssize(zeroed))),
-                 {{"tokens", zeroed.size()}}};
+                 fmt::format("There are only zeros for {}: {}.{}", counted(zeroed.count(), "token"),
+                             list_tokens(zeroed), also_wrong(survey.wrong.count() - zeroed.count())),
+                 {{"tokens", zeroed.count()}}};
 }
 
-std::optional<Pattern> constant_factor(const Pairing& pairing, const Rows& rows) {
-  const auto is_off = [&](double factor) { return std::abs(factor - 1) > pairing.factor_tolerance; };
-  const std::optional<double> factor = factor_over(pairing, rows, rows.ranks >= 0);
+std::optional<Pattern> constant_factor(const Pairing& pairing, const Survey& survey) {
+  constexpr double kFitError = 0x1p-48;  // The fit's own rounding, which matters only to integers.
+  const auto is_off = [&](double factor) {
+    return std::abs(factor - 1) > std::max(pairing.factor_tolerance, kFitError);
+  };
+  const std::optional<double> factor = factor_of(pairing, survey.sums);
   // Among a few values, rounding can lean one way.
   constexpr int64_t kTellingValues = 256;
-  if (rows.wrong.empty() &&
-      (!factor || !is_off(*factor) || rows.values.count_nonzero().item<int64_t>() < kTellingValues))
-    return std::nullopt;
-  if (factor && explains(pairing, rows, at::scalar_tensor(*factor, at::kDouble))) {
-    if (!is_off(*factor)) return std::nullopt;
+  if (survey.wrong.empty() && survey.nonzero_values < kTellingValues) return std::nullopt;
+  if (factor && is_off(*factor) && explains(pairing, std::vector(pairing.cp(), *factor))) {
     return Pattern{Diagnosis::scale,
                    fmt::format("It is the reference times {:.5g}{}.", *factor,
                                meaning_of(*factor, pairing.cp(), pairing.factor_tolerance)),
                    {{"factor", *factor}}};
   }
-  if (pairing.cp() == 1 || rows.wrong.empty()) return std::nullopt;
+  if (pairing.cp() == 1 || survey.wrong.empty()) return std::nullopt;
   std::vector<double> factors;
-  for (int rank = 0; rank < pairing.cp(); ++rank)
-    factors.push_back(factor_over(pairing, rows, rows.ranks == rank).value_or(1));
-  if (std::ranges::none_of(factors, is_off) ||
-      !explains(pairing, rows, at::tensor(factors, at::kDouble).take(rows.ranks).unsqueeze(1))) {
+  for (const FactorSums& own : survey.sums_by_rank) factors.push_back(factor_of(pairing, own).value_or(1));
+  if (std::ranges::none_of(factors, is_off) || !explains(pairing, factors)) return std::nullopt;
+  // Errors that a factor near 1 is enough to excuse are no sign of one factor for each rank.
+  if (factor && !is_off(*factor) && explains(pairing, std::vector(pairing.cp(), *factor)))
     return std::nullopt;
-  }
   return Pattern{Diagnosis::scale,
                  fmt::format("Each rank's shard is the reference times a factor of its own: {:.4g}. This "
                              "happens when each rank averages over its own tokens only.",

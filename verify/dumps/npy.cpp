@@ -29,7 +29,8 @@ StoredTensor index_npy(const Bytes& file) {
     throw InputError("it holds Python objects, which only running code could read.",
                      "Save one array to a file, or a dictionary with torch.save.");
   }
-  tensor.element = element_spelt(tensor.type, {"b1", "u1", "i1", "i2", "i4", "i8", "f2", "", "f4", "f8"});
+  tensor.element = element_spelt(
+      tensor.type, {"b1", "u1", "i1", "i2", "i4", "i8", "f2", "", "f4", "f8", "u2", "u4", "u8"});
   tensor.is_big_endian = byte_order == ">";
   for (const std::string_view size : split(sizes, ',')) {
     if (!trim(size).empty()) tensor.shape.push_back(std::stoll(std::string(size)));

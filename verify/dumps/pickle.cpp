@@ -120,9 +120,18 @@ class Pickle::Machine {
 
   bool push_text(std::string_view text) { return push({.kind = Kind::text, .text = text}); }
 
-  bool push_other(uint64_t bytes) {
-    take(bytes);
-    return push({});
+  bool push_bytes(uint64_t count) { return push({.kind = Kind::bytes, .text = take(count)}); }
+
+  bool push_real(std::string_view big_endian) {
+    return push({Kind::real,
+                 static_cast<int64_t>(little_endian(std::string(big_endian.rbegin(), big_endian.rend())))});
+  }
+
+  /// Pickle spells a class's method as getattr(class, "name"). Its class then stands for it.
+  static std::string_view name_of_callee(const Value& callee) {
+    const bool is_method =
+        callee.kind == Kind::object && callee.text.ends_with(".getattr") && !callee.arguments->items.empty();
+    return is_method ? callee.arguments->items.front()->text : callee.text;
   }
 
   bool push_global(std::string_view module, std::string_view name) {
@@ -166,7 +175,7 @@ class Pickle::Machine {
   bool reads_scalar(Opcode code) {
     switch (code) {
       case Opcode::none:
-        return push({});
+        return push({Kind::none});
       case Opcode::newtrue:
         return push_integer(1);
       case Opcode::newfalse:
@@ -182,15 +191,14 @@ class Pickle::Machine {
       case Opcode::long4:
         return push_signed(take(number(4)));
       case Opcode::binfloat:
-        take(8);
-        return push({Kind::real});
+        return push_real(take(8));
       case Opcode::short_binbytes:
-        return push_other(number(1));
+        return push_bytes(number(1));
       case Opcode::binbytes:
-        return push_other(number(4));
+        return push_bytes(number(4));
       case Opcode::binbytes8:
       case Opcode::bytearray8:
-        return push_other(number(8));
+        return push_bytes(number(8));
       case Opcode::short_binunicode:
         return push_text(take(number(1)));
       case Opcode::binunicode:
@@ -244,7 +252,10 @@ class Pickle::Machine {
     }
     if (code == Opcode::reduce || code == Opcode::newobj || code == Opcode::newobj_ex) {
       const std::vector<const Value*> call = pop_last(code == Opcode::newobj_ex ? 3 : 2);
-      return push({.kind = Kind::object, .text = call[0]->text, .arguments = call[1]});
+      return push({.kind = Kind::object,
+                   .text = name_of_callee(*call[0]),
+                   .arguments = call[1],
+                   .is_instance = code != Opcode::reduce});
     }
     if (code == Opcode::binpersid) return push({.kind = Kind::persistent, .arguments = pop()});
     if (code != Opcode::build) return false;

@@ -16,8 +16,10 @@ class Pickle {
   /// One Python value. A value may be shared by several others, and may contain itself.
   struct Value {
     enum class Kind {
-      other,       ///< None or bytes.
-      real,        ///< A float, whose value is not kept.
+      other,       ///< An int of more than 64 bits.
+      none,        ///< None.
+      bytes,       ///< Bytes, in `text`.
+      real,        ///< A float, whose bits are in `number`.
       integer,     ///< An int or a bool, in `number`.
       text,        ///< A string, in `text`.
       list,        ///< A list, tuple or set, in `items`.
@@ -34,6 +36,7 @@ class Pickle {
     const Value* arguments = nullptr;
     const Value* state = nullptr;  ///< An object's attributes.
     bool is_keyed = false;         ///< For an object, whether its `items` are keys and values.
+    bool is_instance = false;      ///< For an object, whether `text` is its class and was not called.
   };
 
   /// `bytes` must outlive this object. It throws an InputError if they are not a valid pickle.

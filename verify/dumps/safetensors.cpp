@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kPrefix = 8;
 
 Names spellings() {
-  return {"BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"};
+  return {"BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64", "U16", "U32", "U64"};
 }
 
 StoredTensor entry_of(const Field& field, int64_t data_start) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "support/error.hpp"
@@ -30,13 +31,22 @@ void require_sound(const std::vector<int64_t>& shape) {
 }  // namespace
 
 int64_t size_of(Element element) {
-  return std::array{1, 1, 1, 2, 4, 8, 2, 2, 4, 8}.at(static_cast<size_t>(element));
+  return std::array{1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 2, 4, 8}.at(static_cast<size_t>(element));
+}
+
+bool is_floating(Element element) {
+  return element >= Element::float16 && element <= Element::float64;
 }
 
 std::optional<Element> element_spelt(std::string_view text, const Names& spellings) {
   const auto found = std::ranges::find(spellings, text);
   if (text.empty() || found == spellings.end()) return std::nullopt;
   return static_cast<Element>(found - spellings.begin());
+}
+
+int64_t StoredTensor::elements() const {
+  require_sound(shape);
+  return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
 int64_t StoredTensor::span_bytes() const {

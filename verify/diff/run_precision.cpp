@@ -1,0 +1,78 @@
+#include "verify/diff/run_precision.hpp"
+
+#include <algorithm>
+
+namespace cplab::diff {
+namespace {
+
+Precision stored_precision(const dumps::StoredTensor& tensor) {
+  using enum dumps::Element;
+  if (!tensor.element || !dumps::is_floating(*tensor.element)) return Precision::exact;
+  if (tensor.element == bfloat16) return Precision::bfloat16;
+  if (tensor.element == float16) return Precision::float16;
+  return tensor.element == float32 ? Precision::float32 : Precision::float64;
+}
+
+}  // namespace
+
+bool has_few_values(const dumps::StoredTensor& tensor) {
+  return tensor.elements() < 16;
+}
+
+Precision precision_of(const Entry& entry) {
+  Precision coarsest = Precision::exact;
+  for (const Source& one : entry.values()) coarsest = std::max(coarsest, stored_precision(*one.tensor));
+  for (const Source& one : entry.values()) {
+    if (coarsest == Precision::bfloat16) break;
+    coarsest = std::max(coarsest, precision_of(matrix_of(one, 0), stored_precision(*one.tensor)));
+  }
+  return coarsest;
+}
+
+RunPrecision::RunPrecision(const dumps::TensorFile& reference) {
+  for (const dumps::StoredTensor& tensor : reference.tensors()) {
+    if (tensor.is_tensor()) shown_ = std::max(shown_, stored_precision(tensor));
+  }
+}
+
+void RunPrecision::note(const Entry& entry, Precision precision) {
+  // Every Python float is a float64, which says nothing of the run.
+  if (!entry.is_number() || precision > Precision::float64) shown_ = std::max(shown_, precision);
+}
+
+void RunPrecision::note_control(double norm, bool has_few_values) {
+  if (!(norm < kUselessControl)) return;
+  if (has_few_values) {
+    control_norm_of_few_ = std::max(control_norm_of_few_, norm);
+  } else {
+    control_norms_.push_back(norm);
+  }
+}
+
+Precision RunPrecision::value() const {
+  // The errors of a mean over tokens largely cancel, so a loss is some 30 times closer than a large tensor
+  // is.
+  double norm = 32 * control_norm_of_few_;
+  if (std::vector<double> norms = control_norms_; !norms.empty()) {
+    std::ranges::nth_element(norms, norms.begin() + std::ssize(norms) / 2);
+    norm = norms[norms.size() / 2];
+  }
+  if (norm >= 0x1p-10) return Precision::bfloat16;
+  if (norm >= 0x1p-13) return std::max(shown_, Precision::float16);
+  return shown_ == Precision::exact ? Precision::float32 : shown_;
+}
+
+Precision RunPrecision::of(const Entry& entry, Precision precision) const {
+  if (precision == Precision::exact) return precision;
+  if (entry.is_number())
+    precision = std::max(precision, shown_ == Precision::float64 ? shown_ : Precision::float32);
+  // A few values cannot show by themselves that they were rounded to 16 bits, but they can if the run was.
+  const auto fits = [&](const Source& one) {
+    return has_few_values(*one.tensor) && fits_in(matrix_of(one, 0), shown_);
+  };
+  return shown_ > std::max(precision, Precision::float32) && std::ranges::all_of(entry.values(), fits)
+             ? shown_
+             : precision;
+}
+
+}  // namespace cplab::diff
