@@ -71,7 +71,9 @@ Markup error_plot(const Json& profile) {
 
 Markup differences(const Json& report) {
   Markup all = sections(conclusion_sections(report));
-  for (const Json* one : mismatches_of(report)) {
+  Results mismatches = mismatches_of(report);
+  mismatches.resize(std::min(mismatches.size(), kMostTensorRows));
+  for (const Json* one : mismatches) {
     all += sections({mismatch_section(*one)});
     if (one->contains("profile")) all += error_plot(one->at("profile"));
   }

@@ -15,7 +15,6 @@ namespace cplab {
 namespace {
 
 constexpr size_t kMostExplained = 12;
-constexpr size_t kMostTensorRows = 1000;
 constexpr size_t kMostTensorsNamed = 4;
 constexpr int64_t kColumns = 64;
 
@@ -206,7 +205,9 @@ Sections difference_sections(const Json& report) {
   }
   if (mismatches.size() > explained)
     sections.back().notes.push_back(
-        fmt::format("The JSON and HTML reports explain the other {} too.", mismatches.size() - explained));
+        fmt::format("The JSON {} the other {} too.",
+                    mismatches.size() > kMostTensorRows ? "report explains" : "and HTML reports explain",
+                    mismatches.size() - explained));
   std::ranges::move(conclusion_sections(report), std::back_inserter(sections));
   return sections;
 }

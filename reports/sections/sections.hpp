@@ -57,6 +57,9 @@ Sections check_sections(const Json& report);
 Sections verification_sections(const Json& report);
 Sections difference_sections(const Json& report);
 
+/// A page lists, and explains, at most this many of the tensors that diff compared.
+inline constexpr size_t kMostTensorRows = 1000;
+
 /// These are the parts of `difference_sections` that HTML combines with its own plots.
 Results mismatches_of(const Json& report);
 Section mismatch_section(const Json& difference);

@@ -144,7 +144,7 @@ Judgement Comparison::judge(Precision run) const {
     return arrangement_.axis ? sharded(tolerance) : replicated(tolerance);
   };
   return weigh({compare, precision_, files_->request().relative_tolerance, control_, run,
-                has_few_values(*entry_->reference.tensor)});
+                !arrangement_.axis && has_few_values(*entry_->reference.tensor)});
 }
 
 Explanation Comparison::sharded(Tolerance tolerance) const {

@@ -24,7 +24,7 @@ constexpr int64_t kMostProfiles = 1000;
 
 Json result_of(const std::string& name, const std::vector<int64_t>& shape, Precision precision,
                const Judgement& judgement) {
-  const auto& [found, tolerance, may_be_rounding] = judgement;
+  const auto& [found, tolerance, may_be_rounding, hint] = judgement;
   const std::optional<Pattern>& pattern = found.pattern;
   Json result{{"type", "difference"},
               {"tensor", name},
@@ -46,9 +46,8 @@ Json result_of(const std::string& name, const std::vector<int64_t>& shape, Preci
   return result;
 }
 
-Json compared_result(const Entry& entry, const Comparison& comparison, Precision precision, Precision run) {
-  const Judgement judgement = comparison.judge(run);
-  const Arrangement& arrangement = comparison.arrangement();
+Json compared_result(const Entry& entry, const Arrangement& arrangement, Precision precision,
+                     const Judgement& judgement) {
   const Explanation& found = judgement.found;
   Json result = result_of(entry.name, entry.reference.tensor->shape, precision, judgement);
   if (arrangement.parameter) result["parameter_shards"] = true;
@@ -104,6 +103,8 @@ struct Task {
   const std::string* name;
   Precision precision;
   Json result;
+  std::string hint;
+  bool is_small = false;
 };
 
 /// Checks that every tensor's shapes belong together, before any is compared.
@@ -161,11 +162,29 @@ void judge_all(const DumpSet& files, const Arranger& arranger, std::vector<Task>
       const Comparison comparison(files, entry, std::move(arrangement), precision);
       const bool is_small = has_few_values(*entry.reference.tensor);
       if (comparison.control()) run.note_control(comparison.control()->spread.norm, is_small);
-      task->result = compared_result(entry, comparison, precision, is_small ? run.value() : shown);
+      const Judgement judgement = comparison.judge(is_small ? run.value() : shown);
+      task->result = compared_result(entry, comparison.arrangement(), precision, judgement);
+      task->hint = judgement.hint;
+      task->is_small = is_small;
     }
     if (task->result.contains("profile") && ++profiles[task->result.at("verdict")] > kMostProfiles)
       task->result.erase("profile");
+    task->result.get_ref<Json::object_t&>().shrink_to_fit();
     release_cached_memory();
+  }
+}
+
+/// A coarser --dtype would make a small bug pass. So it is not suggested if some large tensor has errors that
+/// no rounding makes, or has only the rounding errors of float32.
+void add_hints(std::vector<Task>& tasks) {
+  const auto speaks_against = [](const Task& task) {
+    if (task.is_small || !task.hint.empty()) return false;
+    if (task.result.at("verdict") == "mismatch") return task.result.at("may_be_rounding") == false;
+    return task.result.at("precision") == "float32" && task.result.at("max_error") > 0;
+  };
+  if (std::ranges::any_of(tasks, speaks_against)) return;
+  for (Task& task : tasks) {
+    if (!task.hint.empty()) task.result["message"] = text_of(task.result, "message") + task.hint;
   }
 }
 
@@ -185,6 +204,7 @@ void compare_dumps(const Request& request, Report& report) {
                             {"layout", name_of(request.scheme.kind)},
                             {"whole_pack", request.scheme.cuts_whole_pack}});
   judge_all(files, arranger, tasks);
+  add_hints(tasks);
 
   Results results;
   for (const Task& task : tasks) results.push_back(&task.result);

@@ -11,7 +11,7 @@ namespace cplab::diff {
 namespace {
 
 constexpr int64_t kTileElements = int64_t{1} << 18;
-constexpr int64_t kMostBandRows = int64_t{1} << 16;
+constexpr int64_t kMostBandRows = int64_t{1} << 14;
 
 /// A file may hold either axis innermost, so a tile is long enough both ways to be read in large pieces.
 constexpr int64_t kLeastStripWidth = 1024;

@@ -155,7 +155,7 @@ Judgement weigh(const Evidence& evidence) {
         "computed from such values, pass --dtype {0}, or give a --control.",
         name_of(evidence.run));
   } else {
-    pattern.text += fmt::format(
+    one.hint = fmt::format(
         " They are no larger than rounding in {0}: if either run computed in that{1}, pass --dtype {0}.",
         name_of(*coarser), coarser == Precision::float16 ? " or in TF32" : "");
   }

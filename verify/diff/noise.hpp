@@ -25,14 +25,16 @@ struct Evidence {
   std::optional<double> told;  ///< The user's --rtol, which is applied exactly.
   /// The control run compared with the reference, at a relative tolerance of 1.
   std::optional<Explanation> control;
-  Precision run;  ///< What the whole run computed in, which may be coarser than this tensor.
-  bool has_few_values;
+  Precision run;        ///< What the whole run computed in, which may be coarser than this tensor.
+  bool has_few_values;  ///< Whether it is a loss or the like: a few values, and no tokens.
 };
 
 struct Judgement {
   Explanation found;
   double tolerance;              ///< The relative tolerance at which `found` was obtained.
   bool may_be_rounding = false;  ///< Whether the mismatch could be either amplified rounding or a small bug.
+  /// A sentence that suggests a coarser --dtype. It is shown unless other tensors speak against it.
+  std::string hint;
 };
 
 Judgement weigh(const Evidence& evidence);

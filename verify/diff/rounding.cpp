@@ -37,7 +37,7 @@ class Bulk {
 
   void note(double size) {
     if (size == 0) return;
-    largest_ = std::max(largest_, size);
+    largest_ = larger(size, largest_);
     squares_ += size * size;
     if (++nonzero_ <= kMedianSample) return sample_.push_back(size);
     // This is reservoir sampling. A fixed stride could pick the same channel every time.
@@ -159,11 +159,11 @@ Matrix typical_size(const Matrix& reference) {
             double* size = sizes.data_ptr<double>();
             const std::span<const double> of_columns = doubles_in(features);
             for (const double token : doubles_in(tokens)) {
-              const double relative = token / overall;
+              const double relative = std::max(token / overall, 1.0);
               for (const double feature : of_columns) {
+                const double neighbours = larger(token, relative * feature);
                 const double own = std::abs(*value++);
-                *size++ = std::max(std::max(std::isfinite(own) ? own : 0, token),
-                                   std::max(feature, relative * feature));
+                *size++ = std::isfinite(own) ? larger(own, neighbours) : neighbours;
               }
             }
             return sizes;

@@ -31,6 +31,11 @@ inline constexpr double kUselessControl = 1 / kControlMargin;
 /// Returns the fraction of an element's `typical_size` that rounding may reach.
 double relative_tolerance(Precision precision);
 
+/// Returns the larger number, or `other` if either is NaN. Unlike std::max, it compiles to no branch.
+inline double larger(double one, double other) {
+  return one > other ? one : other;
+}
+
 /// Returns |value|, or 0 for the values that say nothing about their neighbours. Those are NaNs,
 /// infinities, and magnitudes above 1e30, which masks use in place of minus infinity.
 inline double ordinary_size(double value) {

@@ -28,14 +28,14 @@ struct TokenFacts {
   bool has_reference_nan = false;
 };
 
-TokenFacts with_elements(TokenFacts facts, const Tile& tile, Range elements) {
+void add_elements(TokenFacts& facts, const Tile& tile, Range elements) {
   for (int64_t i = elements.begin; i < elements.end(); ++i) {
     double value = tile.value(i);
     double reference = tile.reference(i);
     const double error = tile.error(i);
     const double share = tile.share(i);
-    facts.share = std::max(facts.share, share);
-    facts.max_error = std::max(facts.max_error, error);
+    facts.share = larger(share, facts.share);
+    facts.max_error = larger(error, facts.max_error);
     facts.error_squares += error * error;
     facts.reference_squares += ordinary_size(reference) * ordinary_size(reference);
     facts.nonzero_values += value != 0 ? 1 : 0;
@@ -56,7 +56,6 @@ TokenFacts with_elements(TokenFacts facts, const Tile& tile, Range elements) {
     facts.sums.tested_squares += value * value;
     facts.sums.nonzero += reference != 0 ? 1 : 0;
   }
-  return facts;
 }
 
 /// Finds a gap of more than four times among shares without sorting them. Two shares with one exponent are
@@ -146,6 +145,7 @@ Survey::Survey(const Pairing& pairing) : sums_by_rank(pairing.cp()) {
   const Matrix values = pairing.in_token_order();
   bin_tokens = std::max<int64_t>(ceil_div(values.rows(), kMostBins), 1);
   bins.resize(ceil_div(values.rows(), bin_tokens));
+  int64_t bin = 0;
   GapFinder gaps;
   double error_squares = 0;
   double reference_squares = 0;
@@ -156,7 +156,7 @@ Survey::Survey(const Pairing& pairing) : sums_by_rank(pairing.cp()) {
     for (const Range strip : values.strips()) {
       const Tile tile(values, pairing.reference, pairing.tolerance, band, strip);
       for (int64_t row = 0; row < band.count; ++row) {
-        if (ranks[row] >= 0) facts[row] = with_elements(facts[row], tile, {row * strip.count, strip.count});
+        if (ranks[row] >= 0) add_elements(facts[row], tile, {row * strip.count, strip.count});
       }
     }
     for (int64_t row = 0; row < band.count; ++row) {
@@ -171,7 +171,8 @@ Survey::Survey(const Pairing& pairing) : sums_by_rank(pairing.cp()) {
         missing.add(token);
         share = kLargestShare;
       }
-      if (Bin& bin = bins[token / bin_tokens]; share > bin.share) bin = {share, ranks[row]};
+      if (token == (bin + 1) * bin_tokens) ++bin;
+      if (share > bins[bin].share) bins[bin] = {share, ranks[row]};
     }
   }
   for (const FactorSums& own : sums_by_rank) sums += own;
