@@ -28,6 +28,7 @@ void write(std::string& text, const Json& value, size_t depth) {
 std::string result_text(const Json& result) {
   std::string text = "\n    ";
   write(text, result, 2);
+  text.shrink_to_fit();
   return text;
 }
 
@@ -141,7 +142,8 @@ std::string Report::unfinished_text() const {
 std::string report_text(const Json& report) {
   std::string text;
   write(text, report, 0);
-  return text + '\n';
+  text += '\n';
+  return text;
 }
 
 }  // namespace cplab

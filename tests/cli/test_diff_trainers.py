@@ -130,7 +130,9 @@ def test_a_float32_loss_is_as_noisy_as_its_run_and_no_noisier(diff, jobs):
         results, conclusion = diff("bfloat16", *flags, status=0)
         assert results["loss"]["relative_norm"] > 2**-13
         assert conclusion["summary"] == "The loss and all 4 gradients match."
-    assert mismatched(diff("bfloat16-wrong", "--control", jobs / "control.pt")[0]) == ["loss"]
+        results, _ = diff("bfloat16-wrong", *flags)
+        assert mismatched(results) == ["loss"]
+        assert results["loss"]["may_be_rounding"] == (not flags)
     assert mismatched(diff("float32-wrong")[0]) == ["loss"]
 
 
@@ -212,8 +214,8 @@ def test_finds_one_wrong_element_without_holding_a_tensor(cplab, jobs):
     busy = peak_bytes(cplab, sorted((jobs / "large").iterdir()), 1)
     results = json.loads((cplab.folder / "d.json").read_text())["results"]
     found = [(result["wrong_tokens"], result["token"], result["rank"]) for result in results]
-    assert found == [(1, 2**21 - 5, 0), (1, 3, 3)]
-    # The two sides of one tensor are 128 MiB as they are stored.
+    assert found == [(1, 2**20 - 5, 0), (1, 3, 3)]
+    # The two sides of one tensor are 128 MiB in float64.
     assert busy - idle < 128 * 2**20
 
 

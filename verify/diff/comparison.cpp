@@ -138,13 +138,13 @@ Explanation Comparison::measure_control() const {
   return measure(Survey(with_copy(pairing, Matrix(values.rows(), values.columns(), read))));
 }
 
-Judgement Comparison::judge(Precision run) const {
+Judgement Comparison::judge(Precision run, double loss_noise) const {
   if (reference_.values.size() == 0) return {{}, relative_tolerance(precision_)};
   const auto compare = [this](Tolerance tolerance) {
     return arrangement_.axis ? sharded(tolerance) : replicated(tolerance);
   };
   return weigh({compare, precision_, files_->request().relative_tolerance, control_, run,
-                !arrangement_.axis && has_few_values(*entry_->reference.tensor)});
+                !arrangement_.axis && has_few_values(*entry_->reference.tensor), loss_noise});
 }
 
 Explanation Comparison::sharded(Tolerance tolerance) const {

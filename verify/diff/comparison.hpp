@@ -18,8 +18,8 @@ class Comparison {
   /// Returns the control run compared with the reference, at a relative tolerance of 1.
   const std::optional<Explanation>& control() const { return control_; }
 
-  /// `run` is the precision that the whole run computed in.
-  Judgement judge(Precision run) const;
+  /// `run` is the precision that the whole run computed in, and `loss_noise` is as in `Evidence`.
+  Judgement judge(Precision run, double loss_noise) const;
 
  private:
   /// The reference, viewed along one axis, and the typical size of each of its elements.

@@ -161,8 +161,8 @@ void judge_all(const DumpSet& files, const Arranger& arranger, std::vector<Task>
     } else {
       const Comparison comparison(files, entry, std::move(arrangement), precision);
       const bool is_small = has_few_values(*entry.reference.tensor);
-      if (comparison.control()) run.note_control(comparison.control()->spread.norm, is_small);
-      const Judgement judgement = comparison.judge(is_small ? run.value() : shown);
+      if (comparison.control()) run.note_control(entry, comparison.control()->spread.norm);
+      const Judgement judgement = comparison.judge(is_small ? run.value() : shown, run.loss_noise());
       task->result = compared_result(entry, comparison.arrangement(), precision, judgement);
       task->hint = judgement.hint;
       task->is_small = is_small;

@@ -23,7 +23,8 @@ double usual_tolerance(const Evidence& evidence) {
   const double own = relative_tolerance(evidence.precision);
   if (!evidence.has_few_values || evidence.precision == Precision::exact) return own;
   const double of_run = relative_tolerance(evidence.run);
-  return std::max(own, evidence.run > Precision::float32 ? of_run / 16 : of_run);
+  return std::max(
+      {own, evidence.run > Precision::float32 ? of_run / 16 : of_run, evidence.loss_noise / kQuietNorm});
 }
 
 bool has_no_pattern(const Explanation& found) {
@@ -42,6 +43,15 @@ bool is_tail(const Explanation& found, double tolerance) {
 bool may_be_noise(const Explanation& found, double tolerance) {
   return !found.spread.stands_out && found.share_of_tolerance <= kNoiseReach &&
          found.spread.norm <= kNoiseNorm * tolerance;
+}
+
+/// Any error in a single number looks like a factor, so its diagnosis says nothing against rounding.
+bool may_be_noisy_loss(const Evidence& evidence, const Explanation& found, double usual) {
+  const bool is_from_16_bits =
+      evidence.has_few_values && evidence.run > std::max(evidence.precision, Precision::float32);
+  const double reach = kNoiseNorm * (evidence.control ? kQuietNorm * usual : usual);
+  return is_from_16_bits && !evidence.told && !found.ranks_differ && found.spread.norm <= reach &&
+         (found.pattern->diagnosis == Diagnosis::scale || has_no_pattern(found));
 }
 
 /// Looks for a pattern at wider tolerances, where noise no longer hides it. A pattern counts only if its
@@ -132,6 +142,13 @@ Judgement weigh(const Evidence& evidence) {
   if (!evidence.told && is_tail(one.found, one.tolerance)) {
     const Judgement wider = at_tolerance(evidence, Tolerance::of(kTailReach * one.tolerance));
     if (!wider.found.pattern) return wider;
+  }
+  if (may_be_noisy_loss(evidence, one.found, usual)) {
+    one.may_be_rounding = true;
+    one.found.pattern->text += fmt::format(
+        " Rounding in {} can move a mean over few tokens that far. To tell, {}.", name_of(evidence.run),
+        evidence.control ? "run both sides in float32" : "give a --control");
+    return one;
   }
   if (!has_no_pattern(one.found)) return one;
   if (std::optional<Judgement> hidden = above_noise(evidence, one.tolerance)) return std::move(*hidden);

@@ -27,6 +27,7 @@ struct Evidence {
   std::optional<Explanation> control;
   Precision run;        ///< What the whole run computed in, which may be coarser than this tensor.
   bool has_few_values;  ///< Whether it is a loss or the like: a few values, and no tokens.
+  double loss_noise;    ///< The relative error that the control's other tensors allow such a value.
 };
 
 struct Judgement {

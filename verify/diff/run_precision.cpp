@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "verify/diff/roles.hpp"
+
 namespace cplab::diff {
 namespace {
 
@@ -40,23 +42,31 @@ void RunPrecision::note(const Entry& entry, Precision precision) {
   if (!entry.is_number() || precision > Precision::float64) shown_ = std::max(shown_, precision);
 }
 
-void RunPrecision::note_control(double norm, bool has_few_values) {
+void RunPrecision::note_control(const Entry& entry, double norm) {
   if (!(norm < kUselessControl)) return;
-  if (has_few_values) {
+  if (has_few_values(*entry.reference.tensor)) {
     control_norm_of_few_ = std::max(control_norm_of_few_, norm);
-  } else {
-    control_norms_.push_back(norm);
+    return;
   }
+  control_norms_.insert(std::ranges::upper_bound(control_norms_, norm), norm);
+  // This is eight standard errors of the mean. Four are too few, because tokens share some rounding errors.
+  if (names_loss(entry.name))
+    noise_of_token_losses_ = std::max(noise_of_token_losses_.value_or(0),
+                                      8 * norm / std::sqrt(entry.reference.tensor->elements()));
+}
+
+double RunPrecision::median_control_norm() const {
+  return control_norms_.empty() ? 0 : control_norms_[control_norms_.size() / 2];
+}
+
+double RunPrecision::loss_noise() const {
+  return std::min(noise_of_token_losses_.value_or(median_control_norm() / 8), 0x1p-6);
 }
 
 Precision RunPrecision::value() const {
   // The errors of a mean over tokens largely cancel, so a loss is some 30 times closer than a large tensor
   // is.
-  double norm = 32 * control_norm_of_few_;
-  if (std::vector<double> norms = control_norms_; !norms.empty()) {
-    std::ranges::nth_element(norms, norms.begin() + std::ssize(norms) / 2);
-    norm = norms[norms.size() / 2];
-  }
+  const double norm = control_norms_.empty() ? 32 * control_norm_of_few_ : median_control_norm();
   if (norm >= 0x1p-10) return Precision::bfloat16;
   if (norm >= 0x1p-13) return std::max(shown_, Precision::float16);
   return shown_ == Precision::exact ? Precision::float32 : shown_;

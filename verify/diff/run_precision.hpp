@@ -25,17 +25,24 @@ class RunPrecision {
 
   /// Takes note of how far the control is from the reference in one tensor, as a relative norm. Under
   /// autocast, that may be the only sign of 16-bit arithmetic.
-  void note_control(double norm, bool has_few_values);
+  void note_control(const Entry& entry, double norm);
 
   Precision value() const;
+
+  /// Returns the relative error that the control's large tensors lead one to expect in a loss, at most. It is
+  /// 0 without a control.
+  double loss_noise() const;
 
   /// Returns the precision at which to compare an entry whose own values have `precision`.
   Precision of(const Entry& entry, Precision precision) const;
 
  private:
+  double median_control_norm() const;
+
   Precision shown_ = Precision::exact;
-  std::vector<double> control_norms_;
+  std::vector<double> control_norms_;  // Of the large tensors, in increasing order.
   double control_norm_of_few_ = 0;
+  std::optional<double> noise_of_token_losses_;
 };
 
 }  // namespace cplab::diff

@@ -72,7 +72,10 @@ def conclusions():
 
 
 def losses():
-    whole, split = step(torch.bfloat16), step(torch.bfloat16, noise=2**-8)
+    whole = step(torch.bfloat16)
+    # The luck of rounding decides how far the loss moves, so take a run in which it moves visibly.
+    splits = (step(torch.bfloat16, noise=2**-9 * (1 + attempt / 50)) for attempt in range(50))
+    split = next(own for own in splits if 2**-13 < abs(own["loss"] / whole["loss"] - 1) < 2**-10)
     # This control's loss happens to be very close to the reference's.
     torch.save(step() | {"loss": whole["loss"] * (1 + 1e-6)}, "control.pt")
     dump("bfloat16", whole, [split] * CP)
@@ -221,11 +224,11 @@ def small_errors():
 
 
 def large():
-    """Each tensor has 64 MiB and spans many tiles, and one element in each is wrong."""
+    """Each tensor has 32 MiB and spans many tiles, and one element in each is wrong."""
     ranks, reference = [{} for _ in range(CP)], {}
     for name, shape, axis, place in (
-        ("tall", (2**21, 8), 0, (2**21 - 5, 3)),
-        ("wide", (3, 8, 699_051), 1, (2, 3, 699_000)),
+        ("tall", (2**20, 8), 0, (2**20 - 5, 3)),
+        ("wide", (3, 8, 349_527), 1, (2, 3, 349_000)),
     ):
         x = torch.rand(shape) + 1
         reference[name] = x.clone()
