@@ -203,11 +203,12 @@ Sections difference_sections(const Json& report) {
         "tolerance, and each taller bar means ten times more. The line below gives the last digit of the "
         "rank that holds those tokens.");
   }
-  if (mismatches.size() > explained)
+  if (mismatches.size() > explained) {
     sections.back().notes.push_back(
         fmt::format("The JSON {} the other {} too.",
                     mismatches.size() > kMostTensorRows ? "report explains" : "and HTML reports explain",
                     mismatches.size() - explained));
+  }
   std::ranges::move(conclusion_sections(report), std::back_inserter(sections));
   return sections;
 }

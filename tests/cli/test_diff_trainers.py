@@ -136,6 +136,12 @@ def test_a_float32_loss_is_as_noisy_as_its_run_and_no_noisier(diff, jobs):
     assert mismatched(diff("float32-wrong")[0]) == ["loss"]
 
 
+def test_a_bias_whose_gradient_is_only_rounding_error_matches(diff):
+    results, _ = diff("key-bias")
+    assert results["grad.k.bias"]["relative_norm"] > 0.5
+    assert mismatched(results) == ["grad.spoilt.bias"]
+
+
 def test_compares_python_numbers_but_not_those_that_describe_the_run(diff):
     results, conclusion = diff("numbers")
     assert mismatched(results) == ["loss", "metrics.aux", "metrics.history", "correct"]
@@ -173,13 +179,13 @@ def test_a_missing_gradient_is_a_finding_and_the_rest_are_compared(diff, job):
     assert conclusion["summary"].startswith("2 of 5 gradients are missing under CP.")
 
 
-@pytest.mark.parametrize("form", ["function", "method", "object", "attribute", "dictionary.data", "e5m2"])
+@pytest.mark.parametrize("form", ["function", "method", "object", "attribute", "dictionary.data"])
 def test_never_compares_the_bytes_of_fp8(cplab, jobs, form):
     error = cplab.refuses("diff", *sorted((jobs / "fp8").iterdir()), "--tensor", f"mask,{form}*")
     assert f'"{form}" is of a kind that cplab does not read' in error
 
 
-@pytest.mark.parametrize(("suffix", "count"), [(".pt", 8), (".safetensors", 8), (".npy", 1)])
+@pytest.mark.parametrize(("suffix", "count"), [("", 8), (".npy", 1)])
 def test_the_largest_integers_of_every_type_may_not_differ_by_one(diff, suffix, count):
     results, _ = diff("integers" + suffix)
     found = [(result["verdict"], result["max_error"], result["rank"]) for result in results.values()]

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "verify/diff/roles.hpp"
 #include "verify/diff/run_precision.hpp"
 
 namespace cplab::diff {
@@ -41,10 +42,23 @@ Explanation in_likeliest_layout(const Pairing& declared, Explanation found) {
   return found;
 }
 
+double root_mean_square(const Matrix& values) {
+  double squares = 0;
+  for (const Range band : values.bands()) {
+    for (const Range strip : values.strips())
+      squares += values.read(band, strip).square().sum().item<double>();
+  }
+  return std::sqrt(squares / real(values.size()));
+}
+
 }  // namespace
 
 Comparison::Comparison(const DumpSet& files, const Entry& entry, Arrangement arrangement, Precision precision)
-    : files_(&files), entry_(&entry), arrangement_(std::move(arrangement)), precision_(precision) {
+    : files_(&files),
+      entry_(&entry),
+      arrangement_(std::move(arrangement)),
+      precision_(precision),
+      floor_(precision == Precision::exact ? 0 : files.request().absolute_tolerance) {
   if (entry.reference.tensor->elements() == 0) return;
   reference_ =
       reference_along(arrangement_.parameter ? arrangement_.parameter->axis : arrangement_.axis.value_or(0));
@@ -105,8 +119,7 @@ void Comparison::settle_arrangement() {
 }
 
 Pairing Comparison::pairing_of(const Sized& reference, Tolerance tolerance) const {
-  const double floor = precision_ == Precision::exact ? 0 : files_->request().absolute_tolerance;
-  const auto scale = [sizes = reference.sizes, tolerance, floor](Range rows, Range columns) {
+  const auto scale = [sizes = reference.sizes, tolerance, floor = floor_](Range rows, Range columns) {
     at::Tensor tile = sizes.read(rows, columns) * tolerance.relative;
     return floor == 0 ? tile : tile.add_(floor);
   };
@@ -138,13 +151,44 @@ Explanation Comparison::measure_control() const {
   return measure(Survey(with_copy(pairing, Matrix(values.rows(), values.columns(), read))));
 }
 
-Judgement Comparison::judge(Precision run, double loss_noise) const {
+/// The terms of some biases' gradients cancel, as a key bias's do, and leave only their rounding error. The
+/// gradient of the same layer's weight is a sum of like terms that do not, so it shows how large that error
+/// is.
+std::optional<double> Comparison::floor_of_vanishing_bias() const {
+  const std::string& name = entry_->name;
+  const size_t place = name.rfind("bias");
+  if (place == std::string::npos || !names_gradient(name) || files_->request().relative_tolerance)
+    return std::nullopt;
+  const dumps::StoredTensor* weight = files_->reference().find(std::string(name).replace(place, 4, "weight"));
+  if (weight == nullptr || !weight->element || weight->elements() == 0) return std::nullopt;
+  files_->reference().require_readable(*weight);
+  // What is left of a cancellation has few digits, so the bias's own values would pass for 16-bit ones.
+  const Source source{&files_->reference(), weight};
+  const Precision precision = std::max(precision_of(Entry{.reference = source}),
+                                       files_->request().precision.value_or(Precision::exact));
+  const double floor = relative_tolerance(precision) / 4 * root_mean_square(matrix_of(source, 0));
+  const bool vanishes =
+      std::isfinite(floor) && floor > floor_ && root_mean_square(reference_.values) < floor / 4;
+  return vanishes ? std::optional(floor) : std::nullopt;
+}
+
+Judgement Comparison::judge(Precision run, double loss_noise) {
   if (reference_.values.size() == 0) return {{}, relative_tolerance(precision_)};
   const auto compare = [this](Tolerance tolerance) {
     return arrangement_.axis ? sharded(tolerance) : replicated(tolerance);
   };
-  return weigh({compare, precision_, files_->request().relative_tolerance, control_, run,
-                !arrangement_.axis && has_few_values(*entry_->reference.tensor), loss_noise});
+  const Evidence evidence{
+      compare,   precision_, files_->request().relative_tolerance,
+      control_,  run,        !arrangement_.axis && has_few_values(*entry_->reference.tensor),
+      loss_noise};
+  Judgement judgement = weigh(evidence);
+  if (!judgement.found.pattern || judgement.found.pattern->diagnosis != Diagnosis::unknown ||
+      precision_ == Precision::exact)
+    return judgement;
+  const std::optional<double> floor = floor_of_vanishing_bias();
+  if (!floor) return judgement;
+  floor_ = *floor;
+  return weigh(evidence);
 }
 
 Explanation Comparison::sharded(Tolerance tolerance) const {

@@ -19,7 +19,7 @@ class Comparison {
   const std::optional<Explanation>& control() const { return control_; }
 
   /// `run` is the precision that the whole run computed in, and `loss_noise` is as in `Evidence`.
-  Judgement judge(Precision run, double loss_noise) const;
+  Judgement judge(Precision run, double loss_noise);
 
  private:
   /// The reference, viewed along one axis, and the typical size of each of its elements.
@@ -34,6 +34,7 @@ class Comparison {
   void settle_arrangement();
   void find_copies();
   Explanation measure_control() const;
+  std::optional<double> floor_of_vanishing_bias() const;
   Explanation sharded(Tolerance tolerance) const;
   Explanation replicated(Tolerance tolerance) const;
   void try_as_gathered(Explanation& found, Tolerance tolerance) const;
@@ -42,6 +43,7 @@ class Comparison {
   const Entry* entry_;
   Arrangement arrangement_;
   Precision precision_;
+  double floor_;  // The absolute tolerance.
   Sized reference_;
   Matrix shards_;               // The shards end to end, if it has a token axis.
   std::vector<Matrix> copies_;  // Otherwise, each whole copy,

@@ -159,7 +159,7 @@ void judge_all(const DumpSet& files, const Arranger& arranger, std::vector<Task>
     if (arrangement.is_absent) {
       task->result = absent_result(entry, precision);
     } else {
-      const Comparison comparison(files, entry, std::move(arrangement), precision);
+      Comparison comparison(files, entry, std::move(arrangement), precision);
       const bool is_small = has_few_values(*entry.reference.tensor);
       if (comparison.control()) run.note_control(entry, comparison.control()->spread.norm);
       const Judgement judgement = comparison.judge(is_small ? run.value() : shown, run.loss_noise());

@@ -41,11 +41,11 @@ int64_t Matrix::strip_width() const {
 }
 
 std::vector<Range> Matrix::bands() const {
-  return ranges_of(rows_, std::min(kTileElements / strip_width(), kMostBandRows));
+  return ranges_of(columns_ == 0 ? 0 : rows_, std::min(kTileElements / strip_width(), kMostBandRows));
 }
 
 std::vector<Range> Matrix::strips() const {
-  return ranges_of(columns_, strip_width());
+  return ranges_of(rows_ == 0 ? 0 : columns_, strip_width());
 }
 
 Matrix Matrix::transposed() const {

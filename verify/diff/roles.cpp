@@ -57,11 +57,11 @@ bool names_activation(std::string_view name) {
 bool names_setting(std::string_view name) {
   return !names_loss(name) && !names_gradient(name) &&
          has_word(words_in(name),
-                  {"rank",      "ranks",    "cp",     "sp",     "dp",      "tp",       "pp",
-                   "world",     "parallel", "local",  "device", "pid",     "port",     "time",
-                   "timestamp", "seconds",  "sec",    "ms",     "elapsed", "duration", "throughput",
-                   "memory",    "mem",      "config", "cfg",    "args",    "shape",    "size",
-                   "len",       "length",   "offset", "start",  "end"});
+                  {"rank",     "ranks",      "cp",     "sp",        "dp",      "tp",  "pp",   "world",
+                   "parallel", "local",      "device", "pid",       "seed",    "gpu", "node", "tflops",
+                   "mfu",      "port",       "time",   "timestamp", "seconds", "sec", "ms",   "elapsed",
+                   "duration", "throughput", "memory", "mem",       "config",  "cfg", "args", "shape",
+                   "size",     "len",        "length", "offset",    "start",   "end"});
 }
 
 }  // namespace cplab::diff

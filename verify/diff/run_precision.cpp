@@ -38,6 +38,8 @@ RunPrecision::RunPrecision(const dumps::TensorFile& reference) {
 }
 
 void RunPrecision::note(const Entry& entry, Precision precision) {
+  // A bias's gradient may be what is left of a cancellation, which has few digits in any precision.
+  if (entry.name.find("bias") != std::string::npos) return;
   // Every Python float is a float64, which says nothing of the run.
   if (!entry.is_number() || precision > Precision::float64) shown_ = std::max(shown_, precision);
 }

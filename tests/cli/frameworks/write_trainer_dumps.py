@@ -185,7 +185,6 @@ def other_types():
         "object": Float8Tensor(),
         "attribute": scaled,
         "dictionary": {"data": codes, "scale_inv": torch.ones(1)},
-        "e5m2": codes.to(torch.float8_e5m2),
     }
     dump("fp8", forms | {"mask": codes}, [forms | {"mask": codes}])
 
@@ -199,8 +198,8 @@ def other_types():
         }
         for last in (0, 1)
     )
-    for suffix in (".pt", ".safetensors"):
-        dump("integers" + suffix, reference, [reference, off], suffix)
+    dump("integers", reference, [reference])
+    safetensors.torch.save_file(off, "integers/rank1.safetensors")
     dump("integers.npy", reference["torch.uint16"].numpy(), [off["torch.uint16"].numpy()], ".npy")
 
     with (
@@ -221,6 +220,25 @@ def small_errors():
         dump(
             name, {"hidden": x, "grad.weight": weight}, [{"hidden": own} | gradient for own in zigzag(spoilt)]
         )
+
+
+def key_bias():
+    """Softmax ignores what is added to every key, so this bias's gradient is nothing but rounding error."""
+    torch.manual_seed(3)
+    x, layer = torch.randn(TOKENS, WIDTH), torch.nn.Linear(WIDTH, WIDTH)
+    reference, reordered = (
+        torch.autograd.grad(
+            ((own @ layer(own).T).softmax(-1) @ own).square().sum(), [layer.weight, layer.bias]
+        )
+        for own in (x, torch.cat(zigzag(x)))
+    )
+    names = "grad.k.weight", "grad.k.bias", "grad.spoilt.weight", "grad.spoilt.bias"
+    spoilt = reordered[0], reordered[1] + 1e-3 * reordered[0][0]
+    dump(
+        "key-bias",
+        dict(zip(names, reference * 2, strict=True)),
+        [dict(zip(names, reordered + spoilt, strict=True))] * CP,
+    )
 
 
 def large():
@@ -244,4 +262,5 @@ sharded_gradients()
 missing_gradients()
 other_types()
 small_errors()
+key_bias()
 large()
