@@ -78,7 +78,7 @@ void measure_lines(const Matrix& values, Range lines, std::vector<Bulk>& bulks, 
   const auto feed = [&](const auto& take) {
     for (const Range strip : ranges_of(values.columns(), kLineElementsAtOnce / lines.count)) {
       const at::Tensor tile = values.read_doubles(lines, strip);
-      const double* next = tile.const_data_ptr<double>();
+      const auto* next = tile.const_data_ptr<double>();
       for (int64_t line = 0; line < lines.count; ++line) {
         for (int64_t i = 0; i < strip.count; ++i) take(bulks[line], ordinary_size(*next++));
       }
@@ -155,8 +155,8 @@ Matrix typical_size(const Matrix& reference) {
             const at::Tensor tokens = of_tokens.read_doubles(rows, {0, 1});
             const at::Tensor features = of_features.read_doubles(columns, {0, 1});
             at::Tensor sizes = at::empty_like(values);
-            const double* value = values.const_data_ptr<double>();
-            double* size = sizes.data_ptr<double>();
+            const auto* value = values.const_data_ptr<double>();
+            auto* size = sizes.data_ptr<double>();
             const std::span<const double> of_columns = doubles_in(features);
             for (const double token : doubles_in(tokens)) {
               const double relative = std::max(token / overall, 1.0);

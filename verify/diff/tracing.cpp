@@ -28,7 +28,7 @@ double limit_for(const Pairing& pairing, const Matrix& values, int64_t token) {
 /// Compares a part of the token's row with the same part of each row of a tile of the reference.
 void narrow_down(Trace& trace, const at::Tensor& part, const Tile& tile) {
   const int64_t width = part.numel();
-  const double* values = part.const_data_ptr<double>();
+  const auto* values = part.const_data_ptr<double>();
   for (int64_t row = 0; row < std::ssize(trace.shares); ++row) {
     double& share = trace.shares[row];
     for (int64_t i = 0; i < width && share <= trace.limit; ++i)
