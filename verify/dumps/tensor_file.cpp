@@ -178,10 +178,11 @@ Bytes TensorFile::bytes_of(const StoredTensor& stored) const {
     return {std::ssize(numbers_),
             [this](int64_t offset, int64_t count, char* into) { numbers_.copy(into, count, offset); }};
   const int64_t start = record_starts_.empty() ? 0 : record_starts_.at(&stored - tensors().data());
-  if (start != kCompressed)
+  if (start != kCompressed) {
     return {bytes_.size - start, [this, start](int64_t offset, int64_t count, char* into) {
               bytes_.copy(start + offset, count, into);
             }};
+  }
   auto [data, size] = using_archive([&] { return archive_->getRecord(stored.storage); });
   stored.require_within(static_cast<int64_t>(size));
   return {static_cast<int64_t>(size), [record = std::make_shared<at::DataPtr>(std::move(data))](
