@@ -98,10 +98,11 @@ std::optional<int64_t> Arranger::token_axis(const Entry& entry) const {
     };
     for (int64_t axis = 0; axis < std::ssize(shape) || own.size() != shape.size(); ++axis) {
       if (own.size() == shape.size() && own[axis] == shape[axis]) continue;
-      if (own.size() != shape.size() || found.value_or(axis) != axis)
+      if (own.size() != shape.size() || found.value_or(axis) != axis) {
         throw refuse(
             "A shard may differ from the whole only along the axis of its tokens, or be a parameter's share "
             "as FSDP cuts it.");
+      }
       if (told && *told != axis && *told != axis - std::ssize(shape)) {
         throw refuse(
             fmt::format("That is along axis {}, and --seq-dim is {}. Without --seq-dim, each tensor's token "

@@ -134,10 +134,11 @@ Json all_well(const Results& compared, const Cast& all) {
                                                           (compared.size() == 1 ? " matches" : " match"))},
                   {"groups", Json::array()},
                   {"cases", Json::array()}};
-  if (all[Role::gradient].empty())
+  if (all[Role::gradient].empty()) {
     conclusion["next"] =
         "No gradient was compared. Dump the parameters' gradients too, because many CP bugs leave the "
         "forward pass right.";
+  }
   return conclusion;
 }
 

@@ -119,10 +119,11 @@ std::vector<Task> tasks_of(const DumpSet& files, const Arranger& arranger,
     }
   }
   if (passed_over.empty()) return tasks;
-  if (tasks.empty())
+  if (tasks.empty()) {
     throw InputError(
         fmt::format("the ranks' {} does not make up the reference's.", quote(passed_over.back())),
         "Dump tensors, and not lists.");
+  }
   note(
       fmt::format("plain numbers such as {} are not compared, because they describe the run or the two runs "
                   "do not both have them.",

@@ -51,10 +51,11 @@ LikeTensors symptom_of(const Json& difference, int cp) {
   if (diagnosis == "nan") return {pattern.contains("in_reference") ? reference_nan : nan};
   if (diagnosis == "scale") return scale_symptom(difference, cp);
   if (diagnosis == "order") return order_symptom(difference);
-  if (diagnosis == "edges")
+  if (diagnosis == "edges") {
     return {pattern.at("side") == "before"      ? before_edges
             : pattern.at("edges") == "document" ? document_edges
                                                 : chunk_edges};
+  }
   if (pattern.contains("reduce")) return {unreduced, text_of(pattern, "reduce")};
   if (diagnosis == "dropped") return {pattern.contains("tokens") ? dropped_tokens : zeros};
   if (pattern.contains("begins_at")) return {pattern.at("begins_at") == "chunk" ? from_chunk : from_document};
