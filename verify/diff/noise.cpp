@@ -17,8 +17,15 @@ constexpr double kNoiseReach = 16;
 constexpr double kNoiseNorm = 2;
 constexpr double kLastDigits = 0.125;
 
-constexpr double kControlMargin = 3;
-constexpr double kUselessControl = 1 / kControlMargin;  // With its margin, it would excuse anything.
+/// A loss is a mean of values that were rounded to the run's precision. Their errors mostly cancel, so it
+/// gets that precision's eps, and `second_look` then holds it to a quarter of that.
+double usual_tolerance(const Evidence& evidence) {
+  const double own = relative_tolerance(evidence.precision);
+  if (!evidence.has_few_values || evidence.precision == Precision::exact) return own;
+  const double of_run = relative_tolerance(evidence.run);
+  return std::max(
+      {own, evidence.run > Precision::float32 ? of_run / 16 : of_run, evidence.loss_noise / kQuietNorm});
+}
 
 bool has_no_pattern(const Explanation& found) {
   return found.pattern && found.pattern->diagnosis == Diagnosis::unknown;
@@ -38,6 +45,15 @@ bool may_be_noise(const Explanation& found, double tolerance) {
          found.spread.norm <= kNoiseNorm * tolerance;
 }
 
+/// Any error in a single number looks like a factor, so its diagnosis says nothing against rounding.
+bool may_be_noisy_loss(const Evidence& evidence, const Explanation& found, double usual) {
+  const bool is_from_16_bits =
+      evidence.has_few_values && evidence.run > std::max(evidence.precision, Precision::float32);
+  const double reach = kNoiseNorm * (evidence.control ? kQuietNorm * usual : usual);
+  return is_from_16_bits && !evidence.told && !found.ranks_differ && found.spread.norm <= reach &&
+         (found.pattern->diagnosis == Diagnosis::scale || has_no_pattern(found));
+}
+
 /// Looks for a pattern at wider tolerances, where noise no longer hides it. A pattern counts only if its
 /// errors are well above the wider tolerance.
 std::optional<Judgement> above_noise(const Evidence& evidence, double tolerance) {
@@ -51,18 +67,18 @@ std::optional<Judgement> above_noise(const Evidence& evidence, double tolerance)
   return std::nullopt;
 }
 
-/// Float32 often holds what was computed more coarsely.
-std::string coarser_rounding(const Evidence& evidence, double tolerance) {
+/// Float32 often holds what was computed more coarsely. Returns the precision whose rounding would cover the
+/// errors. Rounding spares no token, so errors that begin part of the way along get no such excuse.
+std::optional<Precision> coarser_rounding(const Evidence& evidence, const Judgement& mismatch) {
+  const Explanation& found = mismatch.found;
+  if (!found.spread.is_everywhere || found.pattern->details.contains("begins_at")) return std::nullopt;
   for (const Precision precision : {Precision::float32, Precision::float16, Precision::bfloat16}) {
     const double wider = relative_tolerance(precision);
-    if (precision <= evidence.precision || wider <= tolerance ||
-        evidence.compare(Tolerance::of(wider)).pattern)
-      continue;
-    return fmt::format(
-        " They are no larger than rounding in {0}: if either run computed in that{1}, pass --dtype {0}.",
-        name_of(precision), precision == Precision::float16 ? " or in TF32" : "");
+    if (precision > evidence.precision && wider > mismatch.tolerance &&
+        !evidence.compare(Tolerance::of(wider)).pattern)
+      return precision;
   }
-  return "";
+  return std::nullopt;
 }
 
 Judgement at_tolerance(const Evidence& evidence, Tolerance tolerance) {
@@ -117,7 +133,7 @@ Judgement against_control(const Evidence& evidence, const Explanation& control, 
 }  // namespace
 
 Judgement weigh(const Evidence& evidence) {
-  const double usual = relative_tolerance(evidence.precision);
+  const double usual = usual_tolerance(evidence);
   if (evidence.precision == Precision::exact) return at_tolerance(evidence, Tolerance::of(usual));
   Judgement one = evidence.control ? against_control(evidence, *evidence.control, usual)
                                    : at_tolerance(evidence, Tolerance::of(evidence.told.value_or(usual)));
@@ -127,11 +143,20 @@ Judgement weigh(const Evidence& evidence) {
     const Judgement wider = at_tolerance(evidence, Tolerance::of(kTailReach * one.tolerance));
     if (!wider.found.pattern) return wider;
   }
+  if (may_be_noisy_loss(evidence, one.found, usual)) {
+    one.may_be_rounding = true;
+    one.found.pattern->text += fmt::format(
+        " Rounding in {} can move a mean over few tokens that far. To tell, {}.", name_of(evidence.run),
+        evidence.control ? "run both sides in float32" : "give a --control");
+    return one;
+  }
   if (!has_no_pattern(one.found)) return one;
   if (std::optional<Judgement> hidden = above_noise(evidence, one.tolerance)) return std::move(*hidden);
 
+  const std::optional<Precision> coarser = coarser_rounding(evidence, one);
+  const bool is_unmeasured = !evidence.told && !evidence.control;
   Pattern& pattern = one.found.pattern.value();
-  if (!evidence.told && !evidence.control && may_be_noise(one.found, one.tolerance)) {
+  if (is_unmeasured && may_be_noise(one.found, one.tolerance)) {
     one.may_be_rounding = true;
     pattern = {Diagnosis::unknown,
                fmt::format("The errors are {:.2g}% in norm, and none stands out. A deep model can amplify "
@@ -139,7 +164,18 @@ Judgement weigh(const Evidence& evidence) {
                            "1 run in a wider type and give its dump to --control.",
                            100 * one.found.spread.norm)};
   }
-  pattern.text += coarser_rounding(evidence, one.tolerance);
+  if (!coarser) return one;
+  if (is_unmeasured && *coarser <= evidence.run) {
+    one.may_be_rounding = true;
+    pattern.text += fmt::format(
+        " They are no larger than rounding in {0}, which other tensors of these runs have. If this one was "
+        "computed from such values, pass --dtype {0}, or give a --control.",
+        name_of(evidence.run));
+  } else {
+    one.hint = fmt::format(
+        " They are no larger than rounding in {0}: if either run computed in that{1}, pass --dtype {0}.",
+        name_of(*coarser), coarser == Precision::float16 ? " or in TF32" : "");
+  }
   return one;
 }
 
