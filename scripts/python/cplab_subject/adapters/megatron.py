@@ -1,8 +1,8 @@
-"""Megatron-Core's `get_batch_on_this_cp_rank`, whose arguments differ between releases."""
+"""Megatron-Core's `get_batch_on_this_cp_rank`, whose arguments differ between releases, and four steps."""
 
 import inspect
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from unittest import mock
 
@@ -11,6 +11,11 @@ from megatron import core
 from megatron.core import parallel_state, utils
 
 from .. import Batch, Call, Subject, Unsupported
+from ..calls import DEVICE
+from ..wire import is_asked_for
+from . import _megatron_layers as layers
+from . import _megatron_roll as rolls
+from ._megatron_steps import DEVICE_SHIM, VOCAB, train
 
 subject = Subject("megatron", {"megatron-core": core.__version__})
 
@@ -61,3 +66,54 @@ if "use_contiguous_cp" in PARAMETERS:
     @subject.sharding(layout="contiguous", whole_pack=True, features=["packs"])
     def contiguous(batch: Batch, call: Call) -> Batch:
         return split(batch, call, use_contiguous_cp=True)
+
+
+def step_options(shims: list[str]) -> dict[str, Any]:
+    return {"layout": "zigzag", "vocab": VOCAB, "shims": shims if DEVICE == "cpu" else [], "on_request": True}
+
+
+@subject.step(
+    model=lambda: rolls.TwoTokenModel("embeddings"),
+    features=["packs"],
+    script=rolls.roll_script("embeddings"),
+    **step_options([DEVICE_SHIM]),
+)
+def roll(model: Any, batch: Batch, call: Call) -> torch.Tensor:
+    return train(model, batch, call, split)
+
+
+@subject.step(
+    model=lambda: rolls.TwoTokenModel("ids"),
+    features=["packs"],
+    script=rolls.roll_script("ids"),
+    **step_options([DEVICE_SHIM]),
+)
+def roll_ids(model: Any, batch: Batch, call: Call) -> torch.Tensor:
+    return train(model, batch, call, split)
+
+
+@subject.step(
+    model=layers.gated_delta_net_model,
+    features=["packs"],
+    script=layers.no_script,
+    **step_options(layers.GATED_DELTA_NET_SHIMS),
+)
+def gated_delta_net(model: Any, batch: Batch, call: Call) -> torch.Tensor:
+    return train(model, batch, call, split)
+
+
+# Mamba's packs are put in order by a kernel of TransformerEngine's.
+@subject.step(model=layers.mamba_model, script=layers.no_script, **step_options(layers.MAMBA_SHIMS))
+def mamba(model: Any, batch: Batch, call: Call) -> torch.Tensor:
+    return train(model, batch, call, split)
+
+
+# Importing these now spares each restart the wait. If one is missing, its trials say so.
+for load, offers in {
+    rolls.import_prediction: ("roll", "roll-ids"),
+    layers.import_gated_delta_net: ("gated-delta-net",),
+    layers.import_mamba: ("mamba",),
+}.items():
+    if is_asked_for(*offers):
+        with suppress(Unsupported):
+            load()
