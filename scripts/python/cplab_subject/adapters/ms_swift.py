@@ -1,14 +1,33 @@
-"""ms-swift's `SequenceParallel.pad_and_split_inputs`, which pads, shifts the labels and splits."""
+"""ms-swift's `pad_and_split_inputs`, which pads, shifts the labels and splits, and a step of its Ulysses."""
 
 import os
 from types import SimpleNamespace
+from typing import Any
 
 import swift
+import torch
 from swift.sequence_parallel.sequence_parallel import SequenceParallel
 
 from .. import Batch, Call, Subject, Unsupported
+from ..wire import is_asked_for
 
-subject = Subject("ms-swift", {"ms-swift": swift.__version__})
+VERSIONS = {"ms-swift": swift.__version__}
+
+# The step needs ms-swift's model and trainer packages. Unless it is asked for, it is only listed.
+if is_asked_for("ulysses-step") or os.environ.get("CPLAB_MODEL"):
+    import transformers
+
+    from ..models import chosen_model
+    from . import _ms_swift_step
+
+    tiny = chosen_model()
+    subject = Subject(
+        "ms-swift", VERSIONS | {"transformers": transformers.__version__}, model=tiny.description()
+    )
+    STEP = _ms_swift_step.options_for(tiny)
+else:
+    subject = Subject("ms-swift", VERSIONS)
+    STEP = {"model": lambda: torch.nn.Module()}
 
 
 def split(batch: Batch, call: Call, heads: int) -> Batch:
@@ -38,3 +57,8 @@ def ring(batch: Batch, call: Call) -> Batch:
     if batch["tokens"].size(0) > 1:
         raise Unsupported("its ring takes one row, without padding")
     return split(batch, call, heads=1)
+
+
+@subject.step(layout="contiguous", whole_pack=True, features=["packs"], on_request=True, **STEP)
+def ulysses_step(model: Any, batch: Batch, call: Call) -> torch.Tensor:
+    return _ms_swift_step.step(model, batch, call)
