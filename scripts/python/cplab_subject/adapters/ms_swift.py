@@ -59,6 +59,6 @@ def ring(batch: Batch, call: Call) -> Batch:
     return split(batch, call, heads=1)
 
 
-@subject.step(layout="contiguous", whole_pack=True, features=["packs"], on_request=True, **STEP)
+@subject.step(layout="contiguous", whole_pack=True, features=["packs"], slow=True, on_request=True, **STEP)
 def ulysses_step(model: Any, batch: Batch, call: Call) -> torch.Tensor:
     return _ms_swift_step.step(model, batch, call)
