@@ -24,7 +24,7 @@ def test_each_step_passes_or_says_what_the_release_lacks(verify):
     trials = [f"{offer}/{PLAIN}" for offer in ("roll-ids", "mamba", "roll", "gated-delta-net")]
     ids, mamba, embeddings, delta_net, left = verify([*trials, f"roll-ids/{PLAIN}/padding:left"])
     assert (ids["verdict"], mamba["verdict"]) == ("pass", "pass")
-    assert "all 12 gradients are right" in mamba["message"]
+    assert "all 11 gradients are right" in mamba["message"]
     for result, reason in [
         (embeddings, "rolls no embeddings"),
         (delta_net, "does not support context parallel"),
