@@ -17,10 +17,16 @@ size_t slash_before_shape(std::string_view trial) {
   return trial.substr(0, trial.find(':')).rfind('/');
 }
 
-/// Whether an offer gets trials that do not name it. --model is only for training steps.
-bool is_usual(const Offer& offer, const Subject& subject, const Verification& request) {
+/// Whether an offer gets trials that do not name it. --model asks for training steps: the usual ones or, if
+/// the subject has none, those that run on request.
+bool is_usual(const Offer& offer, Subject& subject, const Verification& request) {
   if (!request.offers.empty()) return true;
-  return subject.options().model.empty() ? !offer.is_on_request : offer.operation == Operation::step;
+  if (subject.options().model.empty()) return !offer.is_on_request;
+  const auto is_usual_step = [](const Offer& one) {
+    return one.operation == Operation::step && !one.is_on_request;
+  };
+  return is_usual_step(offer) ||
+         (offer.is_on_request && std::ranges::none_of(subject.greeting().offers, is_usual_step));
 }
 
 /// A shape with no offer before it is for every usual offer that has its keys.
