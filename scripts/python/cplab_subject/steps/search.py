@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from .candidates import KEY_BUGS, LABEL_BUGS, MEAN_BUGS, attention_bugs, layer_bugs, module_bugs
+from .candidates import KEY_BUGS, LABEL_BUGS, MEAN_BUGS, attention_bugs, is_inside, layer_bugs, module_bugs
 from .observation import Observation
 from .predicting import ITSELF, KEYS, LABELS, MEANS, POSITIONS, STATE, Bug, Bugs, Prediction, Predictor
 from .tracing import comparable, forward_departures
@@ -102,23 +102,23 @@ class Search:
                         return bugs | more
                     if set(attempt.departures) < fewest:
                         best, fewest = bugs | more, set(attempt.departures)
+                        if any(bug.name == STATE for bug in more):
+                            return best  # These runs are slow, and more restarts can be added later.
             if best is not None:
                 return best
         return None
 
     def _additions(self, bugs: Bugs, near: str | None) -> Iterator[Iterable[Bugs]]:
-        """Yields the single bugs of the forward pass, then the pairs, and so on."""
+        """Yields the single bugs of the forward pass, the kind that suits `near` first, and then groups."""
         singles = attention_bugs(self._predictor, self._observation.shape)
-
-        def all_singles() -> Iterator[Bugs]:
-            yield from (frozenset([bug]) for bug in singles)
-            confined = layer_bugs(self._predictor, singles, near)
-            restarts = module_bugs(self._predictor, near)
-            singles.extend(restarts)
-            yield from (frozenset([bug]) for bug in confined + restarts)
-
-        yield all_singles()
-        distinct = self._distinct(bugs, singles)
+        restarts = module_bugs(self._predictor, near)
+        kinds = [singles + layer_bugs(self._predictor, singles, near), restarts]
+        is_near_state = near and any(
+            bug.name == STATE and is_inside(near, name) for bug in restarts for name in bug.modules
+        )
+        for kind in reversed(kinds) if is_near_state else kinds:
+            yield (frozenset([bug]) for bug in kind)
+        distinct = self._distinct(bugs, singles + restarts)
         for count in range(2, MOST_AT_ONCE + 1):
             # A restart meets another bug at one place only if that bug changes the batch, which takes a pair.
             pool = distinct if count == 2 else [bug for bug in distinct if not bug.modules]
