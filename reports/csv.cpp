@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -59,6 +62,8 @@ class Sheet {
   void flatten(const Json& result, const std::string& path, const Json& value) {
     if (value.is_array() && path.ends_with("_interval"))
       flatten(result, path, {{"low", value.at(0)}, {"high", value.at(1)}});
+    if (value.is_array() && path == "explanation")
+      flatten(result, path, fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), " ")));
     if (value.is_array()) return;
     if (value.is_object()) {
       for (const auto& item : value.items())

@@ -157,11 +157,11 @@ std::vector<std::string> step_notes(const Json& report) {
 std::vector<Fact> trial_facts(const Json& trial) {
   std::vector<Fact> facts{{"Result", text_of(trial, "message")}, {"At", text_of(trial, "source")}};
   add_explanation(trial, facts);
-  if (trial.contains("error_at_cp_1"))
-    facts.push_back(
-        {"At CP 1", text_of(trial, "error_at_cp_1").find(text_of(trial, "message")) != std::string::npos
-                        ? "The step fails in the same way without CP."
-                        : "The step fails without CP too: " + text_of(trial, "error_at_cp_1")});
+  if (const std::string error = text_of(trial, "error_at_cp_1"); !error.empty()) {
+    const bool is_same = error.find(text_of(trial, "message")) != std::string::npos;
+    facts.push_back({"At CP 1", is_same ? "The step fails in the same way without CP."
+                                        : "The step fails without CP too: " + error});
+  }
   if (trial.at("verdict") == "refused" && trial.at("failed") == true)
     facts.push_back(
         {"Why", "The subject refused an ordinary shape, which a correct implementation accepts."});

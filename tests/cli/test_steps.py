@@ -95,6 +95,7 @@ def test_shrinking_known_junit_compare_and_the_saved_script(cplab, verify, pytho
     assert (plain["verdict"], plain["explanation"]) == ("pass", [])
     assert padded["shrunk"]["name"] == "planted/step/cp:2/rows:3/padded_to:4/padding:left"
     assert padded["shrunk"]["explanation"] == ["padding-ignored"]
+    assert ",padding-ignored," in cplab("report", "new.json", "--csv", "-").stdout
     assert "[padding-ignored]" in (cplab.folder / "new.xml").read_text()
     assert "padding:left" in cplab("compare", "old.json", "new.json", status=1).stdout
     verify(subject, *trials, "--known", "known.txt", env=broken)
