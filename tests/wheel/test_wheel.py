@@ -67,3 +67,8 @@ def test_the_python_helper_imports_and_has_types(run):
     assert (Path(folder) / "py.typed").exists()
     assert (Path(folder) / "adapters/megatron.py").exists()
     assert "pip install torch" in run("python", "-c", "from cplab_subject import Subject", status=1).stderr
+
+
+def test_the_python_package_finds_its_program_and_names_a_missing_pytorch(venv, run):
+    call = "import cplab, os; os.environ['PATH'] = ''; cplab.testing.assert_cp_equivalent('transformers')"
+    assert "No module named 'torch'" in run(venv / "bin/python", "-c", call, status=1).stderr
