@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import torch
 
@@ -31,6 +31,8 @@ PADDING = "padding-ignored"
 WINDOW = "window-ignored"
 STATE = "state-restarts"
 KEYS = "key-gradients-lost"
+
+KEPT_RUNS = 24  # Each holds all of the model's gradients.
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Predictor:
         self._batch = reference.batch
         self.ownership = ownership
         self.pieces = ownership.pieces()
-        self._runs: dict[tuple[Bugs, int | None], Run] = {}
+        self._run = lru_cache(KEPT_RUNS)(self._run_anew)
 
     @cached_property
     def attention(self) -> AttentionMap:
@@ -180,10 +182,8 @@ class Predictor:
             )
         return rules
 
-    def _run(self, bugs: Bugs, only_rank: int | None = None) -> Run:
+    def _run_anew(self, bugs: Bugs, only_rank: int | None = None) -> Run:
         """Runs the step with these bugs. With `only_rank`, the other ranks' tokens have no labels."""
-        if (bugs, only_rank) in self._runs:
-            return self._runs[bugs, only_rank]
         scene, rules_for = Scene(self._changed_batch(bugs, only_rank)), cache(self._rules)
 
         def rules() -> list[Rule]:
@@ -204,7 +204,4 @@ class Predictor:
                 stack.enter_context(restarting(model, scene, restarted))
             return stack
 
-        run = self._runs[bugs, only_rank] = self._reference.run(
-            scene.batch, instrument, function=self._function
-        )
-        return run
+        return self._reference.run(scene.batch, instrument, function=self._function)

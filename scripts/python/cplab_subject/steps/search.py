@@ -7,7 +7,7 @@ activations only steer the search. A set of bugs is accepted only if it predicts
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 
 from .candidates import KEY_BUGS, LABEL_BUGS, MEAN_BUGS, attention_bugs, is_inside, layer_bugs, module_bugs
@@ -16,6 +16,7 @@ from .predicting import ITSELF, KEYS, LABELS, MEANS, POSITIONS, STATE, Bug, Bugs
 from .tracing import comparable, forward_departures
 
 MOST_AT_ONCE = 3
+SAMPLE_SIZE = 1024
 
 
 class OutOfTime(Exception):
@@ -31,9 +32,17 @@ class Explanation:
 
 @dataclass
 class Attempt:
-    prediction: Prediction
+    prediction: Prediction  # With a sample of each gradient, which is enough to tell attempts apart.
     ways: list[list[str]]
     departures: list[str]
+
+
+def sampled(prediction: Prediction) -> Prediction:
+    samples = {
+        name: gradient.flatten()[:: gradient.numel() // SAMPLE_SIZE | 1].clone()
+        for name, gradient in prediction.gradients.items()
+    }
+    return replace(prediction, gradients=samples)
 
 
 def names_of(bugs: Bugs, way: list[str]) -> list[str]:
@@ -75,7 +84,8 @@ class Search:
                 self._attempts[bugs] = None
             else:
                 departures = forward_departures(prediction.trace, seen.trace, seen.tolerance.activation)
-                self._attempts[bugs] = Attempt(prediction, seen.matches(prediction), departures)
+                ways = seen.matches(prediction)
+                self._attempts[bugs] = Attempt(sampled(prediction), ways, departures)
         return self._attempts[bugs]
 
     def _ways(self, bugs: Bugs) -> list[list[str]]:
