@@ -23,6 +23,15 @@ int64_t block_size(int64_t lags) {
   return std::max<int64_t>(8 * static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(lags))), 256);
 }
 
+/// On a CPU with AVX512-FP16, oneDNN never finishes generating its float16 kernel for some depthwise shapes,
+/// such as 3 channels of 128 taps. So float16 is widened on every CPU.
+at::Tensor by_conv1d(const at::Tensor& rows, const at::Tensor& filter) {
+  const at::ScalarType type =
+      rows.is_cpu() && rows.scalar_type() == at::kHalf ? at::kFloat : rows.scalar_type();
+  return at::conv1d(rows.to(type).unsqueeze(0), filter.to(type), {}, 1, filter.size(2) - 1, 1, rows.size(0))
+      .squeeze(0);
+}
+
 }  // namespace
 
 StockConvolution::StockConvolution(Demand demand, const Device& device) : demand_(std::move(demand)) {
@@ -79,9 +88,7 @@ at::Tensor StockConvolution::operator()(const at::Tensor& z, std::span<const at:
   if (method_ == Method::shifted) return by_shifts(z, prepared[0]);
   const at::Tensor rows = z.movedim(demand_.token_axis, 1);
   const at::Tensor result =
-      method_ == Method::conv1d
-          ? at::conv1d(rows.unsqueeze(0), prepared[0], {}, 1, demand_.lags - 1, 1, rows.size(0)).squeeze(0)
-          : by_fft(widened(rows), prepared);
+      method_ == Method::conv1d ? by_conv1d(rows, prepared[0]) : by_fft(widened(rows), prepared);
   const at::Tensor y = result.narrow(1, 0, rows.size(1)).to(z.scalar_type());
   return demand_.token_axis == 1 ? y : y.t().contiguous();
 }

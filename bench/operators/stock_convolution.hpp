@@ -11,7 +11,8 @@
 namespace cplab::bench {
 
 /// A depthwise causal convolution by whichever of four methods is fastest on this machine. Its input and its
-/// result have the row's dtype. Only the FFTs widen them, because LibTorch has none for bfloat16.
+/// result have the row's dtype. The FFTs widen them, because LibTorch has none for bfloat16, and so does
+/// a CPU's conv1d for float16.
 class StockConvolution {
  public:
   struct Demand {

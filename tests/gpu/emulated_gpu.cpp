@@ -97,14 +97,20 @@ at::Tensor copy_from_and_resize(const at::Tensor& source, const at::Tensor& targ
   return copy_from(source, target.resize_(source.sizes()), false);
 }
 
+/// On some CPUs, LibTorch's depthwise convolution of float16 hangs.
+at::Tensor for_cpu_convolution(const at::Tensor& tensor) {
+  return tensor.scalar_type() == at::kHalf ? tensor.cpu().to(at::kFloat) : tensor.cpu();
+}
+
 at::Tensor convolution(const at::Tensor& input, const at::Tensor& weight,
                        const std::optional<at::Tensor>& /*bias*/, at::IntArrayRef stride,
                        at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
                        at::IntArrayRef output_padding, int64_t groups) {
   TORCH_CHECK(input.device() == weight.device(), "a convolution mixes devices");
   const OneLaunch launch("convolution", {input, input});
-  return at::convolution(input.cpu(), weight.cpu(), {}, stride, padding, dilation, transposed, output_padding,
-                         groups)
+  return at::convolution(for_cpu_convolution(input), for_cpu_convolution(weight), {}, stride, padding,
+                         dilation, transposed, output_padding, groups)
+      .to(input.scalar_type())
       .to(input.device());
 }
 
@@ -113,10 +119,12 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(
     at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed, at::IntArrayRef output_padding,
     int64_t groups, std::array<bool, 3> /*wanted*/) {
   const OneLaunch launch("convolution backward", {grad, input, input});
-  const auto all =
-      at::convolution_backward(grad.cpu(), input.cpu(), weight.cpu(), {}, stride, padding, dilation,
-                               transposed, output_padding, groups, {true, true, false});
-  return {std::get<0>(all).to(grad.device()), std::get<1>(all).to(grad.device()), {}};
+  const auto all = at::convolution_backward(for_cpu_convolution(grad), for_cpu_convolution(input),
+                                            for_cpu_convolution(weight), {}, stride, padding, dilation,
+                                            transposed, output_padding, groups, {true, true, false});
+  return {std::get<0>(all).to(grad.scalar_type()).to(grad.device()),
+          std::get<1>(all).to(grad.scalar_type()).to(grad.device()),
+          {}};
 }
 
 /// The CPU has no product whose result is wider than its factors.
